@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warpsight import InputError
-from warpsight.kernels.programs import prepare
-from warpsight.kernels.upstream import rehearsal
+from warpsight.jobs.prepare import prepare
+from warpsight.kernels.upstream import capture
 from warpsight.kernels.upstream.registry import labels, published_times, registry, sized_label
-from warpsight.sim.analysis.report import as_text
+from warpsight.sim.analysis.reports.text import as_text
 
 PAGE = Path(__file__).parents[1] / "docs" / "upstream-kernels.md"
 MARK = "<!-- written by benchmarks/breadth.py -->"
@@ -49,7 +49,7 @@ class Row(NamedTuple):
 def attempt(name: str, config: str, answer: Connection) -> None:
     signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
     try:
-        job = prepare(getattr(rehearsal, name), {"config": config})
+        job = prepare(getattr(capture, name), {"config": config})
         run = job.simulate()
         as_text(run)
         checked = job.check()
@@ -120,7 +120,7 @@ def main() -> None:
         parser.error("--write takes every kernel at the medium size")
     for name in set(options.kernels) - set(registry()):
         parser.error(f"tirx-kernels has no {name}")
-    for module in ("torch._dynamo", "warpsight.sim.trace.tracer"):  # each build needs them
+    for module in ("torch._dynamo", "warpsight.sim.frontends.tirx.tracer"):  # each build needs them
         import_module(module)
 
     rows = []

@@ -10,8 +10,8 @@ import resource
 import subprocess
 import sys
 
+from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.programs import prepare
 
 TARGET_SECONDS = 5
 

@@ -102,7 +102,7 @@ SMALL: list[tuple[Entry, Params]] = [
 
 def build(folder: Path) -> None:
     from warpsight.kernels.hardware.bundle import add_to_bundle
-    from warpsight.sim.trace.target import load_launch
+    from warpsight.sim.frontends.tirx.target import load_launch
 
     for name, configurations in {"small": SMALL, "sweep": SWEEP, "drawn": drawn()}.items():
         for entry, given in configurations:

@@ -17,7 +17,7 @@ from timeline import is_free, thread_time, timed
 
 import warpsight
 from warpsight.cli.app import LOOPBACK, free_port
-from warpsight.sim.analysis.lanes import places
+from warpsight.sim.analysis.timeline import places
 from warpsight.viz.machine_data import machine_data
 
 FRAMES = 60

@@ -12,9 +12,9 @@ from pathlib import Path, PurePath
 from msgspec.structs import replace
 
 import warpsight
+from warpsight.jobs.prepare import prepare
 from warpsight.kernels import recordings
-from warpsight.kernels.programs import prepare
-from warpsight.sim.program import Site
+from warpsight.sim.ir.program import Site
 
 
 def within_package(file: str) -> str:

@@ -19,7 +19,7 @@ from playwright.sync_api import CDPSession, sync_playwright
 
 import warpsight
 from warpsight.cli.app import LOOPBACK, free_port
-from warpsight.sim.analysis.lanes import places
+from warpsight.sim.analysis.timeline import places
 from warpsight.sim.formats import runfile
 from warpsight.viz.timeline_data import timeline_data
 

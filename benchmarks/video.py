@@ -19,7 +19,7 @@ import av
 from warpsight.scenes.course import COURSE
 
 TARGETS = {"low": 2, "high": 8}  # times the running time
-MOST_MEGABYTES = 2048
+MAX_MEGABYTES = 2048
 
 
 def render(scene: str, quality: str, path: Path) -> tuple[float, float, float]:
@@ -56,7 +56,7 @@ def main() -> None:
                     f"{cpu / runs:.2f}× | {megabytes:.0f} | {os.getloadavg()[0]:.1f} |",
                     flush=True,
                 )
-                if clock > TARGETS[quality] * runs or megabytes > MOST_MEGABYTES:
+                if clock > TARGETS[quality] * runs or megabytes > MAX_MEGABYTES:
                     missed.append(f"{scene} ({quality})")
     if missed:
         sys.exit(f"Over the targets: {', '.join(missed)}.")

@@ -7,7 +7,7 @@ from functools import lru_cache
 from unicodedata import east_asian_width
 
 from warpsight.scenes.shapes import INK, NORMAL, Anchor, Area, Label, Shape, Style
-from warpsight.sim.analysis.report import printable
+from warpsight.sim.analysis.reports.text import printable
 
 LEADING = 1.3  # from line to line, in text sizes
 _EMS = {"ijl'|": 0.23, " ftI.,:;!/[]": 0.28, "r()-·": 0.34, "cksvxyzJ": 0.5, "w&": 0.73}

@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from warpsight.jobs.build import Progress
+from warpsight.jobs.prepare import Job, prepare
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.programs import Job, prepare
 from warpsight.kernels.recordings import open_run
 from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.state.tiling import tiling
@@ -13,7 +14,6 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action
-from warpsight.sim.trace.build import Progress
 from warpsight.viz.start import names_run
 
 

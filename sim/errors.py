@@ -15,3 +15,11 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     if close := get_close_matches(name.lower(), lowered, n=1, cutoff=0.7):
         return InputError(f"Unknown {what} {name!r}. Did you mean {lowered[close[0]]!r}?")
     return InputError(f"Unknown {what} {name!r}. Choose from: {', '.join(names) or '(none)'}.")
+
+
+def too_deep(name: str) -> InputError:
+    """For a parser that ran into Python's limit on recursion."""
+    return InputError(
+        f"{name} is nested hundreds of levels deep, and its format has fewer than ten. "
+        "Take the nested part out."
+    )

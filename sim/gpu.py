@@ -11,8 +11,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from warpsight.sim.errors import InputError, unknown
-from warpsight.sim.formats.limits import too_deep
+from warpsight.sim.errors import InputError, too_deep, unknown
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "gpus"
@@ -20,7 +19,7 @@ SHIPPED = Path(__file__).parent / "gpus"
 REFERENCE_GPU = {"sm_100a": "b200", "sm_90a": "h100"}
 FAMILY = {"sm_100a": "Blackwell", "sm_90a": "Hopper"}
 MAX_FILE_BYTES = 2**20
-MOST_DOTS = 100  # in a line, because tomllib's memory grows with the square of a key's parts
+MAX_DOTS = 100  # in a line, because tomllib's memory grows with the square of a key's parts
 _MAY_BE_ZERO = ("cycles", "µs", "factor")
 _WHOLE = ("count", "bytes")
 _RANGE = {"count": (1, 2**17), "cycles": (0, 1e7), "factor": (0, 1e3)}
@@ -130,8 +129,8 @@ def _read_text(path: Path) -> str:
 
 def _parse(text: str) -> GpuFile:
     for number, line in enumerate(text.split("\n"), 1):
-        if len(re.findall(r"\.[^.]", line)) > MOST_DOTS:
-            raise InputError(f"Line {number} has over {MOST_DOTS} dots. Shorten its key or text.")
+        if len(re.findall(r"\.[^.]", line)) > MAX_DOTS:
+            raise InputError(f"Line {number} has over {MAX_DOTS} dots. Shorten its key or text.")
     try:
         table = tomllib.loads(text)
     except ValueError as error:

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import field
 
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.ir.program import Region, Site
 from warpsight.sim.launch import Param, Tensor, TensorMap
 from warpsight.sim.params import spell_call
-from warpsight.sim.program import Region, Site
 from warpsight.sim.tables import BarrierKind, Table, empty
 
 
@@ -175,7 +175,7 @@ class Run(RunInfo, kw_only=True, eq=False):
 
     def summary(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        from warpsight.sim.analysis.summary import summarize
+        from warpsight.sim.analysis.reports.summary import summarize
 
         return summarize(self)
 
@@ -186,6 +186,6 @@ class Run(RunInfo, kw_only=True, eq=False):
         save(self, path)
 
     def __repr__(self) -> str:
-        from warpsight.sim.analysis.report import as_text
+        from warpsight.sim.analysis.reports.text import as_text
 
         return as_text(self)

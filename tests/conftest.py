@@ -6,7 +6,7 @@ from pathlib import Path
 from hypothesis import settings
 
 import warpsight
-from warpsight.sim.trace.frames import remember_frame_sources
+from warpsight.sim.frontends.tirx.frames import remember_frame_sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -13,10 +13,10 @@ from tests.programs import (
     round_gpu,
     shared,
 )
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.program import Op, Region, Work
 from warpsight.sim.launch import Tensor, TensorMap
-from warpsight.sim.model.simulation import simulate_program
-from warpsight.sim.operators import apply
-from warpsight.sim.program import Op, Region, Work
+from warpsight.sim.simulation import simulate_program
 
 FULL, EMPTY, SCORES, WEIGHTS, SUMMED, DRAINED, RING = 0, 128, 256, 264, 272, 280, 1024
 ROWS = 128 * 300  # each CTA loads its own

@@ -1,10 +1,10 @@
 """Tiny Programs written by hand, and a GPU with round numbers to run them on. No tvm needed."""
 
 from warpsight.sim.gpu import load_gpu
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.program import RANK_SHIFT, Apply, If, Op, Program, Site, walk
 from warpsight.sim.launch import Tensor, TensorMap
-from warpsight.sim.model.simulation import simulate_program
-from warpsight.sim.operators import apply
-from warpsight.sim.program import RANK_SHIFT, Apply, If, Op, Program, Site, walk
+from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import Action, Cause
 
 WARP, RANK, THREAD, ELECT = Apply("warp"), Apply("rank"), Apply("thread"), Apply("elect")

@@ -6,8 +6,8 @@ that. Step k's load is issued at 500k + 10 and lands at 500k + 410; its MMA runs
 
 import numpy as np
 
+from warpsight.sim.ir.program import Region, Site
 from warpsight.sim.launch import Tensor, TensorMap
-from warpsight.sim.program import Region, Site
 from warpsight.sim.run import Origin, Run
 from warpsight.sim.tables import COLUMNS, NONE, Action, BarrierKind, Cause, Signal, Space
 

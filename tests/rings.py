@@ -15,8 +15,8 @@ from tests.programs import (
     shared,
     when,
 )
-from warpsight.sim.operators import apply
-from warpsight.sim.program import For, Op, Ref, Work
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.program import For, Op, Ref, Work
 
 # Shared memory, and the line of each instruction that a finding may name.
 FULL, EMPTY, DONE, DRAINED, OUT, STAGES = 64, 128, 192, 200, 1024, 2048

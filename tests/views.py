@@ -4,7 +4,7 @@ import json
 import os
 
 import warpsight
-from warpsight.sim.analysis.lanes import places
+from warpsight.sim.analysis.timeline import places
 from warpsight.sim.formats.perfetto import write_perfetto
 from warpsight.viz.machine_data import machine_data
 from warpsight.viz.timeline_data import timeline_data

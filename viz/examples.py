@@ -2,21 +2,21 @@
 
 import streamlit as st
 
-from warpsight.kernels.programs import Job, prepare
+from warpsight.jobs.prepare import Job, prepare
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 from warpsight.viz.browser import stylesheet
 from warpsight.viz.text import figure_list, tag
 
-MOST_KEPT = 16
+MAX_KEPT = 16
 
 
-@st.cache_resource(max_entries=MOST_KEPT, show_spinner=False)
+@st.cache_resource(max_entries=MAX_KEPT, show_spinner=False)
 def example_job(kernel: str, **params: Param) -> Job:
     return prepare(kernel, params)
 
 
-@st.cache_resource(max_entries=MOST_KEPT, show_spinner=False)
+@st.cache_resource(max_entries=MAX_KEPT, show_spinner=False)
 def example_run(kernel: str, **params: Param) -> Run:
     """Every tab shares it, so nothing may change it."""
     return example_job(kernel, **params).simulate()

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.wording import kind_and_place
 from warpsight.sim.run import Run
 from warpsight.viz.text import figure_list, notice, origin_badge, tag

@@ -4,7 +4,7 @@ import hashlib
 
 import streamlit as st
 
-from warpsight.sim.analysis.lanes import Place, places
+from warpsight.sim.analysis.timeline import Place, places
 from warpsight.sim.run import Run
 from warpsight.viz.browser import pack, script, stylesheet
 from warpsight.viz.machine_data import machine_data

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from warpsight.sim.analysis.lanes import Place
+from warpsight.sim.analysis.state.captions import captions, worst_wait
 from warpsight.sim.analysis.state.sm import SmState, sm_state
-from warpsight.sim.analysis.state.story import story, worst_wait
 from warpsight.sim.analysis.state.tiling import tiling
 from warpsight.sim.analysis.state.track import Track
-from warpsight.sim.model.simulation import no_cycle_collection
+from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.run import Run
+from warpsight.sim.simulation import no_cycle_collection
 from warpsight.sim.tables import NONE, Action, Cause, Space, Table
 from warpsight.viz.browser import pack
 from warpsight.viz.palette import PALETTE
@@ -45,7 +45,7 @@ def machine_data(run: Run, place: Place) -> bytes:
         tracks, tiles = _Tracks(), tiling(run, states)
         header = {
             "sms": [_sm(run, state, tracks) for state in states],
-            "story": tracks.add(story(run, states[0])) if states else None,
+            "story": tracks.add(captions(run, states[0])) if states else None,
             "sheets": [vars(s) | {"patches": tracks.add(s.patches)} for s in tiles.sheets],
             "turns": tracks.add(tiles.turns),
             "smCount": _sm_count(run),

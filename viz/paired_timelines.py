@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import streamlit as st
 
-from warpsight.sim.analysis.comparison import on_one_clock
-from warpsight.sim.analysis.comparison_types import Drift
-from warpsight.sim.analysis.lanes import Place
+from warpsight.sim.analysis.compare.comparison import on_one_clock
+from warpsight.sim.analysis.compare.result import Drift
+from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Table
 from warpsight.viz.browser import pack, script, stylesheet

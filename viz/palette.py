@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.tables import Action
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from warpsight.sim.analysis.roofline import Roofline
+from warpsight.sim.analysis.stalls.roofline import Roofline
 from warpsight.viz.palette import PALETTE
 
 COLOURS = {"L2": PALETTE["tma"].light, "HBM": PALETTE["sync"].dark}

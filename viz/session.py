@@ -7,14 +7,14 @@ from pathlib import Path
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from warpsight.jobs.build import Progress
+from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.programs import prepare
 from warpsight.kernels.recordings import open_run, shipped_names, shipped_run
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats import reading
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
-from warpsight.sim.trace.build import Progress
 from warpsight.viz import link, welcome
 from warpsight.viz.start import Choice, started_with
 from warpsight.viz.text import notice, tag

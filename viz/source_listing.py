@@ -6,8 +6,8 @@ from pathlib import PurePath
 
 import numpy as np
 
-from warpsight.sim.analysis.diagnosis import Diagnosis
 from warpsight.sim.analysis.release import follow
+from warpsight.sim.analysis.stalls.diagnosis import Diagnosis
 from warpsight.sim.run import Run
 from warpsight.viz import bars
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.breakdown import Breakdown
 from warpsight.sim.analysis.deadlock import WaitGraph
-from warpsight.sim.analysis.diagnosis import LOSSES, ranked_losses
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.breakdown import Breakdown
+from warpsight.sim.analysis.stalls.diagnosis import LOSSES, ranked_losses
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Table
 

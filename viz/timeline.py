@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.lanes import Place
+from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.run import Run
 from warpsight.viz.browser import script, stylesheet
 from warpsight.viz.spotlight import Spotlight

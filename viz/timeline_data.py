@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.captions import Caption, captions, sites_of
-from warpsight.sim.analysis.lanes import Lane, Place, TableName, Track, lanes, role_name
+from warpsight.sim.analysis.labels import Caption, captions, sites_of
 from warpsight.sim.analysis.release import Release, follow, release_of_signals, release_of_spans
+from warpsight.sim.analysis.timeline import Lane, Place, TableName, Track, lanes, role_name
 from warpsight.sim.analysis.wording import time_unit
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Cause, Table

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from warpsight.kernels.programs import prepare
+from warpsight.jobs.prepare import prepare
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Run
 from warpsight.viz.start import Choice

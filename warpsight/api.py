@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
-from warpsight.kernels.programs import GpuChoice, prepare
+from warpsight.jobs.prepare import GpuChoice, prepare
+from warpsight.jobs.replay import replay
 from warpsight.kernels.recordings import open_run
-from warpsight.kernels.replay import replay
 from warpsight.progress import showing_progress
-from warpsight.sim.analysis.comparison import compare_runs
-from warpsight.sim.analysis.comparison_types import Comparison
+from warpsight.sim.analysis.compare.comparison import compare_runs
+from warpsight.sim.analysis.compare.result import Comparison
+from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.errors import InputError
-from warpsight.sim.model.context import Branches, never
 from warpsight.sim.run import Run
 
 

@@ -9,7 +9,7 @@ from rich.progress import MofNCompleteColumn
 from rich.progress import Progress as Bar
 from rich.text import Text
 
-from warpsight.sim.trace.build import Progress
+from warpsight.jobs.build import Progress
 
 
 @contextmanager

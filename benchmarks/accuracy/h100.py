@@ -12,10 +12,10 @@ from joblib import Parallel, delayed
 
 import warpsight
 from warpsight.cli.options import parse_params
+from warpsight.jobs.replay import replay
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import RECORDINGS
-from warpsight.kernels.replay import replay
-from warpsight.sim.analysis.comparison import waiting_shares
+from warpsight.sim.analysis.compare.comparison import waiting_shares
 
 DATA = Path(__file__).parents[1] / "data"
 SWEEP, DRAWN, DRAWN_ON_H200 = "h100.csv", "h100_drawn.csv", "h200_drawn.csv"

@@ -25,14 +25,14 @@ from warpsight.kernels.calibration import (
     wgmma,
 )
 from warpsight.kernels.calibration.runner.layout import MANIFEST, ROW_BYTES, ROW_COLUMNS
+from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.hardware.bundle import add_to_bundle
 from warpsight.kernels.hardware.compile import require_nvcc
-from warpsight.kernels.lookup import look_up
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.lower import HOPPER
+from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.gpu import FORMAT, GpuFile
 from warpsight.sim.launch import Launch, Param, Tensor, TensorMap
-from warpsight.sim.trace.lower import HOPPER
-from warpsight.sim.trace.target import load_launch
 
 _MAIN = """from warpsight.kernels.calibration.runner.main import main
 
@@ -101,8 +101,8 @@ def write_bundle(bundle: Path, gpu: GpuFile, report: Callable[[str], None]) -> N
             gemms = []
             for name, params in clock_loads(gpu.arch):
                 report(" ".join(["Compiling", name, *(f"{k}={v}" for k, v in params.items())]))
-                request = look_up(name, params)
-                launch = load_launch(request.target, request.params)
+                entry = CATALOGUE[name]
+                launch = load_launch(entry.factory, entry.complete(params))
                 gemms.append(add_to_bundle(folder, launch, name, params, gpu.arch, False).name)
             write_runner(folder, gpu, gemms)
             shutil.copytree(folder, bundle, dirs_exist_ok=True)

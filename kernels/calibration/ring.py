@@ -13,9 +13,9 @@ from warpsight.kernels.calibration.runner.layout import (
     ASKED,
     ISSUED,
     LANDED,
-    MOST_SMS,
-    MOST_STAGES,
-    MOST_STEPS,
+    MAX_SMS,
+    MAX_STAGES,
+    MAX_STEPS,
     RING_ROWS,
     ROW_BYTES,
     ROW_COLUMNS,
@@ -37,9 +37,9 @@ def ring(hopper):
     def kernel(
         a: T.TensorMap(),
         b: T.TensorMap(),
-        lengths: T.Buffer((MOST_SMS,), "int32"),
-        corners: T.Buffer((MOST_SMS, MOST_STEPS * 4), "int32"),
-        clocks: T.Buffer((MOST_SMS, MOST_STEPS * 3), "uint32"),
+        lengths: T.Buffer((MAX_SMS,), "int32"),
+        corners: T.Buffer((MAX_SMS, MAX_STEPS * 4), "int32"),
+        clocks: T.Buffer((MAX_SMS, MAX_STEPS * 3), "uint32"),
         sms: T.int32,
         stages: T.int32,
         a_rows: T.int32,
@@ -54,12 +54,12 @@ def ring(hopper):
         lane = T.lane_id([32])
 
         pool = T.SMEMPool()
-        full = TMABar(pool, MOST_STAGES)
-        empty = MBarrier(pool, MOST_STAGES)
+        full = TMABar(pool, MAX_STAGES)
+        empty = MBarrier(pool, MAX_STAGES)
         tiles = pool.alloc((RING_ROWS, ROW_COLUMNS), "float16", align=1024)
         # Kept here while the ring runs, so that its own loads are the only traffic.
-        my_corners = pool.alloc((MOST_STEPS * 4,), "int32", align=16)
-        noted = pool.alloc((MOST_STEPS * 3,), "uint32")
+        my_corners = pool.alloc((MAX_STEPS * 4,), "int32", align=16)
+        noted = pool.alloc((MAX_STEPS * 3,), "uint32")
         pool.commit()
 
         sm: T.int32 = T.Cast("int32", T.cuda.mov_sreg(32, "smid"))

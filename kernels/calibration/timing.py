@@ -4,7 +4,7 @@ from typing import Any, no_type_check
 
 from tvm.script import tirx as T
 
-from warpsight.kernels.calibration.runner.layout import MOST_SMS
+from warpsight.kernels.calibration.runner.layout import MAX_SMS
 
 
 def clock() -> Any:
@@ -35,4 +35,4 @@ def keep(value, clocks):
     packed = T.alloc_local((1,), "uint32")
     T.ptx["cvt.rn.f16x2.f32"](packed[0], value, value)  # unlike C, PTX stays behind a wait
     if packed[0] == T.uint32(0x12345678):
-        clocks[MOST_SMS - 1, 0] = T.uint32(0)
+        clocks[MAX_SMS - 1, 0] = T.uint32(0)

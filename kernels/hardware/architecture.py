@@ -3,7 +3,7 @@
 from typing import Any
 
 from warpsight.sim.errors import InputError
-from warpsight.sim.trace.lower import BLACKWELL, HOPPER, required_arch
+from warpsight.sim.frontends.tirx.lower import BLACKWELL, HOPPER, required_arch
 
 _FAMILIES = {
     HOPPER: ("an H100 or H200", {HOPPER}),

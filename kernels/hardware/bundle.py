@@ -26,7 +26,6 @@ import msgspec
 import numpy as np
 import tvm
 
-import warpsight
 from warpsight.kernels.hardware.architecture import choose_arch
 from warpsight.kernels.hardware.arguments import describe_arguments, evaluate
 from warpsight.kernels.hardware.compile import (
@@ -36,14 +35,14 @@ from warpsight.kernels.hardware.compile import (
     nvcc_version,
     require_nvcc,
 )
-from warpsight.kernels.hardware.plan import plan_recording
 from warpsight.kernels.hardware.portable import export_reference
+from warpsight.kernels.hardware.recording import plan_recording
 from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, MANIFEST, RUNTIME_LIBRARIES
 from warpsight.kernels.hardware.stamps import add_stamps, launch_extents
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.lower import lower
+from warpsight.sim.frontends.tirx.target import as_launch, describe
 from warpsight.sim.launch import Launch, Param
-from warpsight.sim.trace.lower import lower
-from warpsight.sim.trace.target import as_launch, describe
 
 _MAIN = """from warpsight.kernels.hardware.runner.batch import main
 
@@ -103,7 +102,7 @@ def _folder_name(kernel: str, params: Mapping[str, Param]) -> str:
 
 
 def _write_runner(bundle: Path) -> None:
-    package = Path(warpsight.__file__).parent
+    package = Path(__file__).parents[2]
     runner = sorted((package / "kernels/hardware/runner").glob("*.py"))
     (bundle / CONFIGURATIONS).mkdir(parents=True, exist_ok=True)
     (bundle / "__main__.py").write_text(_MAIN)

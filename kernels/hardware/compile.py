@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.target import describe
 from warpsight.sim.launch import Launch
-from warpsight.sim.trace.target import describe
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 from warpsight.kernels import references
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.target import describe
 from warpsight.sim.launch import Param, Tensor
-from warpsight.sim.trace.target import describe
 
 
 def export_reference(

@@ -21,9 +21,9 @@ from warpsight.kernels.hardware.stamps import (
     op_name,
     returns_early,
 )
-from warpsight.sim.program import Site
+from warpsight.sim.frontends.tirx.sites import SITE_ATTRIBUTE
+from warpsight.sim.ir.program import Site
 from warpsight.sim.tables import NONE, Action
-from warpsight.sim.trace.sites import SITE_ATTRIBUTE
 
 # A run of these from one source line gets one pair of probes, as it is one span in a simulation.
 _FUSED = (Action.MMA, Action.TMEM_LOAD, Action.TMEM_STORE)

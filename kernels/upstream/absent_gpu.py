@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from warpsight.sim.gpu import GpuFile
 
-MOST_FLOATS, MOST_INTEGERS = 1 << 22, 1 << 24  # in a tensor that has values
+MAX_FLOATS, MAX_INTEGERS = 1 << 22, 1 << 24  # in a tensor that has values
 _SLOW = ("mm", "bmm", "addmm", "baddbmm", "convolution")
 _FAKE_SHIFT = 48  # made-up addresses lie above all real ones
 
@@ -105,7 +105,7 @@ class _Shapes(TorchDispatchMode):
         known = name not in _SLOW and all(map(self.heap.has_values, inputs))
         if name == "_local_scalar_dense" and not known and inputs[0].is_floating_point():
             return 1.0  # a scale; no float steers a kernel
-        if known and inputs and math.prod(t.numel() for t in inputs) <= MOST_INTEGERS:
+        if known and inputs and math.prod(t.numel() for t in inputs) <= MAX_INTEGERS:
             shapes = None if "new_" not in name else _shapes_only(op, args, kwargs)
         else:
             shapes = _shapes_only(op, args, kwargs)
@@ -143,7 +143,7 @@ def _shapes_only(op: Any, args: Any, kwargs: Any) -> Any:
 def _is_large(tensor: object) -> bool:
     if not isinstance(tensor, torch.Tensor):
         return False
-    return tensor.numel() > (MOST_FLOATS if tensor.is_floating_point() else MOST_INTEGERS)
+    return tensor.numel() > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS)
 
 
 @contextmanager

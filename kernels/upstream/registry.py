@@ -75,7 +75,7 @@ def entry_of(name: str) -> Entry:
     return Entry(
         name,
         f"From tirx-kernels: {registry()[name].module.partition('.')[2]}",
-        f"warpsight.kernels.upstream.rehearsal:{name}",
+        f"warpsight.kernels.upstream.capture:{name}",
         "b200",
         {"config": (*labels(name), "first")[0]},
         lambda **_: None,  # only its module knows every configuration

@@ -23,10 +23,10 @@ from warpsight.scenes.shapes import (
     mix,
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, still
-from warpsight.sim.analysis.report import printable
+from warpsight.sim.analysis.reports.text import printable
 
 QUESTION, POINT, CODE = 44, 38, 20  # sizes of text
-CODE_LINE, MOST_LINES = 31, 12
+CODE_LINE, MAX_LINES = 31, 12
 
 
 def question(title: str, text: str, source: Source) -> Chapter:
@@ -57,7 +57,7 @@ class Code(NamedTuple):
 
 
 def listing(heading: str, file: str, lines: Sequence[Code]) -> list[Shape]:
-    lines = lines[:MOST_LINES]
+    lines = lines[:MAX_LINES]
     panel = Area(LEFT, TOP + 76, RIGHT - LEFT, CODE_LINE * len(lines) + 60)
     shapes = inside(heading, Area(LEFT, TOP, panel.width, 68), LARGE, anchor="left")
     if lines:

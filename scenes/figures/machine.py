@@ -38,7 +38,7 @@ from warpsight.sim.tables import Action, Space
 HEIGHT = 280
 MEMORY, SLOTS = Area(LEFT, TOP, 110, HEIGHT), Area(300, TOP, 560, HEIGHT)
 CORE, SUMS = Area(908, TOP + 70, 140, 140), Area(1096, TOP, 136, HEIGHT)
-MOST_BUFFERS, MOST_SUMS = 4, 6
+MAX_BUFFERS, MAX_SUMS = 4, 6
 CHIP = 16  # the side of a travelling tile
 DIM = 0.6  # of a colour that white text stands on
 STATES = {"filling": mix(PAPER, TMA, DIM), "full": mix(PAPER, SHARED, DIM)}
@@ -98,8 +98,8 @@ class Machine:
         buffers: dict[str, list[int]] = {}
         for number, part in enumerate(state.parts):
             buffers.setdefault(part.buffer, []).append(number)
-        self.sums = buffers.pop("TMEM", [])[:MOST_SUMS]
-        self.buffers = list(buffers.values())[:MOST_BUFFERS]
+        self.sums = buffers.pop("TMEM", [])[:MAX_SUMS]
+        self.buffers = list(buffers.values())[:MAX_BUFFERS]
         self.rows = Area(SLOTS.x + 70, TOP + 50, SLOTS.width - 84, HEIGHT - 64).cells(
             max(len(self.buffers), 1), 1, 10
         )

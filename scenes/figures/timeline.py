@@ -24,14 +24,14 @@ from warpsight.scenes.shapes import (
     Line,
     Shape,
 )
-from warpsight.sim.analysis.lanes import Lane, Place, lanes
 from warpsight.sim.analysis.time_use import IDLE
+from warpsight.sim.analysis.timeline import Lane, Place, lanes
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Cause, Table
 from warpsight.viz.palette import colour_of
 
 NAMES, AXIS, GAP = 170, 26, 6  # pixels: left of the lanes, below them, and between them
-MOST_LAYERS = 12
+MAX_LAYERS = 12
 LOADS, TENSOR_CORE, STORES = "TMA loads", "Tensor core", "TMA stores"
 
 
@@ -112,7 +112,7 @@ def unit_strip(
         layer = next(free, len(busy_until))
         busy_until[layer : layer + 1] = [end]
         colour, name = COLOUR[colour_of(Action(action))], (names or {}).get(row, "")
-        bars.append(Bar(start, end, colour, layer % MOST_LAYERS, name))
+        bars.append(Bar(start, end, colour, layer % MAX_LAYERS, name))
     return Strip(lane.name, bars, separate=True)
 
 

@@ -21,7 +21,7 @@ from warpsight.sim.analysis.wording import who
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE
 
-MOST_WAITS = 4
+MAX_WAITS = 4
 TOP, HEIGHT, STEP = 250, 190, 44  # of the row of cards, and from one arrow's level to the next
 
 
@@ -30,7 +30,7 @@ def wait_cards(run: Run, graph: WaitGraph, lit: int = NONE) -> list[Shape]:
 
     With a wait `lit`, those after it have no arrows yet.
     """
-    waits = graph.waits[:MOST_WAITS]
+    waits = graph.waits[:MAX_WAITS]
     width = min(380 * len(waits), RIGHT - LEFT)
     cards = Area(640 - width / 2, TOP, width, HEIGHT).cells(1, len(waits), 36)
     cycle = set(zip(graph.cycle, [*graph.cycle[1:], *graph.cycle[:1]], strict=True))

@@ -41,14 +41,14 @@ from warpsight.scenes.shapes import (
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.storyboards.attention_traffic import traffic_chapters
 from warpsight.scenes.subject import Subject, attention_length, leading_sm
-from warpsight.sim.analysis.lanes import Lane, role_name
 from warpsight.sim.analysis.state.sm import SmState, sm_state
 from warpsight.sim.analysis.time_use import IDLE
+from warpsight.sim.analysis.timeline import Lane, role_name
 from warpsight.sim.analysis.wording import counted, listed
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Space
 
-STAGES_SHOWN, MOST_ROLES, MOST_WARPS = 6, 7, 12
+STAGES_SHOWN, MAX_ROLES, MAX_WARPS = 6, 7, 12
 ALIKE = 0.6  # of the most arithmetic that a role has, from which another counts as softmax too
 # What a role is for, told from what its warps do. Arithmetic is told from how much of it there is.
 DUTIES = {
@@ -86,7 +86,7 @@ def _roles(run: Run, state: SmState, softmax: list[Lane]) -> Chapter:
     heavy = {int(run.warps["role"][spans_of(run, lane)["warp"][0]]) for lane in softmax}
     role_of_span = run.warps["role"][run.spans["warp"]]
     rows = []
-    for role, warps in list(counts.items())[:MOST_ROLES]:
+    for role, warps in list(counts.items())[:MAX_ROLES]:
         does = set(run.spans["action"][role_of_span == role].tolist())
         duties = dict([("takes the softmax of S", COMPUTE)] * (role in heavy))
         duties |= dict(duty for action, duty in DUTIES.items() if action in does)
@@ -101,9 +101,9 @@ def _roles(run: Run, state: SmState, softmax: list[Lane]) -> Chapter:
             colour = next(iter(duties.values()), RULE if name == IDLE else SYNC)
             shapes.append(Box(row, PANEL, INK if duties and lit == is_heavy else None))
             shapes += inside(name, row.part(0.02, 0, 0.19, 1), 26, anchor="left", style="bold")
-            squares = Area(row.x + 230, row.centre[1] - 16, 38 * MOST_WARPS - 6, 32)
+            squares = Area(row.x + 230, row.centre[1] - 16, 38 * MAX_WARPS - 6, 32)
             shapes += [
-                Box(cell, colour, radius=4) for cell in squares.cells(1, MOST_WARPS, 6)[:warps]
+                Box(cell, colour, radius=4) for cell in squares.cells(1, MAX_WARPS, 6)[:warps]
             ]
             does = listed(duties) if duties else "nothing" if name == IDLE else "other work"
             shapes += inside(

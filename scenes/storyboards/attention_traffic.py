@@ -44,7 +44,7 @@ MEMORY = Area(LEFT, 104, RIGHT - LEFT, 262)
 SQUARE, THIN = 200, 22  # the sides of an N × N matrix, and the width of an N × d one
 PLACES = {"Q, K": 190, "S": 420, "P": 760, "V": 985, "O": 1110}  # the middle of each, in HBM
 KERNELS = Area(120, 470, 1060, 70).cells(1, 3, 60)
-SCORES, MOST_BLOCKS = Area(200, 190, 416, 416), 16
+SCORES, MAX_BLOCKS = Area(200, 190, 416, 416), 16
 
 
 def traffic_chapters(run: Run) -> list[Chapter]:
@@ -125,7 +125,7 @@ def _three_kernels(
 
 def _one_kernel(length: int, progress: float) -> list[Shape]:
     """Two groups of queries, one after the other. Only the block at hand exists."""
-    blocks = min(max(math.ceil(length / Q_ROWS), 2), MOST_BLOCKS)
+    blocks = min(max(math.ceil(length / Q_ROWS), 2), MAX_BLOCKS)
     row = int(progress >= 0.5)
     along = (blocks - 1) * during(progress, 0.05 + 0.5 * row, 0.45 + 0.5 * row)
     top, left, side = row / blocks, along / blocks, 1 / blocks

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from warpsight.kernels.replay import replay
+from warpsight.jobs.replay import replay
 from warpsight.scenes.figures.cards import conclusion, question
 from warpsight.scenes.figures.charts import Axes, Row, Scale, bar_rows, key
 from warpsight.scenes.figures.playback import Window
@@ -29,15 +29,15 @@ from warpsight.scenes.shapes import (
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject
-from warpsight.sim.analysis.comparison import compare_runs, on_one_clock
-from warpsight.sim.analysis.comparison_pace import since_entry
-from warpsight.sim.analysis.comparison_types import Comparison, Figure, Fraction
-from warpsight.sim.analysis.matching import Match, match
+from warpsight.sim.analysis.compare.comparison import compare_runs, on_one_clock
+from warpsight.sim.analysis.compare.matching import Match, match
+from warpsight.sim.analysis.compare.pace import since_entry
+from warpsight.sim.analysis.compare.result import Comparison, Figure, Fraction
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Cause
 
-ITERATIONS_SHOWN, MOST_ROLES, MOST_POINTS = 10, 3, 300
+ITERATIONS_SHOWN, MAX_ROLES, MAX_POINTS = 10, 3, 300
 MEASURED, SIMULATED = SYNC, COMPUTE  # the colours of bars
 MEANINGS = {"in MMAs": TENSOR, "issuing a copy": TMA, "waiting for anything else": WAITING}
 
@@ -103,7 +103,7 @@ def _timelines(recording: Run, simulation: Run, comparison: Comparison, both: So
     pace = comparison.iteration_cycles
     length = min(ITERATIONS_SHOWN * (pace.first or life), life)
     measured, simulated = (_strips(run, block, length) for run in (recording, simulation))
-    names = list(measured)[:MOST_ROLES]
+    names = list(measured)[:MAX_ROLES]
     whole = Area(LEFT, 134, RIGHT - LEFT, 478)
     bands = whole._replace(height=whole.height - AXIS).cells(len(names), 1, 14)
 
@@ -146,7 +146,7 @@ def _drift(recording: Run, simulation: Run, matched: Match, both: Source) -> Cha
     ours, theirs = matched.spans[:, warps == np.bincount(warps).argmax()]
     times = since_entry(recording, ours)
     gaps = since_entry(simulation, theirs) - times
-    chosen = np.unique(np.linspace(0, len(times) - 1, MOST_POINTS).astype(int))
+    chosen = np.unique(np.linspace(0, len(times) - 1, MAX_POINTS).astype(int))
     room = 0.1 * max(int(np.abs(gaps).max()), 10)
     axes = Axes(
         Area(140, 132, RIGHT - 180, 424),
@@ -204,11 +204,11 @@ def _totals(comparison: Comparison, both: Source) -> list[Beat]:
         )
         totals = _known({"Time, µs": time, "Cycles": comparison.cycles})
         beats.append(Beat(caption, still(_pairs(totals, ",.0f")), both, study=1))
-    roles = comparison.roles[:MOST_ROLES]
+    roles = comparison.roles[:MAX_ROLES]
     if waiting := _known({f"{row.role}: time spent waiting": row.waiting for row in roles}):
         caption = "Both also say how much of its time each role spends waiting."
         beats.append(Beat(caption, still(_pairs(waiting, ".0%")), both, study=2))
-    if waits := comparison.waits[:MOST_ROLES]:
+    if waits := comparison.waits[:MAX_ROLES]:
         shares = _known({f"{row.role}: {row.name}, line {row.line}": row.share for row in waits})
         row = waits[0]
         caption = (

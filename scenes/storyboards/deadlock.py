@@ -18,7 +18,7 @@ from warpsight.scenes.figures.timeline import (
     lanes_of,
     strip_of,
 )
-from warpsight.scenes.figures.wait_graph import MOST_WAITS, wait_cards
+from warpsight.scenes.figures.wait_graph import MAX_WAITS, wait_cards
 from warpsight.scenes.lettering import wrapped
 from warpsight.scenes.shapes import LARGE, LEFT, RIGHT, TENSOR, WAITING, Area, Shape
 from warpsight.scenes.storyboard import CAPTION, Beat, Chapter, Source, Storyboard, still
@@ -31,7 +31,7 @@ from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action
 from warpsight.viz.palette import PALETTE
 
-MOST_BARRIERS, MOST_LANES, MOST_CAPTIONS = 8, 6, 3
+MAX_BARRIERS, MAX_LANES, MAX_CAPTIONS = 8, 6, 3
 AROUND = 4  # lines of source on each side of the one that matters
 PLAY_SECONDS = 10
 
@@ -82,11 +82,11 @@ def _play(run: Run, caption: str, end: float, sm: int, seconds: float) -> Beat:
         each for each in lanes if each.table == "spans" or each.name in (LOADS, TENSOR_CORE, STORES)
     ]
     cta = int((run.ctas["sm"] == sm).argmax())
-    barriers = mbarriers(run, [cta])[:MOST_BARRIERS]
+    barriers = mbarriers(run, [cta])[:MAX_BARRIERS]
     width = min(200 * len(barriers), RIGHT - LEFT)
     cards = Area(640 - width / 2, 104, width, CARD_HEIGHT).cells(1, len(barriers) or 1, 10)
     top = cards[0].bottom + 46 if barriers else 150
-    strips = [strip_of(run, lane, window) for lane in shown[:MOST_LANES]]
+    strips = [strip_of(run, lane, window) for lane in shown[:MAX_LANES]]
     timeline = Timeline(strips, window, Area(LEFT, top, RIGHT - LEFT, 612 - top))
     used = {bar.colour for strip in strips for bar in strip.bars}
     meanings = key({c.meaning: c.dark for c in PALETTE.values() if c.dark in used}, RIGHT, top - 22)
@@ -132,7 +132,7 @@ def _captions(message: str) -> list[str]:
 def _who_waits(run: Run, graph: WaitGraph) -> Chapter:
     source, beats = Source.of(run), []
     lines = [line.strip() for line in explain_deadlock(run).message.split("\n")]
-    for number, wait in enumerate(graph.waits[: min(MOST_WAITS, MOST_CAPTIONS)]):
+    for number, wait in enumerate(graph.waits[: min(MAX_WAITS, MAX_CAPTIONS)]):
         line = next((each for each in lines if each.startswith(who(run, *wait.warps))), "")
         picture = still(wait_cards(run, graph, number))
         beats += [Beat(caption, picture, source) for caption in _captions(line)[:1]]
@@ -154,7 +154,7 @@ def _cause(run: Run, finding: Finding, bug: Bug | None) -> Chapter:
     heading = f"warpsight check reports {what} {'on this line' if lines else 'in this kernel'}."
     picture = still(listing(heading, PurePath(file).name, lines))
     # A deadlock's own words have been said, beside the graph.
-    captions = [] if finding.kind == "deadlock" else _captions(finding.message)[:MOST_CAPTIONS]
+    captions = [] if finding.kind == "deadlock" else _captions(finding.message)[:MAX_CAPTIONS]
     captions += _captions(bug.cause) if bug else []
     captions = captions or ["This is the wait that is most likely to be the mistake."]
     beats = [Beat(caption, picture, Source.of(run)) for caption in captions]

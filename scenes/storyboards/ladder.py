@@ -37,7 +37,7 @@ from warpsight.scenes.shapes import (
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.wording import listed
 from warpsight.sim.errors import InputError

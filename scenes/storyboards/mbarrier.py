@@ -37,14 +37,14 @@ from warpsight.scenes.shapes import (
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
-from warpsight.sim.analysis.lanes import role_name
 from warpsight.sim.analysis.state.barriers import Mbarrier
 from warpsight.sim.analysis.state.sm import SmState, sm_state
+from warpsight.sim.analysis.timeline import role_name
 from warpsight.sim.analysis.wording import counted
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Signal, Table
 
-MOST_SLOTS, MOST_SIGNALS = 7, 4  # that are drawn, and that get a beat of their own
+MAX_SLOTS, MAX_SIGNALS = 7, 4  # that are drawn, and that get a beat of their own
 PRODUCER, ENGINE = Area(LEFT, 318, 220, 120), Area(LEFT, 458, 220, 120)
 BARRIER, CONSUMER = Area(440, 120, 400, 470), Area(RIGHT - 220, 188, 220, 120)
 
@@ -165,7 +165,7 @@ def _one_phase(run: Run, pair: Pair) -> Chapter:
         Beat(waits, still(_close_up(pair, gauges, "waits for phase 0")), source),
     ]
     groups = [list(group) for _, group in groupby(rest[:-1], lambda signal: signal["kind"])]
-    for group in [*groups[:MOST_SIGNALS], [flip]]:
+    for group in [*groups[:MAX_SIGNALS], [flip]]:
         last, kind = group[-1], Signal(group[-1]["kind"])
         amount = sum(int(signal["amount"]) for signal in group)
         after = Gauges(0, 0 if last["flips"] else int(last["pending"]), int(last["bytes"]))
@@ -216,7 +216,7 @@ def _parts_by_slot(run: Run, pair: Pair) -> list[list[int]]:
 
 
 def _ring_picture(pair: Pair, parts: list[list[int]], moment: Moment) -> list[Shape]:
-    count = min(len(pair.full), MOST_SLOTS)
+    count = min(len(pair.full), MAX_SLOTS)
     width = min(count * 320, 790)
     ring = Area(640 - width / 2, 132, width, 448)
     left, right = Area(LEFT, 291, 170, 130), Area(RIGHT - 170, 291, 170, 130)
@@ -252,7 +252,7 @@ def _first_flip(barrier: Mbarrier) -> float:
 
 
 def _ring(run: Run, pair: Pair) -> Chapter:
-    cut = f"Only the first {MOST_SLOTS} slots. " * (len(pair.full) > MOST_SLOTS)
+    cut = f"Only the first {MAX_SLOTS} slots. " * (len(pair.full) > MAX_SLOTS)
     source = Source.of(run, f"{cut}Hatching means that a warp waits")
     draw = partial(_ring_picture, pair, _parts_by_slot(run, pair))
     filled, freed = (_first_flip(barrier) for barrier in (pair.full[0], pair.empty[0]))

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from warpsight.kernels.knobs import DEPTH, Turn, turns
+from warpsight.jobs.knobs import DEPTH, Turn, turns
 from warpsight.scenes.figures.cards import conclusion, question
 from warpsight.scenes.figures.contrast import contrast
 from warpsight.scenes.figures.machine import Machine
@@ -34,11 +34,11 @@ from warpsight.scenes.lettering import byte_size, percent
 from warpsight.scenes.shapes import INK, LEFT, RIGHT, WAITING, Area, Box, Shape
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
-from warpsight.sim.analysis.diagnosis import diagnose
-from warpsight.sim.analysis.rings import Ring, main_ring
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.rings import Ring, main_ring
+from warpsight.sim.analysis.state.captions import captions
 from warpsight.sim.analysis.state.sm import sm_state
-from warpsight.sim.analysis.state.story import story
-from warpsight.sim.analysis.verdict import verdict
 from warpsight.sim.analysis.wording import counted
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
@@ -188,7 +188,7 @@ def _rhythm(stage: Stage, ring: Ring | None, window: Window) -> Chapter:
     if stalls:
         idle = [bar for bar in timeline.strips[1].bars if bar.colour == WAITING]
         gap = max(idle, key=lambda bar: (bar.end < window.end, bar.end - bar.start))  # a whole one
-        told = Moment(gap.end - 1, gap.end - gap.start).recent(story(run, stage.state))
+        told = Moment(gap.end - 1, gap.end - gap.start).recent(captions(run, stage.state))
         cycle, row = (gap.start + gap.end) / 2, timeline.rows()[1]
         left, right = timeline.x(gap.start), timeline.x(gap.end)
         marks.append(Box(Area(left, row.y, right - left, row.height), None, INK, 2))

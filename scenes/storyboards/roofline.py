@@ -26,9 +26,9 @@ from warpsight.scenes.shapes import (
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation
-from warpsight.sim.analysis.diagnosis import diagnose
-from warpsight.sim.analysis.roofline import Roofline, roofline
-from warpsight.sim.analysis.verdict import verdict
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.roofline import Roofline, roofline
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import best_gemm

@@ -55,7 +55,7 @@ EXAMPLE = Source(
     "One example row of scores, in four blocks",
     "In base 2, with one number for V and O",
 )
-FEWEST_BLOCKS, MOST_BLOCKS = 4, 32  # in the picture of votes
+FEWEST_BLOCKS, MAX_BLOCKS = 4, 32  # in the picture of votes
 PLOT, TABLE = Area(230, 104, RIGHT - 230, 226), Area(230, 336, RIGHT - 230, 278)
 ROWS, GIVEN = ("scores", "values", "r", "rescale by", "weights", "sum", "O"), 2
 ROOM = mix(PANEL, TMEM, 0.2)
@@ -205,7 +205,7 @@ def _conditional() -> Chapter:
 
 
 def _votes(length: int) -> Chapter:
-    blocks = min(max(length // BLOCK, FEWEST_BLOCKS), MOST_BLOCKS)
+    blocks = min(max(length // BLOCK, FEWEST_BLOCKS), MAX_BLOCKS)
     inputs = make_inputs("normal", blocks)
     walks = {
         "At every new maximum": walk(inputs, CLASSIC),

@@ -42,7 +42,7 @@ SIDE, TILE = 8, 4  # of the small example
 REAL_TILES = (8, 32, 128)
 A, B, D = Area(130, 372, 240, 240), Area(390, 112, 240, 240), Area(390, 372, 240, 240)
 EXAMPLE = Source("simulated · a count", f"An example: D = A·Bᵀ, all {SIDE} × {SIDE}")
-MOST_WAVES = 10  # that are drawn
+MAX_WAVES = 10  # that are drawn
 
 
 def fits(run: Run) -> bool:
@@ -176,7 +176,7 @@ def _waves(run: Run, grid: Grid) -> Chapter:
         playing(first, grid.shapes, Window(0, early), 3, source),
         playing(second, grid.shapes, Window(early, grid.end), 10, source),
     ]
-    whole = min(grid.waves, MOST_WAVES - 1) * grid.sms
+    whole = min(grid.waves, MAX_WAVES - 1) * grid.sms
     uses = [sm_use(static_schedule(np.ones(n), grid.sms), grid.sms) for n in (whole, whole + 1)]
     captions = (
         f"{whole:,} equal tiles would make {counted(whole // grid.sms, 'full wave')}.",

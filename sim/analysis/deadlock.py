@@ -9,7 +9,7 @@ from warpsight.sim.analysis.wording import barrier_name, counted, doers, finding
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal, Table
 
-MOST_WAITS = 6  # in one message
+MAX_WAITS = 6  # in one message
 _WHAT_IT_SAW = ["site", "barrier", "signal", "cause"]
 
 
@@ -149,9 +149,9 @@ def explain_deadlock(run: Run) -> Finding:
     loads = Action.TMA_LOAD
     if loads in run.owed["action"] and loads not in run.ops["action"]:
         lines[0] += " Nothing has been loaded yet: a producer's first wait must be for parity 1."
-    lines += [_describe(run, waits, wait) for wait in waits[:MOST_WAITS]]
-    if len(waits) > MOST_WAITS:
-        lines.append(f"And {counted(len(waits) - MOST_WAITS, 'more wait')}.")
+    lines += [_describe(run, waits, wait) for wait in waits[:MAX_WAITS]]
+    if len(waits) > MAX_WAITS:
+        lines.append(f"And {counted(len(waits) - MAX_WAITS, 'more wait')}.")
     site = waits[0].site
     if slip := _first_slip(run, waits[0]):
         site = int(run.spans["site"][slip[0]])

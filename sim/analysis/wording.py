@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Literal
 
-from warpsight.sim.analysis.matching import counts_nanoseconds
 from warpsight.sim.run import Finding, Run
-from warpsight.sim.tables import Space
+from warpsight.sim.tables import Action, Space
 
 Kind = Literal["deadlock", "race", "barrier", "fence", "resource", "bounds"]
 Severity = Literal["error", "warning"]
@@ -88,3 +87,12 @@ def memory_name(run: Run, rank: int, space: int, low: int, high: int) -> str:
         name = f"{region.name}[{slot}]" if region.slots > 1 else region.name
         return f"{name}{_of_cta(run, rank)} ({extent})"
     return extent + _of_cta(run, rank)
+
+
+def is_imported(run: Run) -> bool:
+    return bool(len(run.spans)) and run.spans["action"][0] == Action.RANGE
+
+
+def counts_nanoseconds(run: Run) -> bool:
+    """Whether its tables hold nanoseconds, because its tool gave no clock to make cycles by."""
+    return is_imported(run) and run.time_us is not None and run.clock_mhz is None

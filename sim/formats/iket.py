@@ -11,7 +11,7 @@ from msgspec import Meta, Raw
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.ranges import (
-    MOST_BLOCKS,
+    MAX_BLOCKS,
     Range,
     Small,
     Warps,
@@ -23,7 +23,7 @@ from warpsight.sim.run import Run
 
 Item = TypeVar("Item")
 Nanoseconds = Annotated[int, Meta(ge=0, le=2**63 - 1)]  # since 1970: too large for a float
-Count = Annotated[int, Meta(ge=0, lt=MOST_BLOCKS)]
+Count = Annotated[int, Meta(ge=0, lt=MAX_BLOCKS)]
 
 
 class _Location(msgspec.Struct, rename="camel"):

@@ -29,11 +29,3 @@ def require_at_most(limit: int, size: int, subject: str) -> None:
             f"{subject} more than the limit of {limit // MB:,} MB. "
             "Make it again with a smaller shape, fewer launches, or without --full."
         )
-
-
-def too_deep(name: str) -> InputError:
-    """For a parser that ran into Python's limit on recursion."""
-    return InputError(
-        f"{name} is nested hundreds of levels deep, and its format has fewer than ten. "
-        "Take the nested part out."
-    )

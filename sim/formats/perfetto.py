@@ -9,9 +9,9 @@ import numpy as np
 from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import TrackDescriptor, TrackEvent
 from perfetto.trace_builder.proto_builder import TraceProtoBuilder
 
-from warpsight.sim.analysis.captions import captions, sites_of
-from warpsight.sim.analysis.lanes import Lane, TableName, Track, lanes, places
+from warpsight.sim.analysis.labels import captions, sites_of
 from warpsight.sim.analysis.release import follow, release_of_spans
+from warpsight.sim.analysis.timeline import Lane, TableName, Track, lanes, places
 from warpsight.sim.analysis.wording import time_unit
 from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.run import Run

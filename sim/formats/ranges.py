@@ -12,12 +12,12 @@ from msgspec import Meta
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.integrity import LONGEST
-from warpsight.sim.program import Site
+from warpsight.sim.ir.program import Site
 from warpsight.sim.run import Origin, Run
 from warpsight.sim.tables import COLUMNS, NONE, Action, Cause, Table
 
 Small = Annotated[int, Meta(ge=0, lt=2**16)]  # the number of an SM or of a warp
-MOST_BLOCKS = 2**31
+MAX_BLOCKS = 2**31
 WAIT_WORDS = {"wait", "waits", "waiting", "acquire"}
 NO_RANGES = "no ranges"  # the role of warps that the kernel does not annotate
 LAUNCHES_LISTED = 8
@@ -66,7 +66,7 @@ def run_of_ranges(kernel: str, method: str, warps: Warps, name: str) -> Run:
         raise InputError(f"{name} has no ranges in this launch, so there is nothing to show.")
     if backwards := next((each for each in every if each.end < each.start), None):
         raise InputError(f"{name} is damaged: a range {backwards.name!r} ends before it starts.")
-    if max(warps)[0] >= MOST_BLOCKS:
+    if max(warps)[0] >= MAX_BLOCKS:
         raise InputError(f"{name} is damaged: it has a CTA numbered {max(warps)[0]:,}.")
     warps = dict(sorted(warps.items()))
     sites = {label: site for site, label in enumerate(sorted({each.name for each in every}))}

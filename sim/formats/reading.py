@@ -7,10 +7,10 @@ from os import PathLike
 
 import msgspec
 
-from warpsight.sim.errors import InputError
+from warpsight.sim.errors import InputError, too_deep
 from warpsight.sim.formats import limits, runfile
 from warpsight.sim.formats.iket import read_iket
-from warpsight.sim.formats.limits import read_file, require_at_most, too_deep
+from warpsight.sim.formats.limits import read_file, require_at_most
 from warpsight.sim.formats.proton import read_proton
 from warpsight.sim.run import Run
 

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.lib import format as npy
 
-from warpsight.sim.errors import InputError
+from warpsight.sim.errors import InputError, too_deep
 from warpsight.sim.formats import limits
 from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.formats.integrity import first_fault
-from warpsight.sim.formats.limits import read_file, require_at_most, too_deep
+from warpsight.sim.formats.limits import read_file, require_at_most
 from warpsight.sim.gpu import completed
 from warpsight.sim.run import Run, RunInfo
 from warpsight.sim.tables import COLUMNS, NONE, Table

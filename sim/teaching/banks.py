@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from warpsight.sim.model.lanes import from_lanes, parts_of
-from warpsight.sim.model.shared_memory import ROW_BYTES, wavefronts
+from warpsight.sim.engine.lanes import from_lanes, parts_of
+from warpsight.sim.hardware.shared_memory import ROW_BYTES, wavefronts
 
 CHUNK_BYTES = 16  # what a lane reads at once, and what a swizzle moves: four banks' worth
 SIDE = ROW_BYTES // CHUNK_BYTES  # rows, chunks in a row, and lanes that are served together

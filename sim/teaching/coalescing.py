@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from warpsight.sim.model.lanes import ALL_LANES, active, from_lanes, parts_of
-from warpsight.sim.model.load_store import LINE_BYTES, SECTOR_BYTES, coalesce
+from warpsight.sim.engine.lanes import ALL_LANES, active, from_lanes, parts_of
+from warpsight.sim.hardware.load_store import LINE_BYTES, SECTOR_BYTES, coalesce
 
 FLOAT_BYTES = 4
 BURST_BYTES = 64  # what HBM delivers at the least

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.model.context import Branches
+from warpsight.sim.engine.context import Branches
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Table
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from warpsight.sim.model.lanes import Value, from_lanes, true_lanes
+from warpsight.sim.engine.lanes import Value, from_lanes, true_lanes
 
 WARP = 32
 CONDITIONS: dict[str, Callable[[Value], Value]] = {

@@ -4,7 +4,7 @@ import heapq
 from typing import NamedTuple
 
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.model.memory import Memory
+from warpsight.sim.hardware.memory import Memory
 
 TILE_BYTES = 8192
 ROUNDS = 24  # loads by each slot: enough to reach a steady pace

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from warpsight.sim.analysis.diagnosis import LOSSES, diagnose
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.diagnosis import LOSSES, diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.run import Run
 
 WORTH_TELLING = 0.01  # of the earlier step's losses

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpsight.sim.analysis.roofline import Roofline, roofline
+from warpsight.sim.analysis.stalls.roofline import Roofline, roofline
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.run import Origin, Run, Traffic
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from warpsight.sim.model.plan import Floats, Plan, list_schedule
+from warpsight.sim.sampling.schedule import Floats, Plan, list_schedule
 
 TILE_M, TILE_N = 256, 128
 

@@ -8,7 +8,7 @@ import warpsight
 from warpsight.kernels.bugs import BUGS
 from warpsight.kernels.bugs.bug import marked_lines
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.sim.trace.target import load_launch
+from warpsight.sim.frontends.tirx.target import load_launch
 
 KERNELS = {bug.file: bug for bug in BUGS.values()}
 

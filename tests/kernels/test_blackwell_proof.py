@@ -14,8 +14,8 @@ import pytest
 import warpsight
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.hardware.compile import assemble, cuda_source, find_nvcc, generate
+from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.tables import Action, Space
-from warpsight.sim.trace.target import load_launch
 
 CHUNK_BYTES, CHUNK_ELEMENTS = 16, 8
 ROW_CHUNKS = 8  # in a row of a shared-memory tile, which is one K-step

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from tests.kernels import user_kernels
+from warpsight.jobs.lookup import look_up
 from warpsight.kernels.hardware import compile as compiler
 from warpsight.kernels.hardware.arguments import describe_arguments
 from warpsight.kernels.hardware.bundle import add_to_bundle
@@ -16,11 +17,10 @@ from warpsight.kernels.hardware.portable import export_reference
 from warpsight.kernels.hardware.runner.checking import Problem
 from warpsight.kernels.hardware.runner.faults import KernelFault
 from warpsight.kernels.hardware.runner.layout import MANIFEST
-from warpsight.kernels.lookup import look_up
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.launch import Launch, Tensor
 from warpsight.sim.tables import Action
-from warpsight.sim.trace.target import load_launch
 
 needs_nvcc = pytest.mark.skipif(not compiler.find_nvcc(), reason="nvcc is not installed")
 BUILDS = ("plain", "stamped", "probed", "rehearsed")

@@ -17,8 +17,8 @@ from tests.programs import (
 )
 from warpsight.kernels.calibration.runner.derive import derive
 from warpsight.kernels.calibration.runner.memory import BOX_ROWS
+from warpsight.sim.hardware.clock import clock_mhz
 from warpsight.sim.launch import TensorMap
-from warpsight.sim.model.clock import clock_mhz
 
 
 def derived_from(gpu, *hidden, **results):

@@ -14,8 +14,8 @@ from warpsight.kernels.hardware.runner.faults import Unfit
 from warpsight.kernels.hopper import ATTENTION, GEMM
 from warpsight.kernels.hopper.shapes import SHARED_BYTES
 from warpsight.sim.errors import InputError
-from warpsight.sim.trace.target import load_launch
-from warpsight.sim.trace.tracer import trace
+from warpsight.sim.frontends.tirx.target import load_launch
+from warpsight.sim.frontends.tirx.tracer import trace
 
 needs_nvcc = pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
 

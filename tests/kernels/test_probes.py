@@ -6,14 +6,14 @@ import pytest
 
 from tests.kernels import user_kernels
 from warpsight.kernels.hardware.compile import cuda_source, generate
-from warpsight.kernels.hardware.plan import plan_recording
+from warpsight.kernels.hardware.recording import plan_recording
 from warpsight.kernels.hardware.stamps import add_stamps
 from warpsight.kernels.hopper.attention import attention
+from warpsight.sim.frontends.tirx.lower import HOPPER, lower
+from warpsight.sim.frontends.tirx.tracer import trace
 from warpsight.sim.gpu import load_gpu
-from warpsight.sim.model.simulation import simulate_program
+from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import Action
-from warpsight.sim.trace.lower import HOPPER, lower
-from warpsight.sim.trace.tracer import trace
 
 PROBED = {
     Action.MBARRIER_WAIT,

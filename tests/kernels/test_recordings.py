@@ -5,13 +5,13 @@ from pathlib import PurePosixPath
 import pytest
 
 import warpsight
+from warpsight.jobs.replay import replay
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.published import TIMES, published_runs
 from warpsight.kernels.recordings import RECORDINGS
-from warpsight.kernels.replay import replay
-from warpsight.sim.analysis.comparison import compare_runs, waiting_shares
+from warpsight.sim.analysis.compare.comparison import compare_runs, waiting_shares
+from warpsight.sim.analysis.state.captions import captions
 from warpsight.sim.analysis.state.sm import sm_state
-from warpsight.sim.analysis.state.story import story
 
 NAMES = ["h100-attention", "h100-attention-causal", "h100-gemm-deep", "h100-gemm-starved"]
 
@@ -50,4 +50,4 @@ def test_a_recording_shows_barriers_whose_waits_always_passed_and_owns_up_to_its
     run = warpsight.load("h100-attention")
     state = sm_state(run, int(run.ctas["sm"][1]))
     assert sum(barrier.group == "kv_full" for barrier in state.barriers) == run.params["stages"]
-    assert story(run, state).at(0)[0].text == "No CTA that was recorded is running here."
+    assert captions(run, state).at(0)[0].text == "No CTA that was recorded is running here."

@@ -9,21 +9,21 @@ import torch
 
 import warpsight
 from tests.programs import ops
-from tests.sim.trace import samples
+from tests.sim.frontends import samples
 from warpsight import InputError, Tensor
+from warpsight.jobs.lookup import look_up
+from warpsight.jobs.workloads import only_launch
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.lookup import look_up
-from warpsight.kernels.upstream import rehearsal
+from warpsight.kernels.upstream import capture
 from warpsight.kernels.upstream.absent_gpu import ValuesNeeded, absent_gpu
 from warpsight.kernels.upstream.registry import labels, published_times, registry
-from warpsight.kernels.workloads import only_launch
+from warpsight.sim.frontends.tirx.lines import quick_lines
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action
-from warpsight.sim.trace.lines import quick_lines
 
 
 def test_every_kernel_of_the_suite_is_registered_and_hides_none_of_ours():
-    root = Path(rehearsal.runner.__file__).parent
+    root = Path(capture.runner.__file__).parent
     assert {path.stem for path in root.glob("bench_suite/config/**/*.yaml")} <= set(registry())
     assert not set(registry()) & set(CATALOGUE)
 
@@ -55,7 +55,7 @@ def test_a_kernel_runs_by_its_name_and_config():
 
 def test_a_rehearsal_finds_each_launch_with_its_maps():
     with quick_lines():
-        workload = rehearsal.flash_attention_backward_sm100("b1_s2048_h16_causal")
+        workload = capture.flash_attention_backward_sm100("b1_s2048_h16_causal")
     with pytest.raises(InputError, match="3 launches"):
         only_launch(workload, None)
     main = only_launch(workload, 1)
@@ -65,7 +65,7 @@ def test_a_rehearsal_finds_each_launch_with_its_maps():
 
 
 def test_a_rehearsed_fp8_gemm_issues_the_flops_of_its_problem():
-    run = warpsight.simulate(rehearsal.deepgemm_sm100_fp8_gemm_1d1d, config="m4096_n576_k7168")
+    run = warpsight.simulate(capture.deepgemm_sm100_fp8_gemm_1d1d, config="m4096_n576_k7168")
     assert not run.findings
     assert 1 <= run.flops / (2 * 4096 * 576 * 7168) < 1.2  # whole tiles cover a little more
 
@@ -79,7 +79,7 @@ def test_a_rehearsed_fp8_gemm_issues_the_flops_of_its_problem():
 )
 def test_what_cannot_be_rehearsed_says_why(kernel, config, message):
     with pytest.raises(InputError, match=message):
-        rehearsal.rehearse(kernel, config)
+        capture.rehearse(kernel, config)
 
 
 def test_without_a_gpu_small_tensors_have_values_and_large_ones_only_shapes():

@@ -1,12 +1,12 @@
 import pytest
 
+from warpsight.jobs.lookup import look_up
 from warpsight.kernels.hardware.compile import compile_kernel, find_nvcc
-from warpsight.kernels.lookup import look_up
 from warpsight.kernels.simt import naive, tiled
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.tracer import trace
 from warpsight.sim.gpu import load_gpu
-from warpsight.sim.model.simulation import simulate_program
-from warpsight.sim.trace.tracer import trace
+from warpsight.sim.simulation import simulate_program
 
 
 def accesses(launch):

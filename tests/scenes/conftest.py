@@ -3,11 +3,11 @@ from functools import cache
 
 import pytest
 
+from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.programs import prepare
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.subject import Subject
-from warpsight.sim.trace.target import load_launch
+from warpsight.sim.frontends.tirx.target import load_launch
 
 
 @cache

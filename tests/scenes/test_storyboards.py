@@ -10,7 +10,7 @@ import warpsight
 from tests.scenes.layout import faults
 from warpsight.kernels.bugs.gallery import BUGS
 from warpsight.scenes.course import COURSE
-from warpsight.scenes.figures.cards import MOST_LINES
+from warpsight.scenes.figures.cards import MAX_LINES
 from warpsight.scenes.figures.playback import Moment, Window, covered, playing
 from warpsight.scenes.lettering import balanced, shortened, width_of
 from warpsight.scenes.shapes import PANEL, TENSOR, TMA, Area, Box, Label
@@ -175,7 +175,7 @@ def test_every_bugs_fix_is_a_short_change_of_plain_code():
     ]
     for bug in BUGS.values():
         changed = [n for n, (sign, _) in enumerate(changes(bug)) if sign in "+-"]
-        assert 0 <= changed[-1] < MOST_LINES, bug.name
+        assert 0 <= changed[-1] < MAX_LINES, bug.name
         assert not any("fault ==" in text for _, text in changes(bug))
 
 

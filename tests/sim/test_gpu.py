@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from warpsight import InputError
-from warpsight.sim import gpu, model
+from warpsight.sim import gpu
 from warpsight.sim.gpu import load_gpu, shipped_gpus
 
 MINE = """format = 1
@@ -25,7 +25,8 @@ value = 100
 
 
 def test_the_model_reads_every_shipped_parameter():
-    code = "".join(path.read_text() for path in Path(model.__file__).parent.glob("*.py"))
+    model = (Path(gpu.__file__).with_name(folder) for folder in ("hardware", "sampling"))
+    code = "".join(path.read_text() for folder in model for path in folder.glob("*.py"))
     for name in shipped_gpus():
         parameters = load_gpu(name).parameters
         assert set(parameters) <= set(re.findall(r'"(\w+)"', code))

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.ring_run import ring_run
 from tests.viz.test_app_in_browser import MARKUP, expect_error, upload
-from warpsight.sim.analysis.state.story import worst_wait
+from warpsight.sim.analysis.state.captions import worst_wait
 from warpsight.sim.formats import runfile
 from warpsight.sim.tables import Action, Cause
 from warpsight.viz import welcome

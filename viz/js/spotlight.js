@@ -2,7 +2,7 @@
 
 import { NONE } from "./items.js";
 
-const MOST_JOINED = 600; // parts in view, beyond which the lines between them would hide them
+const MAX_JOINED = 600; // parts in view, beyond which the lines between them would hide them
 const ARROW_SPACING = 20;
 
 /** The lit parts in view, each with its box on the canvas. */
@@ -78,6 +78,6 @@ export function spotlight(view) {
       const [from, to] = ends.map((part) => boxes.get(part));
       if (from && to) arrow(context, from, to, number);
     });
-    if (!items.arrows && boxes.size <= MOST_JOINED) join(context, boxes.values());
+    if (!items.arrows && boxes.size <= MAX_JOINED) join(context, boxes.values());
   }
 }

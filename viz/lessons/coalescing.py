@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from warpsight.sim.model.load_store import LINE_BYTES, SECTOR_BYTES
+from warpsight.sim.hardware.load_store import LINE_BYTES, SECTOR_BYTES
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.coalescing import BURST_BYTES, FLOAT_BYTES, Fetch, fetch
 from warpsight.viz.drawing import Drawing

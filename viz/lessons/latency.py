@@ -10,7 +10,7 @@ from warpsight.viz.drawing import Drawing
 from warpsight.viz.examples import figures
 from warpsight.viz.lessons.lesson import Ending, Lesson, in_bytes
 
-MOST_IN_FLIGHT = 8
+MAX_IN_FLIGHT = 8
 CYCLES_SHOWN = 5000
 LEFT, WIDE = 490, 450  # of the loads
 COLOURS = {"Registers": "compute", "Shared memory": "shared", "TMEM": "tmem"}
@@ -20,7 +20,7 @@ def show() -> Ending:
     left, right = st.columns([1, 3], gap="large")
     source = left.segmented_control("Load from", ("L2", "HBM"), default="HBM", required=True)
     label = f"Tiles of {in_bytes(TILE_BYTES)} that each SM keeps in flight"
-    in_flight = right.slider(label, 1, MOST_IN_FLIGHT, 2)
+    in_flight = right.slider(label, 1, MAX_IN_FLIGHT, 2)
     gpu = load_gpu("b200")
     found = stream(gpu, source, in_flight)
     picture = Drawing("The levels of memory, and one SM's loads over time")
@@ -60,7 +60,7 @@ def _draw_loads(picture: Drawing, found: Stream, source: str) -> None:
     picture.text(445, 20, f"One SM's loads from {source}", "strong")
     picture.key(735, 20, "tma", "on its way")
     picture.key(835, 20, "waiting", "in a queue")
-    for slot in range(MOST_IN_FLIGHT):
+    for slot in range(MAX_IN_FLIGHT):
         picture.text(445, 50 + 24 * slot, f"slot {slot}", "quiet")
         picture.box(LEFT, 49 + 24 * slot, WIDE, 2, "faint")
     for slot, issue, end in found.loads:

@@ -5,7 +5,7 @@ from typing import Any
 import altair as alt
 import streamlit as st
 
-from warpsight.sim.analysis.roofline import roofline
+from warpsight.sim.analysis.stalls.roofline import roofline
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import best_gemm

@@ -5,9 +5,9 @@ import math
 import numpy as np
 import streamlit as st
 
-from warpsight.sim.analysis.pipes import finishing_times
-from warpsight.sim.model.plan import Plan
+from warpsight.sim.analysis.stalls.pipes import finishing_times
 from warpsight.sim.run import Run
+from warpsight.sim.sampling.schedule import Plan
 from warpsight.sim.teaching import waves
 from warpsight.viz.drawing import Drawing
 from warpsight.viz.examples import figures

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 import streamlit as st
 
+from warpsight.jobs.lookup import look_up
+from warpsight.jobs.replay import replay
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.lookup import look_up
 from warpsight.kernels.recordings import shipped_names, shipped_run
-from warpsight.kernels.replay import replay
-from warpsight.sim.analysis.comparison import compare_runs
-from warpsight.sim.analysis.comparison_text import TextTable, drift_sentence, tables
-from warpsight.sim.analysis.comparison_types import Comparison
-from warpsight.sim.analysis.matching import is_imported
+from warpsight.sim.analysis.compare.comparison import compare_runs
+from warpsight.sim.analysis.compare.result import Comparison
+from warpsight.sim.analysis.compare.text import TextTable, drift_sentence, tables
+from warpsight.sim.analysis.wording import is_imported
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.viz import bars
@@ -22,7 +22,7 @@ from warpsight.viz.text import notice, origin_badge, tag
 
 OWN_SIMULATION = "A's own simulation"
 RUNS_KEPT = 4
-MOST_SITES = 12
+MAX_SITES = 12
 LONGEST_TITLE = 160  # a mangled C++ name can fill a screen
 
 
@@ -55,7 +55,7 @@ def page() -> None:
         column.html(f'<div class="ws-title">{origin}{params}</div>')
 
     comparison = compared.comparison
-    every, above = tables(comparison, MOST_SITES), 1 + bool(comparison.roles)
+    every, above = tables(comparison, MAX_SITES), 1 + bool(comparison.roles)
     for column, table in zip(st.columns(2), every[:above], strict=False):
         column.html(_as_html(table))
     if comparison.notes:  # not at the foot: the probes' cost changes how all of this reads

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import streamlit as st
 
 from warpsight.kernels.blackwell import ENTRIES
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.errors import InputError
 from warpsight.sim.teaching.ladder import Rung, removed, rung_of
 from warpsight.viz import bars, examples

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.lanes import Place, places
+from warpsight.sim.analysis.timeline import Place, places
 from warpsight.viz import session, welcome
 from warpsight.viz.headline import findings, headline, notes
 from warpsight.viz.machine import player

@@ -4,7 +4,7 @@ import numpy as np
 import streamlit as st
 
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.sim.analysis.lanes import places
+from warpsight.sim.analysis.timeline import places
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Table
@@ -18,7 +18,7 @@ from warpsight.viz.timeline import timeline
 
 KERNEL = "fa4"
 BLOCKS = int(str(CATALOGUE[KERNEL].defaults["seq_len"])) // softmax.BLOCK
-MOST_THRESHOLD = 20  # past what fp16 can hold, so that the overflow can be seen
+MAX_THRESHOLD = 20  # past what fp16 can hold, so that the overflow can be seen
 CYCLES_AROUND = 3500  # a rescale: about one block on each side
 IDEA = (
     "Attention sees a row's scores a block at a time, and keeps the sum and O relative to a "
@@ -38,7 +38,7 @@ def page() -> None:
     examples.opening("Online softmax", IDEA, "simulated")
     left, right = st.columns([2, 3], gap="large")
     kind = left.segmented_control("Inputs", softmax.INPUTS, default="rising", required=True)
-    threshold = right.slider("Threshold (FA4's is 8)", 0, MOST_THRESHOLD, int(softmax.FA4))
+    threshold = right.slider("Threshold (FA4's is 8)", 0, MAX_THRESHOLD, int(softmax.FA4))
     inputs = softmax.make_inputs(kind, BLOCKS)
     softmax_player(inputs, threshold)
     st.html(tag("p", "ws-quiet", METHOD))
@@ -58,7 +58,7 @@ def page() -> None:
         _show_runs(classic, conditional)
 
 
-@st.cache_resource(max_entries=examples.MOST_KEPT, show_spinner=False)
+@st.cache_resource(max_entries=examples.MAX_KEPT, show_spinner=False)
 def _run_with(votes: Table) -> Run:
     plain = examples.example_run(KERNEL)
     if not votes.any():

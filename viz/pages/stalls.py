@@ -4,15 +4,15 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from warpsight.sim.analysis.breakdown import Breakdown
 from warpsight.sim.analysis.deadlock import WaitGraph, wait_graph
-from warpsight.sim.analysis.diagnosis import Diagnosis, diagnose
-from warpsight.sim.analysis.lanes import places, role_name
-from warpsight.sim.analysis.reasons import Reason
-from warpsight.sim.analysis.report import roofline_sentence
-from warpsight.sim.analysis.roofline import roofline
+from warpsight.sim.analysis.reports.text import roofline_sentence
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.breakdown import Breakdown
+from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.stalls.roofline import roofline
 from warpsight.sim.analysis.time_use import CAUSES
-from warpsight.sim.analysis.verdict import verdict
+from warpsight.sim.analysis.timeline import places, role_name
 from warpsight.sim.analysis.wording import time_unit
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE
@@ -26,7 +26,7 @@ from warpsight.viz.spotlight import Spotlight, on_critical_path, on_deadlock
 from warpsight.viz.text import tag
 from warpsight.viz.timeline import timeline
 
-MOST_STALLS = 8
+MAX_STALLS = 8
 
 
 def page() -> None:
@@ -92,7 +92,7 @@ def _breakdown_and_roofline(run: Run, breakdown: Breakdown) -> None:
 
 
 def _stall_rows(run: Run, diagnosis: Diagnosis) -> Iterator[list[str]]:
-    for stall in diagnosis.stalls[:MOST_STALLS]:
+    for stall in diagnosis.stalls[:MAX_STALLS]:
         wait, root = stall.wait, stall.root
         what = CAUSES[wait.cause] + f" on {wait.barrier}" * bool(wait.barrier)
         row = [*map(bars.text, (stall.role, what, run.where(wait.site)))]

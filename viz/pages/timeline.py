@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.lanes import places
+from warpsight.sim.analysis.timeline import places
 from warpsight.viz.headline import findings, headline, notes
 from warpsight.viz.session import current_run
 from warpsight.viz.text import notice

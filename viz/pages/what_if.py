@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from warpsight.kernels.what_if import Answer, ask_what_if
+from warpsight.jobs.what_if import Answer, ask_what_if
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.viz import bars

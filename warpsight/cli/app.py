@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from warpsight.cli import options
-from warpsight.kernels.lookup import look_up
+from warpsight.jobs.lookup import look_up
 from warpsight.kernels.recordings import open_run
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu

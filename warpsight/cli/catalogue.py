@@ -10,7 +10,7 @@ from warpsight.cli import options
 from warpsight.kernels.catalogue import CATALOGUE, find_entry, unknown_kernel
 from warpsight.kernels.entry import Entry
 from warpsight.kernels.upstream.registry import labels, registry
-from warpsight.sim.analysis.report import WIDTH
+from warpsight.sim.analysis.reports.text import WIDTH
 
 Name = Annotated[
     str | None, typer.Argument(metavar="[KERNEL]", help="Show only this one, with its configs.")

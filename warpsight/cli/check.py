@@ -7,9 +7,9 @@ import msgspec
 import typer
 
 from warpsight.cli import options
-from warpsight.kernels.programs import prepare
+from warpsight.jobs.prepare import prepare
 from warpsight.progress import showing_progress
-from warpsight.sim.analysis.report import WIDTH, finding_lines, printable
+from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
 from warpsight.sim.analysis.wording import counted
 from warpsight.sim.run import Run
 

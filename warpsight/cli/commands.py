@@ -17,7 +17,7 @@ from warpsight.cli import (
     simulate,
     sweep,
 )
-from warpsight.sim.analysis.report import WIDTH
+from warpsight.sim.analysis.reports.text import WIDTH
 
 cli = typer.Typer(
     no_args_is_help=True,

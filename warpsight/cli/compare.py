@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 from warpsight.cli import options
+from warpsight.jobs.replay import replay
 from warpsight.kernels.catalogue import find_entry
 from warpsight.kernels.recordings import open_run, shipped_names, shipped_run
-from warpsight.kernels.replay import replay
 from warpsight.progress import showing_progress
-from warpsight.sim.analysis.comparison import compare_runs
-from warpsight.sim.analysis.comparison_text import as_text
+from warpsight.sim.analysis.compare.comparison import compare_runs
+from warpsight.sim.analysis.compare.text import as_text
 from warpsight.sim.errors import InputError
 
 

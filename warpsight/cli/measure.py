@@ -11,6 +11,9 @@ import typer
 
 from warpsight.cli.options import Json, Kernel, Pairs, local_arch, parse_lists
 from warpsight.cli.output import check_destinations
+from warpsight.jobs.lookup import Request, look_up
+from warpsight.jobs.sweep import grid
+from warpsight.jobs.workloads import only_launch
 from warpsight.kernels.hardware.compile import require_nvcc
 from warpsight.kernels.hardware.runner.batch import (
     EVENTS,
@@ -20,15 +23,12 @@ from warpsight.kernels.hardware.runner.batch import (
     run_bundle,
 )
 from warpsight.kernels.hardware.runner.faults import Unfit
-from warpsight.kernels.lookup import Request, look_up
-from warpsight.kernels.sweep import grid
-from warpsight.kernels.workloads import only_launch
-from warpsight.sim.analysis.report import as_text
+from warpsight.sim.analysis.reports.text import as_text
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.runfile import load
+from warpsight.sim.frontends.tirx.target import load_launch, notes_of
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.params import spell_call
-from warpsight.sim.trace.target import load_launch, notes_of
 
 
 def command(
@@ -106,7 +106,7 @@ def _build(
     """Returns each configuration as it is typed, by its name in the bundle."""
     require_nvcc()
     from warpsight.kernels.hardware.bundle import add_to_bundle
-    from warpsight.sim.trace.names import watching_allocations
+    from warpsight.sim.frontends.tirx.names import watching_allocations
 
     titles = {}
     for request in requests:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from warpsight.sim.analysis.report import as_text
+from warpsight.sim.analysis.reports.text import as_text
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 

@@ -7,8 +7,8 @@ import typer
 from warpsight.cli import options
 from warpsight.cli.output import check_destinations, deliver
 from warpsight.cli.tables import what_if_text
-from warpsight.kernels.programs import prepare
-from warpsight.kernels.what_if import ask_what_if
+from warpsight.jobs.prepare import prepare
+from warpsight.jobs.what_if import ask_what_if
 from warpsight.progress import counting, showing_progress
 
 

@@ -11,9 +11,9 @@ import typer
 from warpsight.cli import options
 from warpsight.cli.output import check_destinations
 from warpsight.cli.tables import csv_text, table_text
-from warpsight.kernels.sweep import Configuration, Outcome, grid, sweep
+from warpsight.jobs.sweep import Configuration, Outcome, grid, sweep
 from warpsight.progress import counting
-from warpsight.sim.analysis.report import printable
+from warpsight.sim.analysis.reports.text import printable
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.launch import Param

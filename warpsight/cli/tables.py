@@ -5,9 +5,9 @@ import io
 import textwrap
 from collections.abc import Sequence
 
-from warpsight.kernels.sweep import Outcome
-from warpsight.kernels.what_if import Answer
-from warpsight.sim.analysis.report import WIDTH, printable
+from warpsight.jobs.sweep import Outcome
+from warpsight.jobs.what_if import Answer
+from warpsight.sim.analysis.reports.text import WIDTH, printable
 from warpsight.sim.run import Run
 
 _FIGURES = ("µs", "cycles", "TFLOP/s", "tensor", "bottleneck")

@@ -2,15 +2,15 @@
 
 MANIFEST = "calibration.json"
 HOPPER = "sm_90a"
-MOST_SMS = 160
+MAX_SMS = 160
 
 # The ring. A row is 64 fp16 values, the width of a 128-byte swizzle.
 ROW_COLUMNS, ROW_BYTES = 64, 128
-RING_ROWS, MOST_STAGES, MOST_STEPS = 1536, 8, 1024
+RING_ROWS, MAX_STAGES, MAX_STEPS = 1536, 8, 1024
 ASKED, ISSUED, LANDED = range(3)  # the clocks that it notes for each step
 
 # The other kernels write a few clocks, or differences of them, for each CTA.
-CLOCKS = (MOST_SMS, 16)
+CLOCKS = (MAX_SMS, 16)
 UNROLL = 16  # a round repeats the operation this often, so that the loop costs little
 CHAINS = 8  # independent instructions in each repeat of `pipes`
 MMA_K = 16

@@ -18,9 +18,9 @@ from warpsight.kernels.calibration.runner.layout import (
     ASKED,
     ISSUED,
     LANDED,
-    MOST_SMS,
-    MOST_STAGES,
-    MOST_STEPS,
+    MAX_SMS,
+    MAX_STAGES,
+    MAX_STEPS,
     RING_ROWS,
     ROW_BYTES,
     ROW_COLUMNS,
@@ -48,10 +48,10 @@ class Shape:
 
 def schedule_of(shape: Shape, tiles: Tiles) -> tuple[Any, Any]:
     """The kernel's `lengths` and `corners`."""
-    if shape.stages > MOST_STAGES or shape.stages * shape.stage_bytes > RING_ROWS * ROW_BYTES:
+    if shape.stages > MAX_STAGES or shape.stages * shape.stage_bytes > RING_ROWS * ROW_BYTES:
         raise ValueError(f"{shape} does not fit in shared memory.")
-    lengths = np.zeros(MOST_SMS, np.int32)
-    corners = np.zeros((MOST_SMS, MOST_STEPS, 2, 2), np.int32)
+    lengths = np.zeros(MAX_SMS, np.int32)
+    corners = np.zeros((MAX_SMS, MAX_STEPS, 2, 2), np.int32)
     rows = np.array([[shape.a_rows], [shape.b_rows]])
     for sm, numbers in tiles.items():
         lengths[sm] = steps = np.shape(numbers)[-1]
@@ -66,9 +66,9 @@ def schedule_of(shape: Shape, tiles: Tiles) -> tuple[Any, Any]:
 class Ring:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
-        self.lengths = bench.zeros("int32", MOST_SMS)
-        self.schedule = bench.zeros("int32", MOST_SMS, MOST_STEPS * 4)
-        self.clocks = bench.zeros("uint32", MOST_SMS, MOST_STEPS * 3)
+        self.lengths = bench.zeros("int32", MAX_SMS)
+        self.schedule = bench.zeros("int32", MAX_SMS, MAX_STEPS * 4)
+        self.clocks = bench.zeros("uint32", MAX_SMS, MAX_STEPS * 3)
         self.mhz = 0.0  # of the last launch
         self._launches: dict[tuple[int, ...], Callable[..., None]] = {}
 
@@ -94,7 +94,7 @@ class Ring:
             raise RuntimeError("The ring's CTAs did not get an SM each. Is the GPU in use?")
         self.mhz = blocks.mhz or 0.0
         zero = blocks.zero[np.argsort(blocks.stamps["sm"])].astype(np.uint32)
-        clocks = self.clocks.cpu().numpy().reshape(MOST_SMS, MOST_STEPS, 3)
+        clocks = self.clocks.cpu().numpy().reshape(MAX_SMS, MAX_STEPS, 3)
         sms = list(tiles)
         return (clocks[sms, : lengths.max()] - zero[sms, None, None]).astype(np.int64)
 

@@ -15,7 +15,7 @@ from warpsight.kernels.hardware.runner.faults import Failure, KernelFault, Unfit
 from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, MANIFEST
 
 LAUNCH_SECONDS = 10.0
-EVENTS, MOST_EVENTS = 2**16 - 1, 2**20 - 1  # in a warp's log
+EVENTS, MAX_EVENTS = 2**16 - 1, 2**20 - 1  # in a warp's log
 SET_UP_SECONDS = 300.0  # for all that is not the kernel: importing torch, the reference, cuDNN
 
 
@@ -39,8 +39,8 @@ class Outcome:
 
 def run_bundle(bundle: Path, options: Options) -> Iterator[Outcome]:
     """One outcome a configuration, as each ends. Raises Unfit if none can run here."""
-    if not 0 < options.events <= MOST_EVENTS:
-        raise Unfit(f"--events must be from 1 to {MOST_EVENTS}, not {options.events}.")
+    if not 0 < options.events <= MAX_EVENTS:
+        raise Unfit(f"--events must be from 1 to {MAX_EVENTS}, not {options.events}.")
     if not 0 < options.timeout <= 86400:
         raise Unfit(f"--timeout must be above 0 and at most a day, not {options.timeout:g} s.")
     found = sorted(path.parent for path in (bundle / CONFIGURATIONS).glob(f"*/{MANIFEST}"))

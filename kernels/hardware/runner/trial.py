@@ -34,7 +34,7 @@ from warpsight.sim.tables import Table
 
 # A short burst, as in the published B200 times. In a longer one the clock sinks further.
 WARM_UP_SECONDS, TIMED_SECONDS = 0.025, 0.1
-FEWEST_ROUNDS, MOST_ROUNDS = 9, 49
+FEWEST_ROUNDS, MAX_ROUNDS = 9, 49
 PROBED_ROUNDS = 9
 SLOW_SECONDS = 0.01
 
@@ -214,9 +214,9 @@ class Trial:
     def _warm_up(self) -> int:
         """Returns how many rounds to time: an odd number, so that the median is a real launch."""
         self.seconds = seconds = self._launch(self.plain)
-        for _ in range(min(int(WARM_UP_SECONDS / seconds), 2 * MOST_ROUNDS)):
+        for _ in range(min(int(WARM_UP_SECONDS / seconds), 2 * MAX_ROUNDS)):
             self._launch(self.plain)
-        return min(max(int(TIMED_SECONDS / seconds), FEWEST_ROUNDS), MOST_ROUNDS) | 1
+        return min(max(int(TIMED_SECONDS / seconds), FEWEST_ROUNDS), MAX_ROUNDS) | 1
 
     def _in_turn(self, calls: list[Call]) -> None:
         """Launch each with a cold L2. Slow ones are waited for, or they add up to a hang."""

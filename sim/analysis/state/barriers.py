@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.lanes import grouped, role_name
 from warpsight.sim.analysis.release import follow
 from warpsight.sim.analysis.state.storage import drawn_from
 from warpsight.sim.analysis.state.track import FOR_EVER, Track, intervals, steps
+from warpsight.sim.analysis.timeline import grouped, role_name
 from warpsight.sim.run import Run
 from warpsight.sim.tables import BarrierKind, Cause, Signal, Table
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.captions import COORDINATES
-from warpsight.sim.analysis.lanes import grouped
+from warpsight.sim.analysis.labels import COORDINATES
 from warpsight.sim.analysis.state.tiles import Tile, tile_of
+from warpsight.sim.analysis.timeline import grouped
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action
 

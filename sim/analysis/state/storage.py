@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.captions import COORDINATES
+from warpsight.sim.analysis.labels import COORDINATES
 from warpsight.sim.analysis.release import follow
 from warpsight.sim.analysis.state.tiles import Tile, tile_of
-from warpsight.sim.program import Region
+from warpsight.sim.ir.program import Region
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Space, Table
 
@@ -17,7 +17,7 @@ COPIES = (Action.TMA_LOAD, Action.TMA_STORE)
 _OPS = (*COPIES, Action.MMA, Action.TMEM_LOAD, Action.TMEM_STORE)
 _THREADS = (Action.SHARED_LOAD, Action.SHARED_STORE)
 SMALLEST_BUFFER = 1024  # bytes; barriers and flags take less
-MOST_SLOTS = 32  # a buffer with a longer first dimension is a matrix, not a ring
+MAX_SLOTS = 32  # a buffer with a longer first dimension is a matrix, not a ring
 
 
 class Access(NamedTuple):
@@ -143,7 +143,7 @@ def _slots(run: Run) -> list[Part]:
     parts = []
     for (offset, size), regions in sorted(buffers.items()):
         name, count = " = ".join(region.name for region in regions), max(regions[0].slots, 1)
-        count = count if count <= MOST_SLOTS else 1
+        count = count if count <= MAX_SLOTS else 1
         for slot in range(count):
             low, high = offset + size * slot // count, offset + size * (slot + 1) // count
             own = f"{regions[0].name}[{slot}]" if count > 1 else regions[0].name

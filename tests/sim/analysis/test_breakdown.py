@@ -18,13 +18,13 @@ from tests.programs import (
     round_gpu,
     shared,
 )
-from warpsight.sim.analysis import breakdown as breakdown_module
-from warpsight.sim.analysis.breakdown import break_down
-from warpsight.sim.analysis.diagnosis import diagnose
-from warpsight.sim.analysis.reasons import Reason
-from warpsight.sim.model.simulation import simulate_program
-from warpsight.sim.operators import apply
-from warpsight.sim.program import Work
+from warpsight.sim.analysis.stalls import breakdown as breakdown_module
+from warpsight.sim.analysis.stalls.breakdown import break_down
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.program import Work
+from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import NONE, Action
 
 
@@ -129,7 +129,7 @@ def test_representative_sms_agree_with_all_of_them(monkeypatch):
     dials = {"steps": 8, "ctas": 20, "settings": {"sm_count": 8}}
     sample, whole = run_pipeline(**dials), run_pipeline(full=True, **dials)
     exact = break_down(whole)
-    monkeypatch.setattr(breakdown_module, "MOST_SPANS", len(whole.spans) // 2)
+    monkeypatch.setattr(breakdown_module, "MAX_SPANS", len(whole.spans) // 2)
     thinned = break_down(whole)
     assert len(np.unique(thinned.paths.sm)) < len(np.unique(exact.paths.sm))
     assert exact.share(Reason.IDLE_SMS) > 0.1

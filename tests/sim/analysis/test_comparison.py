@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from tests.ring_run import SOURCE, WAIT_DONE, WAIT_FULL, ring_run
 from tests.traces import iket, proton
-from warpsight.sim.analysis.comparison import compare_runs, waiting_shares
-from warpsight.sim.analysis.comparison_pace import iteration_cycles
+from warpsight.sim.analysis.compare.comparison import compare_runs, waiting_shares
+from warpsight.sim.analysis.compare.pace import iteration_cycles
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.reading import from_bytes
 from warpsight.sim.run import Finding, Measurement, Origin, Run

@@ -5,8 +5,8 @@ import pytest
 
 import warpsight
 from tests.ring_run import ring_run
+from warpsight.sim.analysis.state.captions import captions, worst_wait
 from warpsight.sim.analysis.state.sm import sm_state
-from warpsight.sim.analysis.state.story import story, worst_wait
 from warpsight.sim.analysis.state.tiling import tiling
 from warpsight.sim.analysis.state.track import FOR_EVER, intervals, steps
 from warpsight.sim.tables import Action, Cause, Space
@@ -56,7 +56,7 @@ def test_a_barrier_shows_its_bytes_and_its_waiter(gemm):
     assert (after.phase, after.bytes) == (1, 0)
     assert [waiter.role for waiter in barrier.waiters.at(flip["time"] - 1)] == ["MMA"]
     assert barrier.waiters.at(wait["end"]) == []
-    (sentence,) = story(run, state).at(flip["time"] - 1)
+    (sentence,) = captions(run, state).at(flip["time"] - 1)
     assert sentence.stalled and f"waits on {barrier.name} for B" in sentence.text
 
 
@@ -101,7 +101,7 @@ def test_a_hang_is_the_worst_wait_and_the_last_sentence():
     state = first_sm(run)
     stuck = run.spans[worst_wait(run, state.ctas)]
     assert stuck["cause"] == Cause.DEADLOCK
-    assert story(run, state).values[-1].text.startswith("Deadlock")
+    assert captions(run, state).values[-1].text.startswith("Deadlock")
     assert any(barrier.waiters.at(FOR_EVER - 1) for barrier in state.barriers)
 
 
@@ -111,7 +111,7 @@ def test_a_run_of_spans_alone_still_has_a_story():
     run.spans["op"] = run.spans["signal"] = -1
     state = first_sm(run)
     assert state.parts == []
-    assert any(sentence.stalled for sentence in story(run, state).values)
+    assert any(sentence.stalled for sentence in captions(run, state).values)
 
 
 def test_of_ctas_that_queue_for_tmem_the_one_at_work_is_drawn():

@@ -16,8 +16,8 @@ from tests.sim.test_gpu import MINE
 from tests.traces import iket, proton
 from tests.views import use_every_view
 from warpsight.cli.options import parse_lists, parse_params
+from warpsight.jobs.lookup import look_up
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.kernels.lookup import look_up
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats import reading, runfile
 from warpsight.sim.gpu import load_gpu

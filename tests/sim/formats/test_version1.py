@@ -14,7 +14,7 @@ from tests.pipelines import pipeline
 from tests.views import use_every_view
 from warpsight.sim import gpu
 from warpsight.sim.gpu import Parameter, load_gpu
-from warpsight.sim.model.simulation import simulate_program
+from warpsight.sim.simulation import simulate_program
 
 KEPT = Path(__file__).parent / "version1"
 

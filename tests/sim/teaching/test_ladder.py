@@ -1,7 +1,7 @@
 import pytest
 
 import warpsight
-from warpsight.sim.analysis.reasons import Reason
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.teaching.ladder import Rung, removed, rung_of
 
 

@@ -1,0 +1,151 @@
+"""Any kernel of tirx-kernels as a Launch, by running its own benchmark with no GPU.
+
+Nothing is compiled. Calling a kernel only notes its arguments, and the launches of the function
+that the benchmark would time are the workload.
+"""
+
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from functools import partial, wraps
+from types import FunctionType, ModuleType
+from typing import Any
+from unittest import mock
+
+import tvm
+from tirx_kernels import runner
+from tirx_kernels.tirx_lite.entry import Kernel
+
+from warpsight.kernels.upstream.absent_gpu import ValuesNeeded, absent_gpu
+from warpsight.kernels.upstream.binding import Call, call_of, launch_of
+from warpsight.kernels.upstream.configs import load
+from warpsight.kernels.upstream.driver import listening
+from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
+from warpsight.kernels.upstream.registry import PACKAGE, registry
+from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.target import describe, roles_of
+from warpsight.sim.gpu import load_gpu
+from warpsight.sim.launch import Launch
+
+_CHECKS = re.compile(r"_?(validate|assert|check|compare)(_\w+)?")  # of a kernel's results
+
+
+class _Timed(BaseException):
+    """Ends the benchmark, past any `except Exception` of its own."""
+
+
+class _Executable:
+    """What `tvm.compile` returns: a module of functions, which is also its only function."""
+
+    def __init__(
+        self, note: Callable[[Any, tuple[Any, ...]], None], source: Any, *_: Any, **__: Any
+    ) -> None:
+        named = source.functions.items() if isinstance(source, tvm.IRModule) else ()
+        self.functions = {str(name.name_hint): func for name, func in named} or {"main": source}
+        self.note, self.mod = note, self
+
+    def __getitem__(self, name: str) -> Callable[..., None]:
+        if name not in self.functions and name != "main":
+            raise AttributeError(name)
+        func = self.functions.get(name) or next(iter(self.functions.values()))
+        return lambda *args: self.note(func, args)
+
+    def __call__(self, *args: Any) -> None:
+        self["main"](*args)
+
+    def jit(self, **_: Any) -> "_Executable":
+        return self
+
+    def export_library(self, *_: Any) -> None:
+        raise LibraryNeeded("a compiled library for a process on each of several GPUs")
+
+    get_function = __getattr__ = __getitem__
+
+
+def __getattr__(name: str) -> Callable[..., Launch]:
+    """Each registered kernel is a factory of this module."""
+    if name not in registry():
+        raise AttributeError(name)
+    return partial(rehearse, name)
+
+
+def rehearse(name: str, /, config: str) -> Launch:
+    registered, gpu = registry()[name], load_gpu("b200")
+    if gpu.arch not in registered.archs:
+        needs = " or ".join(registered.archs)
+        raise InputError(f"{registered.place} needs {needs}, and Warpsight models {gpu.arch}.")
+    calls: list[Call] = []
+    roles: dict[str, dict[str, list[int]]] = {}  # by function. `get_kernel` drops what knows them
+    build = Kernel.__init__
+
+    def built(kernel: Any, *args: Any) -> None:
+        build(kernel, *args)
+        roles[kernel.name] = roles_of(kernel)
+
+    def note(func: Any, args: tuple[Any, ...]) -> None:
+        calls.append(call_of(func, args, driver))
+
+    with (
+        listening() as driver,
+        standing_in(
+            {"bench": partial(_bench, calls), "get_num_sms": lambda: gpu.whole("sm_count")}
+        ),
+        mock.patch.object(tvm, "compile", partial(_Executable, note)),
+        mock.patch.object(Kernel, "__init__", built),
+        mock.patch.dict("os.environ", {runner.PREPARE_CUDA_ARCH_ENV: gpu.arch}),
+    ):
+        try:
+            module, params = load(registered, config)
+            with absent_gpu(gpu) as heap:
+                workload = module.prepare_bench(**params)
+                if workload.required_num_gpus > 1:
+                    raise InputError(f"{name} needs {workload.required_num_gpus} GPUs, not one.")
+                with _unchecked(calls), suppress(_Timed):
+                    workload.run_gpu()
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"Without a GPU, {_explained(error)}") from error
+    if not calls:
+        raise InputError(f"The benchmark of {name} launches no TIRx kernel.")
+    first, *later = (
+        launch_of(call, heap, roles.get(call.func.attrs.get("global_symbol"), {})) for call in calls
+    )
+    return replace(first, then=later)
+
+
+def _bench(calls: list[Call], functions: dict[str, Callable[[], object]], **_: Any) -> None:
+    """Stands in for TVM's timer, whose first function is the TIRx kernel's."""
+    calls.clear()  # those were for warming up, or for checking
+    next(iter(functions.values()))()
+    raise _Timed
+
+
+@contextmanager
+def _unchecked(calls: list[Call]) -> Iterator[None]:
+    """No kernel really runs, so skip the functions that check the results of one."""
+
+    def skipping(check: Callable[..., Any]) -> Callable[..., Any]:
+        return wraps(check)(lambda *args, **kwargs: None if calls else check(*args, **kwargs))
+
+    modules: list[ModuleType] = [m for name, m in sys.modules.items() if name.startswith(PACKAGE)]
+    with ExitStack() as stack:
+        for module in modules:
+            for name, value in list(vars(module).items()):
+                if isinstance(value, FunctionType) and _CHECKS.fullmatch(name):
+                    stack.enter_context(mock.patch.object(module, name, skipping(value)))
+        stack.enter_context(mock.patch("torch.testing.assert_close"))
+        yield
+
+
+def _explained(error: Exception) -> str:
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if PACKAGE in f.filename]
+    place = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "its benchmark"
+    if isinstance(error, LibraryNeeded):
+        return f"{place} lacks {error}."
+    if isinstance(error, ValuesNeeded):
+        return f"{place} lacks the values of a tensor that is too large to compute."
+    return f"{place} raises {describe(error)}"

@@ -1,0 +1,64 @@
+"""A Run's figures as the one JSON object that commands print."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.ranking import Stall
+from warpsight.sim.analysis.stalls.roofline import roofline
+from warpsight.sim.analysis.time_use import CAUSES
+from warpsight.sim.analysis.wording import time_unit
+from warpsight.sim.run import Run
+
+
+def summarize(run: Run) -> dict[str, Any]:
+    diagnosis = diagnose(run)
+    parts = diagnosis.breakdown.cycles if diagnosis.breakdown else {}
+    summary = {
+        "kernel": run.kernel,
+        "params": run.params,
+        "origin": run.origin,
+        "time_us": run.time_us,
+        "cycles": run.cycles,
+        "clock_mhz": run.clock_mhz,
+        "flops": run.flops,
+        "useful_flops": run.useful_flops,
+        "tflops": run.tflops,
+        "tensor_utilization": run.tensor_utilization,
+        "bottleneck": diagnosis.bottleneck,
+        "verdict": " ".join(verdict(run, diagnosis)) or None,
+        "breakdown": {reason.label: cycles for reason, cycles in parts.items()} or None,
+        "roofline": roofline(run),
+        "unit": time_unit(run),
+        "roles": [
+            {"role": role.name, "warps": role.warps, "cycles": role.cycles, "waiting": role.waiting}
+            for role in diagnosis.roles
+        ],
+        "stalls": [_stall(run, stall) for stall in diagnosis.stalls],
+        "accesses": run.accesses,
+        "findings": run.findings,
+        "notes": run.notes,
+    }
+    return msgspec.to_builtins(summary, enc_hook=np.generic.item)
+
+
+def _stall(run: Run, stall: Stall) -> dict[str, Any]:
+    root = stall.root
+    return {
+        "role": stall.role,
+        "cause": CAUSES[stall.wait.cause],
+        "cycles": stall.wait.cycles,
+        **_place(run, stall.wait.site),
+        "barrier": stall.wait.barrier,
+        "cost": stall.cost,
+        "root": root and {"role": root.role, "cause": root.reason.label, **_place(run, root.site)},
+    }
+
+
+def _place(run: Run, number: int) -> dict[str, Any]:
+    site = run.sites.get(number)
+    file, line = (site.file, site.line) if site and site.file else (None, None)
+    return {"file": file, "line": line}

@@ -1,0 +1,139 @@
+"""A Run as one screen of plain text."""
+
+import math
+import re
+import textwrap
+
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.breakdown import Breakdown
+from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.roofline import roofline
+from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
+from warpsight.sim.analysis.wording import counted, kind_and_place, time_unit
+from warpsight.sim.run import Finding, Run
+from warpsight.sim.tables import Action, Cause
+
+WIDTH = 100
+DETAIL_ROWS = 12  # shared among the roles
+COSTLY_ROWS = 4  # of which the waits that cost time may take this many
+SMALLEST_SHARE = 0.01
+BREAKDOWN_COLUMNS = 3
+
+
+def as_text(run: Run) -> str:
+    diagnosis = diagnose(run)
+    opening, *losses = verdict(run, diagnosis) or [""]
+    sections = [
+        [*_wrap(f"{run.title}  [{run.origin}]"), *_figures(run)],
+        [*_wrap(opening), *(line for loss in losses for line in _wrap(f"- {loss}"))],
+        [line for finding in run.findings for line in finding_lines(finding)],
+        [*_breakdown(diagnosis.breakdown), *_wrap(roofline_sentence(run))],
+        [] if run.failed else _role_table(run, diagnosis),
+        [line for note in (*_accesses(run), *run.notes) for line in _wrap(note)],
+    ]
+    return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _wrap(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def printable(text: str) -> str:
+    """Names come from files, and must not be able to steer a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    text = f"{finding.severity}: {kind_and_place(finding)}: {finding.message}"
+    wrap = textwrap.TextWrapper(WIDTH, subsequent_indent="      ", break_on_hyphens=False).wrap
+    return [part for line in text.splitlines() for part in wrap(line)]
+
+
+def _figures(run: Run) -> list[str]:
+    clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
+    figures = [
+        (run.time_us, "{:,.2f} µs"),
+        (run.cycles, "{:,} cycles" + clock),
+        (run.tflops, "{:,.1f} TFLOP/s"),
+        (run.tensor_utilization, "tensor utilisation {:.1%}"),
+    ]
+    known = [form.format(value) for value, form in figures if value is not None]
+    return [" · ".join(known)] if known else []
+
+
+def _breakdown(breakdown: Breakdown | None) -> list[str]:
+    if breakdown is None:
+        return []
+    cells = [
+        f"{breakdown.share(reason):8.1%} {reason.title:<23}"
+        for reason, cycles in sorted(breakdown.cycles.items(), key=lambda part: -part[1])
+        if round(breakdown.share(reason), 3)
+    ]
+    rows = math.ceil(len(cells) / BREAKDOWN_COLUMNS)
+    table = ["".join(cells[row::rows]).rstrip() for row in range(rows)]
+    return ["Where the cycles go, averaged over all SMs:", *table]
+
+
+def roofline_sentence(run: Run) -> str:
+    if (found := roofline(run)) is None:
+        return ""
+    intensities = " and ".join(f"{roof.intensity:,.0f} of {roof.memory}" for roof in found.roofs)
+    roof = found.lowest
+    limit = roof.limit_tflops if roof else found.peak_tflops
+    name = f"{roof.memory} roof" if roof else "peak at full clock"
+    return (
+        f"Roofline: {intensities.replace(' of ', ' FLOP a byte of ', 1)}; "
+        f"{found.tflops / limit:.0%} of the {name}, {limit:,.0f} TFLOP/s."
+    )
+
+
+def _role_table(run: Run, diagnosis: Diagnosis) -> list[str]:
+    """Under each role, its waits that cost time, and then whatever takes most of its own."""
+    costs = [(stall.wait, (stall.cost or 0) / (run.cycles or 1)) for stall in diagnosis.stalls]
+    costly = [(wait, cost) for wait, cost in costs[:COSTLY_ROWS] if cost >= SMALLEST_SHARE]
+    others_each = max((DETAIL_ROWS - len(costly)) // max(len(diagnosis.roles), 1), 1)
+    rows = []
+    for role in diagnosis.roles:
+        its = [(wait, cost) for wait, cost in costly if wait in role.shares]
+        shown = [wait for wait, _ in its]
+        others = [s for s in role.shares if s.fraction >= SMALLEST_SHARE and s not in shown]
+        rows += _wrap(_role_heading(run, role))
+        rows += [_share_row(run, wait, f"costs {cost:.0%}") for wait, cost in its]
+        rows += [_share_row(run, share, "") for share in others[:others_each]]
+    return rows
+
+
+def _role_heading(run: Run, role: RoleTime) -> str:
+    return (
+        f"{role.name} ({counted(role.warps, 'warp')}): busy {1 - role.waiting:.0%}, "
+        f"waiting {role.waiting:.0%} of {role.cycles:,} {time_unit(run)}"
+    )
+
+
+def _share_row(run: Run, share: Share, cost: str) -> str:
+    site, where = run.sites.get(share.site), run.where(share.site)
+    if share.action == Action.START_UP:
+        what, where = "busy: start-up", ""
+    elif share.cause == Cause.BUSY:
+        what = f"busy: {site.label}" if site and site.label else "busy"
+    else:
+        what = "waits" + f" for {CAUSES[share.cause]}" * (share.cause != Cause.UNKNOWN)
+        what += f" on {share.barrier}" * bool(share.barrier)
+    what = what if len(what) <= 45 else f"{what[:44]}…"
+    where = where if len(where) <= 26 else f"…{where[-25:]}"
+    return f"  {share.fraction:4.0%} {share.cycles:>10,} {what:<45} {where:<26}{cost:>10}".rstrip()
+
+
+def _accesses(run: Run) -> list[str]:
+    counts, facts = run.accesses, []
+    if counts and counts.sectors_needed:
+        facts.append(
+            f"{counts.sectors:,} 32-byte sectors of global memory, "
+            f"{counts.sectors / counts.sectors_needed:.1f}× what coalesced accesses take"
+        )
+    if counts and counts.wavefronts_needed:
+        conflicts = counts.wavefronts - counts.wavefronts_needed
+        facts.append(
+            f"{counts.wavefronts:,} shared-memory passes, {conflicts:,} for bank conflicts"
+        )
+    return [f"Counted from the lanes' real addresses: {'; '.join(facts)}."] if facts else []

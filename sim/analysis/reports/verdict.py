@@ -1,0 +1,228 @@
+"""A diagnosis in plain words and numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from warpsight.sim.analysis.stalls.breakdown import Breakdown
+from warpsight.sim.analysis.stalls.diagnosis import FIXED_COSTS, LOSSES, Diagnosis, ranked_losses
+from warpsight.sim.analysis.stalls.pipes import PIPES, finishing_times, pipe_loads
+from warpsight.sim.analysis.stalls.ranking import costliest_line, root_of
+from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.stalls.rings import ring_of
+from warpsight.sim.analysis.time_use import CAUSES, issuing_roles
+from warpsight.sim.run import Run
+from warpsight.sim.tables import NONE, Action, Cause, Table
+
+MAX_LOSSES = 3  # beside idle SMs
+WORTH_TELLING = 0.015
+_PREDICATES = {
+    "tensor core": "tensor-bound",
+    FIXED_COSTS: "bound by fixed costs",
+    "idle SMs": "bound by SMs that have no work",
+    "narrow MMAs": "bound by MMAs that run below the peak rate",
+    "epilogue": "bound by its epilogue",
+}
+
+
+def verdict(run: Run, diagnosis: Diagnosis) -> list[str]:
+    """A sentence that names the limit, then one for each loss that matters. None for a fault."""
+    breakdown, limit = diagnosis.breakdown, diagnosis.bottleneck
+    if run.failed:
+        return []
+    if breakdown is None or limit is None:
+        return _of_recording(run, diagnosis)
+    opening = f"The kernel is {_PREDICATES.get(limit, f'bound by {limit}')}"
+    if run.flops:
+        works = breakdown.share(Reason.TENSOR_CORE)
+        opening += f": the tensor core works {_percent(works)} of the time."
+    else:
+        opening += ". With no tensor-core work, its critical path is what counts."
+
+    # Idle SMs are a matter of the grid and not of the kernel's insides, so they go first or last.
+    idle, ranked = Reason.IDLE_SMS.label, ranked_losses(breakdown)
+    inside = [loss for loss in ranked if loss != idle]
+    # A chain through arithmetic is always told, because no table shows it.
+    inside[MAX_LOSSES:] = {Reason.ARITHMETIC.label}.intersection(inside[MAX_LOSSES:])
+    losses = [idle, *inside] if limit == idle else [*inside, idle]
+    told = [loss for loss in losses if breakdown.share(*LOSSES[loss]) >= WORTH_TELLING]
+    return [opening, *(_Loss(run, breakdown, LOSSES[loss]).sentence() for loss in told)]
+
+
+def _of_recording(run: Run, diagnosis: Diagnosis) -> list[str]:
+    sentences = []
+    if (works := run.tensor_utilization) is not None and run.flops:
+        bound = diagnosis.bottleneck == Reason.TENSOR_CORE.label
+        subject = "The kernel is tensor-bound: the" if bound else "The"
+        sentences.append(f"{subject} tensor core works {_percent(works)} of the time.")
+    if diagnosis.stalls:
+        role, wait = diagnosis.stalls[0].role, diagnosis.stalls[0].wait
+        what = f" for {CAUSES[wait.cause]}" * (wait.cause != Cause.UNKNOWN)
+        on = f" on {wait.barrier}" if wait.barrier else ""
+        sentences.append(
+            f"The likeliest loss is that {role} waits {_percent(wait.fraction)} of its time"
+            f"{what}{on}{_at(run, wait.site)}. This run does not record what each wait cost."
+        )
+    elif not len(run.spans):
+        sentences.append("This run has totals and no timeline, so it cannot say where time went.")
+    return sentences
+
+
+@dataclass
+class _Loss:
+    """The steps of the critical paths that one sentence is about."""
+
+    run: Run
+    breakdown: Breakdown
+    reasons: tuple[Reason, ...]
+
+    @cached_property
+    def steps(self) -> Table:
+        chosen = np.isin(self.breakdown.reason, self.reasons)
+        return np.flatnonzero(chosen & (self.breakdown.cost > 0))
+
+    @cached_property
+    def wait(self) -> int:
+        """One span of the wait that most of this loss held up, or NONE."""
+        waits = self.breakdown.wait[self.steps]
+        return costliest_line(self.run, waits, self.breakdown.cost[self.steps])
+
+    def sentence(self) -> str:
+        share = _percent(self.breakdown.share(*self.reasons))
+        match self.reasons[0]:
+            case Reason.PROLOGUE:
+                return f"Fixed costs take {share}: {self._ends()}."
+            case Reason.IDLE_SMS:
+                return f"SMs with no work take {share}: {self._grid()}."
+            case Reason.NARROW_MMAS:
+                why = "their tiles are too small, or shared memory cannot feed them"
+                return f"MMAs below the peak rate take {share}: {why}."
+            case Reason.LOAD_LATENCY:
+                detail = self._latency()
+            case Reason.LOAD_BANDWIDTH:
+                detail = self._bandwidth()
+            case Reason.ARITHMETIC:
+                detail = self._chain() or self._root()
+            case Reason.ISSUE_OVERHEAD:
+                detail = f"instruction issue, MMA latency and barrier hand-overs, {self._root()}"
+            case Reason.SHARED_MEMORY:
+                detail = f"threads' own loads and stores{self._conflicts()}, {self._root()}"
+            case _:
+                detail = self._root()
+        return f"{self.reasons[0].label.capitalize()} takes {share}{self._waiting()}: {detail}."
+
+    def _waiting(self) -> str:
+        if self.wait == NONE or (span := self.run.spans[self.wait])["barrier"] == NONE:
+            return ""
+        name = self.run.barrier_name(span["barrier"], with_slot=False)
+        return f", waiting for {name}{_at(self.run, span['site'])}"
+
+    def _root(self) -> str:
+        root = root_of(self.run, self.breakdown, self.steps)
+        site = self.run.sites.get(root.site)
+        label = f" ({site.label})" if site and site.label else ""
+        return f"most at {self.run.where(root.site)}{label}"
+
+    def _conflicts(self) -> str:
+        counts = self.run.accesses
+        if counts is None or counts.wavefronts <= counts.wavefronts_needed:
+            return ""
+        return f", {1 - counts.wavefronts_needed / counts.wavefronts:.0%} of them bank conflicts"
+
+    def _ends(self) -> str:
+        assert self.run.gpu
+        prologue, drain = (self.breakdown.cycles[reason] for reason in self.reasons)
+        text = f"{prologue:,} cycles of launches and prologues"
+        text += f" and {drain:,} after the last MMA" * bool(drain)
+        overhead = self.run.gpu["launch_overhead"]
+        if self.run.time_us and overhead >= 0.1 * self.run.time_us:
+            text += f". Launching the grid takes another {overhead:.1f} µs"
+        return text
+
+    def _grid(self) -> str:
+        assert self.run.gpu and self.run.cycles
+        sms, ends = self.run.gpu.whole("sm_count"), finishing_times(self.run)
+        if (used := np.count_nonzero(ends)) < sms:
+            return f"the grid uses {used} of the {sms} SMs"
+        early = ends < self.run.cycles * (1 - WORTH_TELLING)
+        by = self.run.cycles - (ends[early] if early.any() else ends).mean()
+        return f"{np.count_nonzero(early) or sms} of {sms} finish early, by {by:,.0f} cycles"
+
+    def _mean(self, of_steps: Table) -> Table:
+        return np.average(of_steps, axis=-1, weights=self.breakdown.cost[self.steps])
+
+    def _flight(self) -> float:
+        loads = self.breakdown.paths.op[self.steps]
+        return float(self._mean(self.run.ops["end"][loads] - self.run.ops["issue"][loads]))
+
+    def _latency(self) -> str:
+        text = f"a load takes {self._flight():,.0f} cycles"
+        barrier = NONE if self.wait == NONE else int(self.run.spans["barrier"][self.wait])
+        ring = ring_of(self.run, barrier) if barrier != NONE else None
+        if ring is None or not ring.stage_work:
+            return f"{text}, {self._root()}"
+        others = ring.stages - 1
+        if not others:
+            return f"{text}, and there is no other stage to work on"
+        if (work := others * ring.stage_work) >= self._flight():  # it holds several slots at once
+            hidden = self._mean(self.breakdown.hidden[self.steps])
+            return f"{text}, and MMAs hide only {hidden:,.0f} of them"
+        held = "the one other stage holds" if others == 1 else f"the {others} other stages hold"
+        return f"{text}, and {held} {work:,.0f} cycles of work"
+
+    def _bandwidth(self) -> str:
+        busy = self._mean(pipe_loads(self.run, self.breakdown.paths.op[self.steps]))
+        return (
+            f"{PIPES[busy.argmax()]} is {min(busy.max(), 1):.0%} busy, "
+            f"and a load takes {self._flight():,.0f} cycles, {self._root()}"
+        )
+
+    def _chain(self) -> str | None:
+        """Arithmetic that stands between one MMA and the next, as softmax does in attention."""
+        run, paths = self.run, self.breakdown.paths
+        is_mma = np.append(run.ops["action"] == Action.MMA, False)[paths.op]
+        mmas = np.flatnonzero(is_mma)
+        position = np.searchsorted(mmas, self.steps)
+        inside = (position > 0) & (position < len(mmas))
+        if not inside.any():
+            return None
+        steps, before, after = self.steps[inside], *(mmas[position[inside] - i] for i in (1, 0))
+        costs = self.breakdown.cost[steps]
+        first, second = (
+            _function_at(run, int(run.spans["site"][costliest_line(run, paths.span[mma], costs)]))
+            for mma in (before, after)
+        )
+        root = root_of(run, self.breakdown, steps)
+        middle = _function_at(run, root.site) if root.role in issuing_roles(run) else root.role
+        if first == middle == second:  # all in one function, so the names would say nothing
+            return None
+        ended = run.ops["free"][paths.op[before]]
+        gap = np.average(run.ops["start"][paths.op[after]] - ended, weights=costs)
+        return (
+            f"the chain {first} → {middle} → {second} takes {gap:,.0f} cycles from MMA to MMA, "
+            f"more than other MMAs can hide, {self._root()}"
+        )
+
+
+def _function_at(run: Run, site: int) -> str:
+    """The name of the function around a site, which says what the code is for."""
+    place = run.sites.get(site)
+    lines = run.sources.get(place.file, "").split("\n")[: place.line] if place else []
+    depth = None
+    for line in reversed(lines):
+        text = line.lstrip()
+        if text[:1] in "#)" or (depth is not None and len(line) - len(text) >= depth):
+            continue
+        if text.startswith("def "):
+            return text.removeprefix("def ").partition("(")[0]
+        depth = len(line) - len(text)
+    return run.where(site)
+
+
+def _at(run: Run, site: int) -> str:
+    return "" if (where := run.where(site)) == "?" else f" ({where})"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"

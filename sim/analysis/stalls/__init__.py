@@ -1,0 +1,1 @@
+"""Where a run's time goes, and which wait costs the most."""

@@ -1,0 +1,98 @@
+"""The whole time, averaged over all SMs, as tensor-core work and the reasons for its idling.
+
+Whenever an SM's tensor core idles, the blame goes to the step that its critical path is on.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from warpsight.sim.analysis.stalls.critical_path import Paths, critical_paths, sms_with_spans
+from warpsight.sim.analysis.stalls.pipes import finishing_times
+from warpsight.sim.analysis.stalls.reasons import Reason, reasons_of
+from warpsight.sim.analysis.time_use import issuing_warps
+from warpsight.sim.run import Run
+from warpsight.sim.tables import NONE, Action, Cause, Table
+
+MAX_SPANS = 100_000  # of a run with more, only every nth SM has its path walked
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    cycles: dict[Reason, int]  # they add up to the run's
+    paths: Paths
+    # For each step of the paths:
+    reason: Table
+    cost: Table  # the cycles that it adds to its reason
+    hidden: Table  # its cycles in which the tensor core worked all the same
+    wait: Table  # the span in which a warp that issues MMAs waited for it, if one did
+
+    def share(self, *reasons: Reason) -> float:
+        return sum(self.cycles[reason] for reason in reasons) / sum(self.cycles.values())
+
+
+def break_down(run: Run) -> Breakdown | None:
+    """None unless the run was simulated to its end: a recording lacks the edges."""
+    simulated = run.origin.kind == "simulated" and len(run.spans) and len(run.blocks)
+    if run.failed or not (simulated and run.gpu and run.cycles):
+        return None
+    followed = sms_with_spans(run)[:: math.ceil(len(run.spans) / MAX_SPANS)]
+    paths = critical_paths(run, followed)
+    reason, held = reasons_of(run, paths), _tensor_core_held(run, paths)
+    idle = paths.end - paths.start - held
+
+    # From here on, cycles are summed over SMs.
+    sms = run.gpu.whole("sm_count")
+    all_work = (run.tensor_utilization or 0) * run.cycles * sms
+    flops = run.ops["flops"][np.isin(run.ops["sm"], followed)].sum()
+    work = min(all_work * flops / max(run.flops or 0, 1), held.sum())
+    narrow = held.sum() - work
+    lost = idle.sum() + narrow
+
+    # Of the time that no path covers, the work and the finishing times are known. Its losses are
+    # taken to divide alike.
+    covered = (paths.end - paths.start).sum()
+    other_time = sms * run.cycles - covered
+    other_work = min(all_work - work, other_time)
+    other_lost = max(np.minimum(finishing_times(run), run.cycles).sum() - covered - other_work, 0)
+    scale = 1 + other_lost / lost if lost else 1
+
+    totals = np.bincount(reason, idle * scale, len(Reason))
+    totals[Reason.TENSOR_CORE] = work + other_work
+    totals[Reason.NARROW_MMAS] = narrow * scale
+    totals[Reason.IDLE_SMS] = other_time - other_work - lost * (scale - 1)
+    # Rounding the running sum keeps the parts from drifting away from the whole.
+    rounded = np.diff(np.cumsum(totals / sms).round().astype(int), prepend=0)
+    cycles = dict(zip(Reason, rounded.tolist(), strict=True))
+    return Breakdown(
+        cycles, paths, reason, idle * scale / sms, held, _waits_behind(run, paths, reason)
+    )
+
+
+def _tensor_core_held(run: Run, paths: Paths) -> Table:
+    """For how many cycles of each step its SM's tensor core was running an MMA."""
+    mmas = run.ops[(run.ops["action"] == Action.MMA) & np.isin(run.ops["sm"], paths.sm)]
+    if not len(mmas):
+        return np.zeros(len(paths.sm))
+    # Lay the SMs end to end on one axis of time, so that one running sum serves them all.
+    lap = max(mmas["free"].max(), paths.end.max()) + 1
+    times = np.concatenate([mmas["sm"] * lap + mmas[edge] for edge in ("free", "start")])
+    order = np.argsort(times, kind="stable")
+    running = np.cumsum(np.where(order < len(mmas), -1, 1))
+    quarters = max(running.max(), 1)  # Hopper's tensor core is four that work side by side
+    so_far = np.append(0, np.cumsum(running[:-1] * np.diff(times[order]))) / quarters
+    start, end = (paths.sm * lap + edge for edge in (paths.start, paths.end))
+    return np.interp(end, times[order], so_far) - np.interp(start, times[order], so_far)
+
+
+def _waits_behind(run: Run, paths: Paths, reason: Table) -> Table:
+    """Go on along the path to the next span of an issuing warp. If it is a wait, it was held up."""
+    own = (paths.op == NONE) & (paths.span != NONE)
+    own &= issuing_warps(run)[run.spans["warp"][paths.span]]
+    waits = np.where(own & (run.spans["cause"][paths.span] != Cause.BUSY), paths.span, NONE)
+    stops = np.flatnonzero(own | (paths.span == NONE) | (np.diff(paths.sm, append=NONE) != 0))
+    waits = np.repeat(waits[stops], np.diff(stops, prepend=-1))
+    # The set-up comes before the first wait for data, and is not that wait's fault.
+    waits[(reason == Reason.PROLOGUE) & (paths.end <= run.spans["start"][waits])] = NONE
+    return waits

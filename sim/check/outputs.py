@@ -1,0 +1,55 @@
+"""Parts of an output that no CTA of the grid writes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from warpsight.sim.analysis.wording import finding, listed
+from warpsight.sim.check.store_prepass import Shape, Stores
+from warpsight.sim.dtypes import bits_of
+from warpsight.sim.run import Finding, Run
+from warpsight.sim.tables import NONE, Table
+
+
+def output_faults(run: Run, stores: Stores, outputs: tuple[str, ...]) -> Iterator[Finding]:
+    """An error for a tensor that the Launch calls an output. Any other may be a scratch buffer."""
+    for number, (name, tensor) in enumerate(run.tensors.items()):
+        shapes, sites = stores.starts.get(number, {}), sorted(stores.sites.get(number, ()))
+        is_output = name in outputs if outputs else bool(shapes) or not stores.starts
+        if not tensor.shape or not is_output or (not outputs and not shapes and _used(run, number)):
+            continue
+        bits = bits_of(tensor.dtype)
+        size = math.prod(tensor.shape) * bits // 8
+        starts, ends = _gaps(shapes, size)
+        if not len(starts):
+            continue
+        first, last = (
+            [int(i) for i in np.unravel_index(byte * 8 // bits, tensor.shape)]
+            for byte in (starts[0], ends[-1] - 1)
+        )
+        message = f"Nothing writes {name}."
+        if shapes:
+            message = (
+                f"{(ends - starts).sum() * 8 // bits:,} of the {math.prod(tensor.shape):,} elements"
+                f" of {name} are never written, from {name}{first} to {name}{last}. "
+                f"Its stores are at {listed(map(run.where, sites))}."
+            )
+        site = sites[0] if sites else NONE
+        yield finding(run, "bounds", site, message, "error" if outputs else "warning")
+
+
+def _used(run: Run, tensor: int) -> bool:
+    return tensor in run.ops["tensor"]
+
+
+def _gaps(shapes: dict[Shape, list[int]], size: int) -> tuple[Table, Table]:
+    """Where the stretches of bytes start and end that no store covers."""
+    starts, ends = [np.array([0, size])], [np.array([0, size])]
+    for (offsets, width), bases in shapes.items():
+        starts.append(np.add.outer(np.unique(bases), offsets).ravel())
+        ends.append(starts[-1] + width)
+    # Sorted apart, the n-th end comes before the next start only where nothing covers the space.
+    low, high = (np.sort(np.concatenate(parts).clip(0, size)) for parts in (starts, ends))
+    gaps = high[:-1] < low[1:]
+    return high[:-1][gaps], low[1:][gaps]

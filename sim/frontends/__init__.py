@@ -1,0 +1,1 @@
+"""From a kernel language to a Program."""

@@ -1,0 +1,1 @@
+"""From PTX instructions to operations, for every front end."""

@@ -1,0 +1,266 @@
+"""Reading a lowered PrimFunc into a Program's statements, arithmetic and all."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from tvm import tirx
+
+from warpsight.sim.dtypes import bits_of, lanes_of
+from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.decoders import barriers as ptx
+from warpsight.sim.frontends.tirx import (
+    encoders,  # noqa: F401
+    intrinsics,
+)
+from warpsight.sim.frontends.tirx.expressions import ExpressionReader, Memory, Registers, dtype_of
+from warpsight.sim.frontends.tirx.sites import SITE_ATTRIBUTE, site_of
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.passes.registers import FEWEST_CTAS, MAX_REGISTERS
+from warpsight.sim.ir.program import (
+    RANK_SHIFT,
+    TENSOR_SHIFT,
+    Apply,
+    Block,
+    Expr,
+    For,
+    If,
+    Missing,
+    Op,
+    Ref,
+    Region,
+    Site,
+    While,
+    variables,
+)
+from warpsight.sim.launch import Launch, Tensor, TensorMap
+
+_OWN_SHARED_MEMORY = apply("lshift", Apply("rank"), RANK_SHIFT)
+
+
+class Reader(ExpressionReader):
+    """Reads the statements, and collects what they say about the launch on the way."""
+
+    def __init__(self, launch: Launch, sites: dict[int, Site], pool_bytes: int) -> None:
+        super().__init__(sites, bool(launch.arrays))
+        self.launch = launch
+        self.extents: dict[str, int] = {}  # by thread tag, such as "blockIdx.x"
+        self.tensors: dict[str, Tensor] = {}
+        self.maps: list[TensorMap] = []
+        self.array_sizes: dict[int, int] = {}
+        self.shared_bytes = pool_bytes
+        self.static_regions: list[Region] = []  # shared buffers outside the dynamic pool
+        self.has_pool = False
+        self.limits: dict[str, int] = {}  # that the kernel puts on its registers, by attribute
+        self.labels: list[str] = []  # the open profiler ranges
+        self.polled: set[int] = set()  # the variables that the innermost `while` tests
+
+    def read(self, func: Any) -> Block:
+        for param in func.params:
+            self._parameter(param)
+        return self.block(func.body)
+
+    def _parameter(self, param: Any) -> None:
+        name, kind = str(param.name), type(param.ty).__name__
+        if type(getattr(param.ty, "element_type", None)).__name__ == "TensorMapType":
+            self.values[param] = self._given_map(name)
+        elif kind == "BufferType":
+            self.buffers[param] = Memory("global", self._tensor(name, self._shape(param)))
+        elif kind == "PointerType":
+            array = self.launch.arrays.get(name)
+            dtype = "uint8" if array is None else str(np.asarray(array).dtype)
+            self.values[param] = self._tensor(name, Tensor((), dtype))
+        elif isinstance(value := self.launch.scalars.get(name), int):
+            self.values[param] = value
+
+    def _shape(self, buffer: Any) -> Tensor:
+        """A buffer's shape, or () if it is left open. A given shape binds its symbols."""
+        if given := self.launch.tensors.get(str(buffer.name)):
+            for dim, size in zip(buffer.shape, given.shape, strict=False):
+                if type(dim).__name__ == "Var":
+                    self.values[dim] = size
+        for dim in buffer.shape:
+            if type(dim).__name__ == "Var" and dim.name in self.launch.scalars:
+                self.values[dim] = int(self.launch.scalars[dim.name])
+        dims = [self.expr(dim) for dim in buffer.shape]
+        known = tuple(dim for dim in dims if isinstance(dim, int))
+        return Tensor(known if len(known) == len(dims) else (), str(buffer.dtype))
+
+    def _tensor(self, name: str, declared: Tensor) -> int:
+        self.tensors.setdefault(name, self.launch.tensors.get(name, declared))
+        return list(self.tensors).index(name) + 1 << TENSOR_SHIFT
+
+    def _given_map(self, name: str) -> Expr:
+        tensor_map = self.launch.tensor_maps.get(name)
+        if tensor_map is None:
+            return Missing(f"the tensor map {name!r}. Describe it in Launch(tensor_maps=...)")
+        self._tensor(tensor_map.tensor, Tensor((), tensor_map.dtype))
+        self.maps.append(tensor_map)
+        return len(self.maps) - 1
+
+    def constant(self, node: Any, what: str) -> int:
+        value = self.expr(node)
+        if not isinstance(value, int):
+            raise InputError(f"{what} depends on {intrinsics.why_unknown(value, self.out)}.")
+        return value
+
+    @contextmanager
+    def nested(self) -> Iterator[list[Any]]:
+        """Collect the statements of an inner block."""
+        outer, self.out = self.out, []
+        yield self.out
+        self.out = outer
+
+    def block(self, node: Any) -> Block:
+        with self.nested() as statements:
+            if node is not None:
+                self.statement(node)
+        return tuple(statements)
+
+    def guarded(self, condition: Expr, emit: Callable[[], object]) -> None:
+        """Whatever `emit` emits, under a predicate."""
+        with self.nested() as statements:
+            emit()
+        self.out.append(If(self.site, condition, tuple(statements)))
+
+    def call(self, node: Any) -> Expr:
+        name = str(node.op.name).removeprefix("tirx.").removeprefix("prim.")
+        if name.startswith("ptx."):
+            ptx.decode(self, name.removeprefix("ptx."), list(node.args))
+            return 0
+        return intrinsics.decode(self, name, node)
+
+    def statement(self, node: Any) -> None:
+        match kind := type(node).__name__:
+            case "SeqStmt":
+                for child in node.seq:
+                    self.statement(child)
+            case "AttrStmt":
+                self._attribute(node)
+            case "AllocBuffer":
+                self._allocate(node.buffer)
+            case "DeclBuffer":
+                self._declare(node.buffer, node.data)
+            case "Bind":
+                self._bind(node)
+            case "BufferStore":
+                for self.vector_lane in range(lanes_of(dtype_of(node.indices[0]))):
+                    self.store(node.buffer, node.indices[0], self.expr(node.value))
+                self.vector_lane = 0
+            case "Evaluate":
+                self.expr(node.value)
+            case "IfThenElse":
+                condition = self.expr(node.condition)
+                branches = self.block(node.then_case), self.block(node.else_case)
+                self.out.append(If(self.site, condition, *branches))
+            case "For":
+                self._for(node)
+            case "While":
+                self._while(node)
+            case "Break" | "Continue" | "Return":
+                intrinsics.jump(self, kind.lower())
+            case "AssertStmt":
+                pass  # only host code has these, and they change no value
+            case _:
+                raise self.refuse(f"a {kind} statement")
+
+    def _bind(self, node: Any) -> None:
+        """A binding is not numbered, so a load in it gets a site here, on the binding's line."""
+        before = len(self.out)
+        self.values[node.var] = self.keep(self.expr(node.value))
+        for position, s in enumerate(self.out[before:], before):
+            if isinstance(s, Op) and (place := site_of(node)).file:
+                site = max(self.sites, default=0) + 1
+                self.sites[site] = replace(place, label=self.labels[-1] if self.labels else "")
+                self.out[position] = replace(s, site=site)
+
+    def _attribute(self, node: Any) -> None:
+        outer = self.site
+        if node.attr_key == SITE_ATTRIBUTE:
+            self.site = int(node.value)
+            place = self.sites[self.site]
+            if not place.file and outer >= 0:  # library code: blame the line around it
+                place = self.sites[outer]
+            self.sites[self.site] = replace(place, label=self.labels[-1] if self.labels else "")
+        elif node.attr_key in (MAX_REGISTERS, FEWEST_CTAS):
+            self.limits[str(node.attr_key)] = int(node.value)
+        elif node.attr_key == "thread_extent":
+            tag = str(node.node.thread_tag)
+            self.extents[tag] = self.constant(node.value, f"The extent of {tag}")
+            self.values[node.node.var] = self._launch_index(tag, node)
+        self.statement(node.body)
+        self.site = outer
+
+    def _launch_index(self, tag: str, node: Any) -> Expr:
+        family, _, axis_name = tag.partition(".")
+        axis = "xyz".index(axis_name)
+        if family == "blockIdx":
+            return Apply("block", (axis,))
+        inner = node.body  # the other axes may be declared further in
+        while type(inner).__name__ == "AttrStmt" and inner.attr_key == "thread_extent":
+            self.extents[str(inner.node.thread_tag)] = self.constant(inner.value, "The launch")
+            inner = inner.body
+        sizes = self.dims(family)
+        linear = Apply("thread" if family == "threadIdx" else "rank")
+        index = apply("floordiv", linear, math.prod(sizes[:axis]))
+        return index if math.prod(sizes[axis + 1 :]) == 1 else apply("mod", index, sizes[axis])
+
+    def dims(self, family: str) -> tuple[int, int, int]:
+        x, y, z = (self.extents.get(f"{family}.{axis}", 1) for axis in "xyz")
+        return x, y, z
+
+    def _allocate(self, buffer: Any) -> None:
+        scope, dtype = str(buffer.ty.storage_scope), str(buffer.dtype)
+        count = math.prod(self.constant(dim, "A buffer's size") for dim in buffer.shape)
+        size = count * bits_of(dtype) * lanes_of(dtype) // 8
+        if scope == "local":
+            var = self.new_variable()
+            self.buffers[buffer] = Registers(var, count, dtype)
+            if count > 1:
+                self.array_sizes[var] = count
+        elif scope == "shared.dyn" and not self.has_pool:
+            self.has_pool = True
+            self.buffers[buffer] = Memory("shared", _OWN_SHARED_MEMORY)
+        elif scope.startswith("shared"):
+            offset = self.shared_bytes + -self.shared_bytes % int(buffer.data_alignment)
+            self.shared_bytes = offset + size
+            slots = count if dtype == "uint64" else 1
+            self.static_regions.append(Region(str(buffer.name), offset, size, slots, dtype))
+            self.buffers[buffer] = Memory("shared", apply("add", _OWN_SHARED_MEMORY, offset))
+        else:
+            raise self.refuse(f"a buffer in {scope!r} memory")
+
+    def _declare(self, buffer: Any, pointer: Any) -> None:
+        scope = str(buffer.ty.storage_scope)
+        if pointer is None or scope == "tmem":
+            return  # TMEM is only reached through instructions, which carry its address
+        if type(pointer).__name__ == "Call" and pointer.op.name == "tirx.buffer_data":
+            self.buffers[buffer] = self.buffers[pointer.args[0]]
+        elif scope == "local":
+            raise self.refuse("a view of registers through a pointer")
+        else:
+            space = "shared" if scope.startswith("shared") else "global"
+            self.buffers[buffer] = Memory(space, self.keep(self.expr(pointer)))
+
+    def _for(self, node: Any) -> None:
+        start = self.expr(node.min)
+        stop = apply("add", start, self.expr(node.extent))
+        step = 1 if node.step is None else self.expr(node.step)
+        var = self.new_variable()
+        self.values[node.loop_var] = Ref(var)
+        asked = node.kind == tirx.ForKind.UNROLLED or "pragma_unroll" in node.annotations
+        unroll = True if asked else None
+        if "disable_unroll" in node.annotations:
+            unroll = False
+        self.out.append(For(self.site, var, start, stop, step, self.block(node.body), unroll))
+
+    def _while(self, node: Any) -> None:
+        with self.nested() as head:
+            condition = self.expr(node.condition)
+        outer, self.polled = self.polled, variables(condition)
+        body = self.block(node.body)
+        self.polled = outer
+        self.out.append(While(self.site, tuple(head), condition, body))

@@ -1,0 +1,1 @@
+"""A cycle-approximate GPU: one file for each piece of hardware."""

@@ -1,0 +1,101 @@
+"""A resident CTA: its warps, its shared memory and its barriers. And the cluster that it is in."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from warpsight.sim.engine.context import blocks_of_cluster
+from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.integers import Integers
+from warpsight.sim.engine.lanes import active
+from warpsight.sim.engine.warp import Warp
+from warpsight.sim.hardware.mbarrier import Mbarrier
+from warpsight.sim.hardware.named_barrier import NamedBarrier
+from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT
+from warpsight.sim.tables import BarrierKind
+
+if TYPE_CHECKING:
+    from warpsight.sim.hardware.machine import Machine
+    from warpsight.sim.hardware.sm import Sm
+
+NAMED_BARRIERS = 16
+
+
+class Cluster:
+    """CTAs that start together on neighbouring SMs and can reach each other's shared memory."""
+
+    def __init__(self, machine: Machine, index: int, sms: list[Sm], start: int) -> None:
+        self.machine, self.sms = machine, sms
+        self.mbarriers: dict[int, Mbarrier] = {}
+        blocks = blocks_of_cluster(machine.program, index)
+        self.ctas = [Cta(self, rank, block, start) for rank, block in enumerate(blocks)]
+        self.living = len(self.ctas)
+        warps = sum(len(cta.warps) for cta in self.ctas)
+        latency = machine.barrier_costs.cluster
+        self.barrier = NamedBarrier(self.ctas[0], BarrierKind.CLUSTER, 0, latency, warps)
+
+
+class Cta:
+    def __init__(self, cluster: Cluster, rank: int, block: int, start: int) -> None:
+        self.cluster, self.machine, self.sm = cluster, cluster.machine, cluster.sms[rank]
+        self.rank, self.block = rank, block
+        self.row = self.machine.record.ctas.add(block, rank, self.sm.number, start, start)
+        self.shared = Integers()  # those in its shared memory
+        # A ring repeats a few instructions, so each unit decodes one only the first time.
+        self.decoded: dict[tuple[object, ...], Any] = {}
+        self.named_barriers: dict[int, NamedBarrier] = {}
+        self.living = math.ceil(self.machine.program.threads / 32)
+        self.warps = [Warp(self, index, start) for index in range(self.living)]
+
+    def peer(self, address: int) -> Cta:
+        """The CTA whose shared memory holds an address."""
+        rank, ctas = address >> RANK_SHIFT, self.cluster.ctas
+        if not 0 <= rank < len(ctas):
+            raise KernelFault("bounds", f"An address is in CTA {rank} of a cluster of {len(ctas)}.")
+        return ctas[rank]
+
+    def mbarrier(self, address: int) -> Mbarrier:
+        known = self.cluster.mbarriers
+        if address not in known:
+            known[address] = Mbarrier(self.peer(address), address & OFFSET_MASK)
+        return known[address]
+
+    def mbarriers(self, address: int, multicast: int, cta_group: int = 1) -> list[Mbarrier]:
+        """The barrier at an address or, with a mask of CTAs, the one at its offset in each.
+
+        With cta_group::2, both CTAs of a pair tell the one whose rank has the address's parity.
+        """
+        key = ("barriers", address, multicast, cta_group)
+        if key not in self.decoded:
+            pair, own = cta_group - 1, address >> RANK_SHIFT
+            ranks = [rank & ~pair | own & pair for rank in active(multicast)] or [own]
+            offset = address & OFFSET_MASK
+            self.decoded[key] = [self.mbarrier(rank << RANK_SHIFT | offset) for rank in ranks]
+        return self.decoded[key]
+
+    def named_barrier(self, number: int) -> NamedBarrier:
+        if number not in self.named_barriers:
+            if not 0 <= number < NAMED_BARRIERS:
+                message = f"There is no named barrier {number}: a CTA has {NAMED_BARRIERS}."
+                raise KernelFault("resource", message)
+            latency = self.machine.barrier_costs.named
+            self.named_barriers[number] = NamedBarrier(
+                self, BarrierKind.NAMED, number, latency, self.living
+            )
+        return self.named_barriers[number]
+
+    def warp_exits(self, warp: Warp) -> None:
+        record = self.machine.record
+        record.warps.set(warp.row, "end", warp.now)
+        for barrier in (*self.named_barriers.values(), self.cluster.barrier):
+            barrier.warp_exits(warp)
+        self.living -= 1
+        if self.living:
+            return
+        record.ctas.set(self.row, "end", warp.now)
+        if hasattr(self.sm, "tmem"):
+            self.sm.tmem.release(self)
+        self.cluster.living -= 1
+        if not self.cluster.living:
+            self.machine.cta_scheduler.cluster_exits(self.cluster, warp.now)

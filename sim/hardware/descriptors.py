@@ -1,0 +1,109 @@
+"""What an MMA's descriptors say: its shape, and the memory that it reads and writes.
+
+The bit fields are those of the PTX ISA's "shared memory descriptor" and "instruction descriptor".
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from warpsight.sim.engine.recorder import Range
+from warpsight.sim.ir.program import WEIGHT_STATIONARY
+from warpsight.sim.tables import Space
+
+K_BYTES = 32  # one instruction's extent along K, whatever the data type
+_SWIZZLE_BYTES = {0: 16, 1: 128, 2: 128, 4: 64, 6: 32}
+
+
+class MmaShape(NamedTuple):
+    m: int  # over all the CTAs that take part
+    n: int
+    transposed_a: int
+    transposed_b: int
+    weight_stationary: bool
+
+
+def shape_of(instruction: int) -> MmaShape:
+    m, n = (instruction >> 24 & 31) * 16, (instruction >> 17 & 63) * 8
+    return MmaShape(
+        m, n, instruction >> 15 & 1, instruction >> 16 & 1, instruction >= WEIGHT_STATIONARY
+    )
+
+
+def fills_lanes(shape: MmaShape, ctas: int) -> bool:
+    """Whether fewer than 128 rows are folded over all lanes. If not, the others idle."""
+    return ctas == 2 or shape.weight_stationary
+
+
+def operand_bytes(
+    descriptor: int, rows: int, k: int, transposed: int, size: int = K_BYTES
+) -> list[tuple[int, int]]:
+    """The ranges of shared memory that hold an operand, out to whole swizzle atoms."""
+    address, leading, stride = ((descriptor >> shift & 0x3FFF) * 16 for shift in (0, 16, 32))
+    width = _SWIZZLE_BYTES.get(descriptor >> 61 & 7, 16)
+    address -= address % width
+    # An atom is 8 rows of `width` bytes. Its rows run along K, or across it if transposed.
+    if not transposed:
+        counts = {"stride": rows // 8, "leading": max(size // width, 1)}
+    elif width > 16:
+        counts = {"stride": k // 8, "leading": max(rows * K_BYTES // k // width, 1)}
+    else:
+        counts = {"stride": rows * K_BYTES // k // width, "leading": k // 8}
+    starts = (
+        address + i * stride + j * leading
+        for i in range(counts["stride"])
+        for j in range(counts["leading"])
+    )
+    return [(start, start + 8 * width) for start in starts]
+
+
+def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    out: list[tuple[int, int]] = []
+    for low, high in sorted(spans):
+        if out and low <= out[-1][1]:
+            out[-1] = out[-1][0], max(high, out[-1][1])
+        else:
+            out.append((low, high))
+    return out
+
+
+def _reads(
+    rank: int, descriptors: Iterable[int], rows: int, k: int, transposed: int
+) -> list[Range]:
+    spans = (span for d in descriptors for span in operand_bytes(d, rows, k, transposed))
+    return [Range(rank, Space.SHARED, False, low, high) for low, high in merged(spans)]
+
+
+def tcgen05_ranges(
+    rank: int, ctas: int, k: int, a_in_tmem: int, instruction: int, d: int, steps: tuple[int, ...]
+) -> list[Range]:
+    """One CTA's part of fused MMAs: A, then B, then the accumulator.
+
+    `steps` holds A, B and the accumulate flag of each.
+    """
+    shape = shape_of(instruction)
+    rows = shape.m // ctas
+    if a_in_tmem:
+        columns = merged((a & 0xFFFF, (a & 0xFFFF) + K_BYTES // 4) for a in steps[0::3])
+        a = [Range(rank, Space.TMEM, False, low, high, 0, 128) for low, high in columns]
+    else:
+        a = _reads(rank, steps[0::3], rows, k, shape.transposed_a)
+    b = _reads(rank, steps[1::3], shape.n // ctas, k, shape.transposed_b)
+    width = shape.n * rows // 128 if fills_lanes(shape, ctas) else shape.n
+    return [*a, *b, Range(rank, Space.TMEM, True, d & 0xFFFF, (d & 0xFFFF) + width, 0, 128)]
+
+
+def copy_ranges(rank: int, rows: int, size: int, steps: tuple[int, ...]) -> list[Range]:
+    """Fused tcgen05.cp of `size` bytes a row. `steps` holds the TMEM address and source of each."""
+    spans = (span for d in steps[1::2] for span in operand_bytes(d, rows, 0, 0, size))
+    columns = merged((to & 0xFFFF, (to & 0xFFFF) + size // 4) for to in steps[0::2])
+    return [
+        *(Range(rank, Space.SHARED, False, low, high) for low, high in merged(spans)),
+        *(Range(rank, Space.TMEM, True, low, high, 0, 128) for low, high in columns),
+    ]
+
+
+def wgmma_ranges(
+    rank: int, n: int, k: int, a_in_registers: int, flip_a: int, flip_b: int, steps: tuple[int, ...]
+) -> list[Range]:
+    a = [] if a_in_registers else _reads(rank, steps[0::3], 64, k, flip_a)
+    return a + _reads(rank, steps[1::3], n, k, flip_b)

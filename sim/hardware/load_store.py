@@ -1,0 +1,205 @@
+"""The load/store unit and L1: threads' own accesses to shared and global memory."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from warpsight.sim.engine.lanes import Pattern, Value, active, first_lane, parts_of
+from warpsight.sim.engine.recorder import Range
+from warpsight.sim.hardware.shared_memory import ROW_BYTES, atomic_wavefronts, wavefronts
+from warpsight.sim.hardware.tma import NO_TILE
+from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
+from warpsight.sim.tables import NONE, Action, Cause, Space
+
+if TYPE_CHECKING:
+    from warpsight.sim.engine.warp import Warp
+    from warpsight.sim.hardware.machine import Machine
+
+SECTOR_BYTES, LINE_BYTES = 32, 128
+Access = tuple[int, Pattern]  # lane 0's address, and the others' offsets from it
+
+
+@lru_cache(1 << 14)
+def coalesce(
+    start: int, pattern: Pattern, lanes: int, width: int
+) -> tuple[tuple[tuple[int, int], ...], int, int, int]:
+    """What one instruction touches, given lane 0's place in its line.
+
+    Returns each line's offset with a mask of its sectors; the number of sectors; the number that
+    adjacent bytes would take; and the passes through L1, whose banks are shared memory's.
+    """
+    addresses = {start + pattern.offsets[lane] for lane in active(lanes)}
+    lines: dict[int, int] = {}
+    for address in addresses:
+        for byte in (address, address + width - 1):
+            line = byte - byte % LINE_BYTES
+            lines[line] = lines.get(line, 0) | 1 << byte % LINE_BYTES // SECTOR_BYTES
+    sectors = sum(mask.bit_count() for mask in lines.values())
+    passes = max(wavefronts(start, pattern, lanes, width)[0], math.ceil(len(lines) / 4))
+    return tuple(lines.items()), sectors, math.ceil(len(addresses) * width / SECTOR_BYTES), passes
+
+
+@lru_cache(1 << 14)
+def _vectorized(accesses: tuple[Access, ...], width: int) -> list[tuple[int, Pattern, int]]:
+    """nvcc joins aligned neighbours in shared memory into accesses of up to 16 bytes."""
+    sizes = dict.fromkeys(accesses, width)
+    for size in (4, 8):
+        for base, pattern in list(sizes):
+            aligned = all((base + offset) % (2 * size) == 0 for offset in pattern.offsets)
+            if aligned and sizes.get((base, pattern)) == sizes.get((base + size, pattern)) == size:
+                sizes[base, pattern] += sizes.pop((base + size, pattern))
+    return [(*access, size) for access, size in sizes.items()]
+
+
+class LoadStoreUnit:
+    """One pipe for the SM, which makes one pass over the banks in a cycle."""
+
+    def __init__(self, machine: Machine, sm: int, resident_ctas: int) -> None:
+        self.machine, self.sm, self.record = machine, sm, machine.record
+        gpu = machine.gpu
+        self.cycles_a_pass = ROW_BYTES / gpu["shared_rate"]
+        self.latency, self.slack = gpu.whole("shared_latency"), gpu.whole("load_store_queue")
+        self.free_at = self.fill_free_at = 0.0
+        self.fill_rate = gpu["tma_rate"]  # lines come in through the same link as tiles
+        l1_bytes = gpu.whole("l1_size") - resident_ctas * machine.program.shared_bytes
+        self.l1_lines = max(l1_bytes // LINE_BYTES, 1)
+        self.l1: dict[int, tuple[int, int]] = {}  # line: (sectors held, when the last arrives)
+        self.recent: dict[object, int] = {}  # a shortcut for loads that several warps repeat
+
+    def access(self, warp: Warp, writes: bool, width: int, addresses: tuple[Value, ...]) -> None:
+        """Fused instructions of `width` bytes a lane."""
+        lane = first_lane(warp.lanes)
+        by_tensor: dict[int, list[Access]] = {}
+        for base, pattern in map(parts_of, addresses):
+            tensor = base + pattern.offsets[lane] >> TENSOR_SHIFT
+            by_tensor.setdefault(tensor, []).append((base, pattern))
+        for tensor, accesses in by_tensor.items():
+            if tensor:
+                self._global(warp, writes, width, tensor, accesses)
+            else:
+                self._shared(warp, writes, width, accesses)
+
+    def atomic(self, warp: Warp, width: int, addresses: tuple[Value, ...]) -> None:
+        """In global memory it goes to L2 as a store does, and the old value comes back.
+
+        In shared memory, lanes that want the same word take turns, unlike those of a load.
+        """
+        accesses = list(map(parts_of, addresses))
+        base, pattern = accesses[0]
+        if tensor := base + pattern.offsets[first_lane(warp.lanes)] >> TENSOR_SHIFT:
+            end, op = self._global(warp, True, width, tensor, accesses)
+            warp.loaded["global"] = max(warp.loaded["global"], (end, op))
+            return
+        passes = sum(atomic_wavefronts(pattern, warp.lanes) for _, pattern in accesses)
+        done = self._occupy(passes, warp.now)
+        warp.loaded["shared"] = done + self.latency, NONE
+        warp.spend(Action.SHARED_STORE, self.machine.issue * len(accesses))  # atomics do not race
+        warp.stall(Action.SHARED_STORE, Cause.MEMORY, done - self.slack)
+
+    def _shared(self, warp: Warp, writes: bool, width: int, accesses: list[Access]) -> None:
+        counts, passes = self.record.accesses, 0
+        instructions = _vectorized(tuple(accesses), width)
+        for base, pattern, size in instructions:
+            taken, needed = wavefronts(base % ROW_BYTES, pattern, warp.lanes, size)
+            passes += taken
+            counts.wavefronts_needed += needed
+        counts.wavefronts += passes
+        done = self._occupy(passes, warp.now)
+        if not writes:
+            warp.loaded["shared"] = done + self.latency, NONE
+        place = self.record.footprint(
+            self._ranges, Space.SHARED, writes, width, warp.lanes, *accesses
+        )
+        action = Action.SHARED_STORE if writes else Action.SHARED_LOAD
+        warp.spend(action, self.machine.issue * len(instructions), footprint=place)
+        warp.stall(action, Cause.MEMORY, done - self.slack)
+
+    def _global(
+        self, warp: Warp, writes: bool, width: int, tensor: int, accesses: list[Access]
+    ) -> tuple[int, int]:
+        """Returns when it is complete, and its operation."""
+        counts, memory, now = self.record.accesses, self.machine.memory, warp.now
+        start = max(now, int(self.free_at))
+        passes = sectors = missed = end = 0
+        # The more that an SM asks for at once, the later its slowest line, as with a large tile.
+        asked_before = round(max(self.fill_free_at - now, 0) * self.fill_rate)
+        together = asked_before + width * warp.lanes.bit_count() * len(accesses)
+        for base, pattern in accesses:
+            lines, touched, needed, taken = coalesce(base % LINE_BYTES, pattern, warp.lanes, width)
+            passes, sectors = passes + taken, sectors + touched
+            counts.sectors_needed += needed
+            if writes:
+                continue
+            key = base, pattern, warp.lanes, width
+            if key not in self.recent:
+                arrivals = [
+                    self._read_line(base - base % LINE_BYTES + line, wanted, start, together)
+                    for line, wanted in lines
+                ]
+                missed += sum(from_hbm for _, from_hbm in arrivals)
+                self.recent[key] = max(arrivals)[0]
+            end = max(end, self.recent[key])
+        counts.sectors += sectors
+        if writes:  # L1 passes them on, a sector in each cycle
+            passes = max(passes, sectors)
+            end = memory.write(accesses[0][0], sectors * SECTOR_BYTES, start)
+        done = self._occupy(passes, now)
+        end = max(end, done + self.latency)
+
+        origin = accesses[0][0]
+        relative = [(base - origin, pattern) for base, pattern in accesses]
+        place = self.record.footprint(
+            self._ranges, Space.GLOBAL, writes, width, warp.lanes, *relative
+        )
+        action = Action.GLOBAL_STORE if writes else Action.GLOBAL_LOAD
+        op = self.record.ops.add(
+            warp.next_span, action, self.sm, now, start, done, end, NONE, place, NONE,
+            sectors * SECTOR_BYTES, missed, 0, 0, tensor - 1, origin - (tensor << TENSOR_SHIFT),
+            *NO_TILE,
+        )  # fmt: skip
+        if not writes and end > warp.loaded["global"][0]:
+            warp.loaded["global"] = end, op
+        warp.spend(action, self.machine.issue * len(accesses), op=op)
+        warp.stall(action, Cause.MEMORY, done - self.slack, op)
+        return end, op
+
+    def _read_line(self, line: int, wanted: int, now: int, together: int) -> tuple[int, int]:
+        """When some sectors of a line are in L1, and how many bytes of them came from HBM."""
+        held, arrival = self.l1.get(line, (0, 0))
+        absent = wanted & ~held
+        if not absent:
+            return arrival, 0
+        size = absent.bit_count() * SECTOR_BYTES
+        first = line + first_lane(absent) * SECTOR_BYTES
+        start = max(self.fill_free_at, now)
+        self.fill_free_at = start + size / self.fill_rate
+        arrival, missed = self.machine.memory.read(self.sm, first, size, int(start), together)
+        self.machine.memory.line_bytes += size
+        self.l1[line] = held | wanted, arrival
+        if len(self.l1) > self.l1_lines:
+            # An eighth at a time, oldest first, so that `recent` is good for a while.
+            self.l1 = dict(list(self.l1.items())[self.l1_lines // 8 + 1 :])
+            self.recent.clear()
+        return arrival, size * missed
+
+    def _occupy(self, passes: int, now: int) -> int:
+        self.free_at = max(self.free_at, now) + passes * self.cycles_a_pass
+        return math.ceil(self.free_at)
+
+    def _ranges(
+        self, space: Space, writes: bool, width: int, lanes: int, *accesses: Access
+    ) -> list[Range]:
+        ranges = []
+        for base, pattern in accesses:
+            offsets = {lane: pattern.offsets[lane] for lane in active(lanes)}
+            lowest = min(offsets.values())
+            offsets = {lane: offset - lowest for lane, offset in offsets.items()}
+            rank, low = NONE, base + lowest
+            if space == Space.SHARED:
+                rank, low = low >> RANK_SHIFT, low & OFFSET_MASK
+            number = self.record.pattern(pattern, offsets, lanes)
+            high = low + max(offsets.values()) + width
+            ranges.append(Range(rank, space, writes, low, high, NONE, NONE, number, width))
+        return ranges

@@ -1,0 +1,121 @@
+"""A GPU, or some of its SMs, running a Program."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from warpsight.sim.engine.codegen import WarpCode, compile_block
+from warpsight.sim.engine.context import Branches
+from warpsight.sim.engine.endless import most_trips
+from warpsight.sim.engine.events import EventQueue
+from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.integers import Integers
+from warpsight.sim.engine.recorder import Recorder
+from warpsight.sim.engine.warp import Warp
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware import thread_handlers as thread_operations  # noqa: F401  (it adds to HANDLERS)
+from warpsight.sim.hardware.cta_scheduler import CtaScheduler
+from warpsight.sim.hardware.handlers import HANDLERS
+from warpsight.sim.hardware.look_ahead import record_owed
+from warpsight.sim.hardware.memory import Memory
+from warpsight.sim.hardware.scheduler import price
+from warpsight.sim.hardware.sm import Sm, occupancy
+from warpsight.sim.hardware.tma import Tiling
+from warpsight.sim.ir.program import Program
+from warpsight.sim.tables import Cause
+
+BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far enough
+
+
+class BarrierCosts(NamedTuple):
+    arrive: int
+    test: int
+    wake: int
+    remote: int
+    named: int
+    cluster: int
+    proxy_fence: int
+
+
+def compile_program(program: Program, gpu: GpuFile) -> WarpCode:
+    return compile_block(program.body, program.array_sizes, HANDLERS, partial(price, gpu))
+
+
+class Machine:
+    """Runs `clusters`, in that order, on the groups of SMs with these numbers."""
+
+    def __init__(
+        self,
+        program: Program,
+        gpu: GpuFile,
+        code: WarpCode,
+        memory: Memory,
+        branches: Branches,
+        groups: Iterable[int],
+        clusters: Iterable[int],
+    ) -> None:
+        self.program, self.gpu, self.code = program, gpu, code
+        self.memory, self.branches = memory, branches
+        self.queue, self.record = EventQueue(), Recorder()
+        self.written = Integers()  # in global memory
+        self.issue = gpu.whole("instruction_issue")
+        names = ["mbarrier_arrive", "mbarrier_test", "mbarrier_wake", "remote_latency"]
+        names += ["named_barrier_latency", "cluster_barrier_latency", "proxy_fence"]
+        self.barrier_costs = BarrierCosts(*map(gpu.whole, names))
+        self.tilings = [Tiling(program, number) for number in range(len(program.maps))]
+        self.occupancy = occupancy(program, gpu)
+        size = math.prod(program.cluster)
+        self.groups = [[Sm(self, group * size + rank) for rank in range(size)] for group in groups]
+        self.cta_scheduler = CtaScheduler(self, clusters)
+        self.most_trips = most_trips(program, branches, len(self.cta_scheduler.unstarted))
+        self.fault: KernelFault | None = None
+        self.over_budget = False
+        self.end = 0
+
+    @property
+    def unfinished(self) -> list[Warp]:
+        ctas = (cta for cluster in self.cta_scheduler.running for cta in cluster.ctas)
+        return [warp for cta in ctas for warp in cta.warps if not warp.finished]
+
+    @property
+    def is_stuck(self) -> bool:
+        return bool(self.unfinished) and not self.fault and not self.over_budget
+
+    def run(self, enough: "Enough | None" = None) -> None:
+        """Run until every CTA has exited, nothing more can happen, a fault, or it is `enough`."""
+        self.cta_scheduler.fill(self.groups)
+        if enough:
+            self._watch_budget(enough)
+        try:
+            self.queue.run()
+        except KernelFault as fault:
+            self.fault = fault
+        if self.unfinished:
+            self._freeze()
+            if self.is_stuck:
+                record_owed(self.unfinished)
+        self.end = int(self.record.ctas.table()["end"].max())
+
+    def _watch_budget(self, enough: "Enough") -> None:
+        if self.queue.is_empty:
+            return
+        if enough(self):
+            self.over_budget = True
+            self.queue.clear()
+        else:
+            self.queue.at(self.queue.now + BUDGET_INTERVAL, self._watch_budget, enough)
+
+    def _freeze(self) -> None:
+        """Close the tables at the moment when the run stopped."""
+        end = max(self.queue.now, *(warp.now for warp in self.unfinished)) + 1
+        cause = Cause.DEADLOCK if self.is_stuck else Cause.UNKNOWN
+        for warp in self.unfinished:
+            if warp.blocked_on:
+                action, barrier = warp.blocked_on
+                warp.spend(action, end - warp.now, barrier, cause=cause)
+            self.record.warps.set(warp.row, "end", end)
+            self.record.ctas.set(warp.cta.row, "end", end)
+
+
+Enough = Callable[[Machine], bool]

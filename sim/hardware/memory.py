@@ -1,0 +1,146 @@
+"""L2 and HBM, which all SMs share."""
+
+import math
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from warpsight.sim.dtypes import bits_of
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.clock import clock_mhz
+from warpsight.sim.hardware.write_back import WriteBack
+from warpsight.sim.launch import Tensor
+
+CLOCK_PERIOD = 8192  # cycles between looks at the SM clock and the load
+
+
+def size_of(tensor: Tensor) -> float:
+    """In bytes. A tensor of unknown shape is taken to be too large for any cache."""
+    return math.prod(tensor.shape) * bits_of(tensor.dtype) / 8 if tensor.shape else math.inf
+
+
+class Channel:
+    """A limit on the average rate. A transfer waits for earlier ones, and is not slowed itself."""
+
+    def __init__(self, gpu: GpuFile, bandwidth: str, crowding: str) -> None:
+        self.at_full_load, self.crowding, self.carried = gpu[crowding], 0, 0.0
+        self.bytes_per_cycle = gpu[bandwidth] * 1e6 / gpu["clock_max"]  # from TB/s and MHz
+        self.at_max_clock = self.bytes_per_cycle
+        self.free_at = 0.0
+
+    def delay(self, size: float, now: int) -> int:
+        start = self.free_at if self.free_at > now else now
+        self.free_at = start + size / self.bytes_per_cycle
+        self.carried += size
+        return int(start) - now
+
+    def review(self, cycles: int, slowdown: float) -> None:
+        """Requests meet at banks and links well below the limit, more so under load."""
+        load = min(self.carried / self.bytes_per_cycle / cycles, 1)
+        self.crowding, self.carried = int(self.at_full_load * load**2), 0.0
+        self.bytes_per_cycle = self.at_max_clock * slowdown
+
+
+@dataclass(slots=True)
+class Held:
+    size: int
+    filled_at: int
+    wanted_at: int = 0  # when the latest rush for it began
+    askers: int = 0  # a bit for each group of neighbouring SMs that has asked in that rush
+
+
+class Memory:
+    """L2 holds whole tiles, or lines, and evicts the least recently used. It starts with none.
+
+    It acts much smaller than it is. Each half keeps its own copy of what its SMs read, and starts
+    to evict before it is full. And one evicted line makes its whole tile wait for HBM.
+    """
+
+    def __init__(self, gpu: GpuFile) -> None:
+        self.l2 = Channel(gpu, "l2_bandwidth", "l2_crowding")
+        self.stores = Channel(gpu, "l2_store_bandwidth", "l2_crowding")
+        self.hbm = Channel(gpu, "hbm_bandwidth", "hbm_crowding")
+        self.l2_latency, self.hbm_latency = gpu.whole("l2_latency"), gpu.whole("hbm_latency")
+        self.spread, self.spread_bytes = gpu["hbm_spread"], gpu["hbm_spread_bytes"]
+        self.head_start = gpu.whole("hbm_head_start")
+        self.room = round(gpu["l2_size"] * gpu["l2_reach"])
+        self.write_back = WriteBack(gpu)
+        self.held: OrderedDict[int, Held] = OrderedDict()  # by address
+        self.merging_sms = gpu.whole("l2_merging_sms")
+        self.asked = self.served = 0.0  # bytes, before and after merging
+        self.gpu, self.clock_set_at = gpu, 0
+        self.tensor_cycles = 0.0  # that the simulated SMs have worked so far
+        self.slowdown = 1.0  # of the SM clock
+        self.crowd = 1.0  # how many transfers each simulated one stands for
+        self.line_bytes = 0  # that the simulated threads loaded by themselves
+        self.hbm_bytes = 0.0  # that the whole grid read
+
+    def read(self, sm: int, address: int, size: int, now: int, together: int) -> tuple[int, bool]:
+        """When the data reaches the SM, and whether it had to wait for HBM.
+
+        It is part of a request for `together` bytes, which is complete when its slowest line is.
+        """
+        if now > self.clock_set_at + CLOCK_PERIOD:
+            self._follow_clock(now)
+        idle = self.hbm_latency + self.spread * min(1, together / self.spread_bytes)
+        latency = int((idle + self.hbm.crowding) / self.slowdown) + self.l2.crowding
+        filled, cost = self.look_up(sm, address, size, now, latency)
+        self.asked += size
+        self.served += size * cost
+        hit = now + self.l2_latency + self.l2.crowding
+        queued = hit + self.l2.delay(size * cost * self.crowd, now)
+        return filled if filled > queued else queued, filled > hit
+
+    def _follow_clock(self, now: int) -> None:
+        """L2 and HBM have clocks of their own, so they do more in each cycle of a slower SM."""
+        utilization = min(self.tensor_cycles * self.crowd / self.gpu["sm_count"] / now, 1)
+        self.slowdown = self.gpu["clock_max"] / clock_mhz(self.gpu, utilization, False)
+        for channel in (self.l2, self.stores, self.hbm):
+            channel.review(now - self.clock_set_at, self.slowdown)
+        self.clock_set_at = now
+
+    def write(self, address: int, size: int, now: int) -> int:
+        """When L2 has the data."""
+        self.hold(address, size, now)
+        return now + self.l2_latency + self.wait_to_store(size, now)
+
+    def wait_to_store(self, size: int, now: int) -> int:
+        """For its turn at L2, and for older data to be written back."""
+        for_room = self.hbm.delay(self.write_back.after_store(size), now)
+        return max(self.stores.delay(size, now), for_room)
+
+    def fetch(self, size: float, now: int) -> int:
+        """How long a read of HBM queues. The dirty bytes that it evicts take their turn too."""
+        return self.hbm.delay(size + self.write_back.after_fetch(size), now)
+
+    def look_up(
+        self, sm: int, address: int, size: int, now: int, latency: int
+    ) -> tuple[int, float]:
+        """When L2 has a tile, and the share of its bytes that this request costs L2.
+
+        A tile that is on its way for another SM is no hit: this one waits for it too. And when
+        neighbouring SMs want it at once, their requests merge on the way.
+        """
+        if held := self.held.get(address):
+            self.held.move_to_end(address)
+        else:
+            self.hbm_bytes += size
+            held = self.hold(address, size, now + latency + self.fetch(size, now))
+        if now > held.wanted_at + latency:
+            held.wanted_at, held.askers = now, 0
+        before = held.askers
+        held.askers |= 1 << sm // self.merging_sms
+        return held.filled_at - (self.head_start if before else 0), held.askers != before
+
+    @property
+    def merged(self) -> float:
+        """The bytes that L2 serves for each that the grid asks for."""
+        return self.served / self.asked if self.asked else 1.0
+
+    def hold(self, address: int, size: int, filled: int) -> Held:
+        if old := self.held.pop(address, None):
+            self.room += old.size
+        held = self.held[address] = Held(size, filled)
+        self.room -= size
+        while self.room < 0:
+            self.room += self.held.popitem(last=False)[1].size
+        return held

@@ -1,0 +1,57 @@
+"""A warp scheduler: a quarter of an SM, whose warps share an issue slot and arithmetic pipes."""
+
+import math
+from typing import NamedTuple
+
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.ir.program import Work
+
+# A Work this short with nothing to wait for is just added to its warp's time: were it an event
+# of its own, every address calculation would be one.
+SHORT_WORK = 24
+
+
+class Demand(NamedTuple):
+    """What a Work asks of a scheduler."""
+
+    pipes: tuple[tuple[int, int], ...]  # (pipe, cycles for which it is held)
+    chain: int  # the cycles that its dependent instructions take, however idle the pipes are
+    needs: tuple[str, ...]
+
+
+def price(gpu: GpuFile, work: Work) -> Demand | int:
+    issue = work.alu + work.fma + work.packed + work.convert + work.special
+    held = (
+        issue,
+        32 * (work.alu / gpu["alu_rate"] + work.convert / gpu["convert_rate"]),
+        32 * (work.fma + 2 * work.packed) / gpu["fma_rate"],
+        32 * work.special / gpu["ex2_rate"],
+        32 * work.shuffles / gpu["shuffle_rate"],
+    )
+    # The rates are a whole SM's, but each scheduler has its own share of every pipe.
+    cycles = [issue, *(math.ceil(each * gpu["schedulers"]) for each in held[1:])]
+    chain = work.depth * gpu.whole("arithmetic_latency")
+    if not work.needs and max(chain, *cycles) <= SHORT_WORK:
+        return max(chain, *cycles)
+    return Demand(tuple((pipe, n) for pipe, n in enumerate(cycles) if n), chain, work.needs)
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self.free_at = [0] * 5  # the issue slot, then the ALU, FMA, special and shuffle pipes
+        self.running: list[int] = []  # when each Work in progress ends
+
+    def run(self, demand: Demand, now: int) -> int:
+        """The cycle at which a Work that starts now ends.
+
+        It queues behind the work that each pipe already has. But warps take turns, so each other
+        warp can delay it by at most its own length.
+        """
+        self.running = others = [end for end in self.running if end > now]
+        end = now + demand.chain
+        for pipe, cycles in demand.pipes:
+            backlog = max(self.free_at[pipe] - now, 0) if others else 0
+            self.free_at[pipe] = now + backlog + cycles
+            end = max(end, now + cycles + min(backlog, cycles * len(others)))
+        others.append(end)
+        return end

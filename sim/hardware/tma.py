@@ -1,0 +1,130 @@
+"""The Tensor Memory Accelerator: an SM's engine for copies between global and shared memory."""
+
+from __future__ import annotations
+
+import math
+from operator import mul
+from typing import TYPE_CHECKING
+
+from warpsight.sim.dtypes import bits_of
+from warpsight.sim.engine.lanes import active
+from warpsight.sim.engine.recorder import Range
+from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT, Program
+from warpsight.sim.tables import NONE, Action, Cause, Space
+
+if TYPE_CHECKING:
+    from warpsight.sim.engine.warp import Warp
+    from warpsight.sim.hardware.machine import Machine
+    from warpsight.sim.hardware.mbarrier import Mbarrier
+
+NO_TILE: tuple[int, ...] = (NONE,) * 6  # a map and five coordinates
+_OFFSET = (1 << TENSOR_SHIFT) - 1
+
+
+class Tiling:
+    """Where the boxes of one tensor map lie in global memory."""
+
+    def __init__(self, program: Program, number: int) -> None:
+        described = program.maps[number]
+        bits = bits_of(described.dtype)
+        self.size = math.prod(described.box) * bits // 8
+        self.unused = NO_TILE[1 + len(described.box) :]
+        self._base = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT
+        self._base += described.offset
+        self._bits = (bits, *(8 * stride for stride in described.strides))
+
+    def address(self, coordinates: tuple[int, ...]) -> int:
+        offset = sum(map(mul, self._bits, coordinates)) // 8
+        # A box may start before its tensor; the hardware fills that part with zeros.
+        return self._base + offset if offset > 0 else self._base
+
+
+def _shared_ranges(address: int, multicast: int, size: int, writes: bool) -> list[Range]:
+    ranks, offset = list(active(multicast)) or [address >> RANK_SHIFT], address & OFFSET_MASK
+    return [Range(rank, Space.SHARED, writes, offset, offset + size) for rank in ranks]
+
+
+def _peer_ranges(to: int, source: int, size: int) -> list[Range]:
+    return _shared_ranges(to, 0, size, True) + _shared_ranges(source, 0, size, False)
+
+
+class Tma:
+    """It works through its copies in order, and does not wait for one to land to start the next."""
+
+    def __init__(self, machine: Machine, sm: int) -> None:
+        self.machine, self.sm = machine, sm
+        gpu = machine.gpu
+        self.issue = gpu.whole("tma_issue")
+        self.load_rate, self.store_rate = gpu["tma_rate"], gpu["store_rate"]
+        self.map_latency = gpu.whole("tma_map_miss")
+        self.free_at, self.last_op = 0, NONE
+        self.maps_at = {NONE: 0}  # when each tensor map is in the descriptor cache
+
+    def prefetch_map(self, number: int, now: int) -> None:
+        self.maps_at.setdefault(number, now + self.map_latency)
+
+    def copy_to_peer(self, warp: Warp, to: int, barrier: Mbarrier, source: int, size: int) -> None:
+        """From this CTA's shared memory to that of another in its cluster."""
+        machine, span = self.machine, warp.next_span
+        place = warp.record.footprint(_peer_ranges, to, source, size)
+        issued, start, after = self._begin(warp.now, 0, NONE)
+        self.free_at += math.ceil(size / machine.gpu["cluster_rate"])
+        end = self.free_at + machine.barrier_costs.remote
+        self.last_op = op = warp.record.ops.add(
+            span, Action.TMA_LOAD, self.sm, issued, start, self.free_at, end, after, place,
+            barrier.row, size, 0, 0, 0, NONE, NONE, *NO_TILE,
+        )  # fmt: skip
+        machine.queue.at(end, barrier.deliver, size, end, span, op, Cause.TMA_LOAD)
+        warp.spend(Action.TMA_LOAD, self.issue, barrier.row, NONE, op)
+
+    def load(
+        self,
+        warp: Warp,
+        destination: int,
+        multicast: int,
+        barriers: list[Mbarrier],
+        address: int,
+        size: int,
+        tile: tuple[int, ...] = NO_TILE,
+    ) -> None:
+        """Copy to `destination`, or to its offset in every CTA of the mask `multicast`."""
+        machine, record = self.machine, warp.record
+        place = record.footprint(_shared_ranges, destination, multicast, size, True)
+        span, row = record.spans.count, barriers[0].row
+        issued, start, after = self._begin(warp.now, size / self.load_rate, tile[0])
+        arrival, missed = machine.memory.read(self.sm, address, size, start, size)
+        end = arrival + self.free_at - start
+        self.last_op = op = record.ops.add(
+            span, Action.TMA_LOAD, self.sm, issued, start, self.free_at, end, after, place,
+            row, size, size * missed, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET, *tile,
+        )  # fmt: skip
+        for barrier in barriers:
+            machine.queue.at(end, barrier.deliver, size, end, span, op, Cause.TMA_LOAD)
+        warp.spend(Action.TMA_LOAD, self.issue, row, NONE, op)
+
+    def store(
+        self, warp: Warp, source: int, address: int, size: int, tile: tuple[int, ...] = NO_TILE
+    ) -> None:
+        place = warp.record.footprint(_shared_ranges, source, 0, size, False)
+        issued, start, after = self._begin(warp.now, size / self.store_rate, tile[0])
+        memory = self.machine.memory
+        end = memory.write(address, size, start) + self.free_at - start
+        self.last_op = op = warp.record.ops.add(
+            warp.next_span, Action.TMA_STORE, self.sm, issued, start, self.free_at, end, after,
+            place, NONE, size, 0, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET, *tile,
+        )  # fmt: skip
+        # The source can be reused once it has been read: before the trip to L2, after any queue.
+        warp.last_store = end - memory.l2_latency, end, op
+        warp.spend(Action.TMA_STORE, self.issue, op=op)
+
+    def _begin(self, now: int, cycles: float, tensor_map: int) -> tuple[int, int, int]:
+        """Take the engine. Returns the cycles of issue and start, and the copy that was ahead."""
+        start = issued = now + self.issue
+        after = NONE
+        if self.free_at > start:
+            start, after = self.free_at, self.last_op
+        described = self.maps_at.setdefault(tensor_map, start + self.map_latency)
+        if described > start:
+            start = described
+        self.free_at = start + math.ceil(cycles)
+        return issued, start, after

@@ -1,0 +1,1 @@
+"""The Program: its statements, its instruction set, and the passes that transform it."""

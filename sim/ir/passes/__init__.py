@@ -1,0 +1,1 @@
+"""From a decoded Program, which holds everything, to the small one that timing runs."""

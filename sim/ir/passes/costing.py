@@ -1,0 +1,201 @@
+"""Counting a kernel's arithmetic into Work, placed where ptxas would run it.
+
+Each expression node is one instruction. Moves are free, equal expressions are computed
+once, and what does not change in a loop is computed before it. An instruction runs just before
+the first operation that needs its result, or else at the end of its stretch of straight code.
+"""
+
+from collections import ChainMap, Counter
+from dataclasses import dataclass, field
+from itertools import islice
+
+from warpsight.sim.ir.program import (
+    Apply,
+    Assign,
+    Block,
+    Expr,
+    If,
+    Op,
+    Ref,
+    Site,
+    Statement,
+    Work,
+    blocks_of,
+    inputs_of,
+    parts,
+    walk,
+    with_blocks,
+    written,
+)
+
+SPACES = ("shared", "global", "tmem", "mma")
+MAX_PREDICATED = 8  # a branch with so few assignments becomes predicated instructions
+# The compiler moves arithmetic past these. Everything else ends a stretch of straight code.
+_PERMEABLE = {"load", "store", "poke", "load_matrix", "store_matrix", "mbarrier_arrive"}
+_PERMEABLE |= {"tmem_load", "tmem_store", "tmem_load_wait", "tmem_store_wait", "mma"}
+_PERMEABLE |= {"copy", "copy_commit", "warp_mma", "tmem_copy", "atomic", "update"}
+_ACCESSES = ("load", "store", "copy")  # these can be predicated too
+# Dependent steps that an instruction's latency is worth, where that is more than one.
+_STEPS = {"special": 4, "shuffle": 6}
+
+
+@dataclass(eq=False)
+class Value:
+    """The result of one instruction."""
+
+    unit: str = ""
+    inputs: "tuple[Value, ...]" = ()
+    loop_depth: int = 0  # of the innermost loop in which it changes
+    site: int = -1
+    placed: bool = False
+
+
+@dataclass
+class Costing:
+    sites: dict[int, Site]
+    spaces_of: dict[int, str]  # the variables that loads write
+    registers: dict[int, dict[Expr | None, Value]] = field(default_factory=dict)
+    changed_at: dict[int, int] = field(default_factory=dict)  # loop depth, by variable
+    computed: ChainMap[object, Value] = field(default_factory=ChainMap)
+    pending: list[Value] = field(default_factory=list)
+    loop_depth: int = 0
+
+    def block(self, block: Block) -> Block:
+        self.computed = self.computed.new_child()
+        out = (*self._straight(block), *self._place(self.pending, -1))
+        self.computed = self.computed.parents
+        return out
+
+    def _straight(self, block: Block) -> Block:
+        out: list[Statement] = []
+        for s in block:
+            if isinstance(s, Assign) or _is_predicated(s, ()):
+                self._assignments(s)
+                if self.pending and self.pending[-1].unit == "shuffle":
+                    # It ends a reduction, which what follows needs whole, so they do not overlap.
+                    out += self._place(self.pending[-1:], s.site)
+            else:
+                data = s.data if isinstance(s, Op) else ()
+                inputs = [self._value(expr, s.site) for expr in (*inputs_of(s), *data)]
+                guarded = _is_predicated(s, _ACCESSES)
+                permeable = guarded or (isinstance(s, Op) and s.name in _PERMEABLE)
+                out += self._place(inputs if permeable else inputs + self.pending, s.site)
+                if guarded:
+                    s = with_blocks(s, [self._straight(side) for side in blocks_of(s)])
+                else:
+                    s = self._nested(s)
+            out.append(s)
+        return tuple(out)
+
+    def _assignments(self, statement: Statement) -> None:
+        for s in walk((statement,)):
+            value = self._value(inputs_of(s)[0], s.site)
+            if isinstance(s, Assign):
+                if isinstance(s.target.index, int | None):
+                    self.registers.setdefault(s.target.var, {})[s.target.index] = value
+                else:
+                    self._forget({s.target.var})
+
+    def _forget(self, variables: set[int]) -> None:
+        for var in variables:
+            self.registers.pop(var, None)
+            self.changed_at[var] = self.loop_depth
+
+    def _nested(self, s: Statement) -> Statement:
+        if not blocks_of(s):
+            return s
+        changed, is_loop = written((s,)), not isinstance(s, If)
+        self.loop_depth += is_loop
+        blocks = []
+        for block in blocks_of(s):
+            self._forget(changed)
+            blocks.append(self.block(block))
+        self.loop_depth -= is_loop
+        self._forget(changed)
+        return with_blocks(s, blocks)
+
+    def _value(self, expr: Expr, site: int) -> Value:
+        if isinstance(expr, int):
+            return self.computed.setdefault(expr, Value())
+        if isinstance(expr, Ref):
+            held = self.registers.setdefault(expr.var, {})
+            if expr.index not in held:
+                depth = self.changed_at.get(expr.var, self.loop_depth)
+                held[expr.index] = Value(self.spaces_of.get(expr.var, ""), (), depth)
+            return held[expr.index]
+        inputs = tuple(self._value(arg, site) for arg in expr.args)
+        if expr.unit == "copy":  # no register holds it
+            return Value()
+        if expr.unit in (*SPACES, "tensor"):
+            return Value(expr.unit, (), self.loop_depth)
+        key = (expr.op, *inputs) if isinstance(expr, Apply) else object()
+        if key not in self.computed:
+            depth = max((value.loop_depth for value in inputs), default=0)
+            unit = expr.unit if depth >= self.loop_depth else ""
+            self.computed[key] = value = Value(unit, inputs, depth, site)
+            if unit:
+                self.pending.append(value)
+        return self.computed[key]
+
+    def _place(self, wanted: list[Value], site: int) -> list[Work]:
+        """The Work that computes `wanted` and all that it needs, less what is already done."""
+        depths: dict[Value, int] = {}
+        units: Counter[str] = Counter()
+        weights: Counter[int] = Counter()
+        stack = list(wanted)
+        while stack:
+            value = stack[-1]
+            if unseen := [v for v in value.inputs if not v.placed and v not in depths]:
+                stack += unseen
+                continue
+            stack.pop()
+            if value.placed or value in depths:
+                continue
+            steps = 0 if value.unit in ("", "tensor", *SPACES) else _STEPS.get(value.unit, 1)
+            depths[value] = steps + max((depths.get(v, 0) for v in value.inputs), default=0)
+            units[value.unit] += 1
+            weights[value.site] += steps
+        for value in depths:
+            value.placed = True
+        self.pending = [value for value in self.pending if not value.placed]
+        work = Work(
+            self._busiest(weights) if weights.total() else site,
+            alu=units["alu"] + units["shuffle"],
+            fma=units["fma"],
+            packed=units["packed"],
+            convert=units["convert"] + (units["half convert"] + 1) // 2,
+            special=units["special"],
+            depth=max(depths.values(), default=0),
+            needs=tuple(space for space in SPACES if units[space]),
+            shuffles=units["shuffle"],
+        )
+        return [work] if work.depth or work.needs else []
+
+    def _busiest(self, weights: Counter[int]) -> int:
+        """The first site on the source line that has most of the work."""
+        by_line: Counter[Site | None] = Counter()
+        for site, weight in weights.items():
+            by_line[self.sites.get(site)] += weight
+        line = by_line.most_common(1)[0][0]
+        return min(site for site in weights if self.sites.get(site) == line)
+
+
+def _is_predicated(statement: Statement, ops: tuple[str, ...]) -> bool:
+    """Whether it is a short branch, with only assignments and these operations."""
+    if not isinstance(statement, If):
+        return False
+    inside = (s for s in walk((statement,)) if not (ops and isinstance(s, Op) and s.name == "poke"))
+    first = list(islice(inside, MAX_PREDICATED + 1))
+    plain = (s.name in ops if isinstance(s, Op) else isinstance(s, Assign | If) for s in first)
+    return len(first) <= MAX_PREDICATED and all(plain)
+
+
+def add_work(body: Block, sites: dict[int, Site]) -> Block:
+    spaces_of = {
+        s.target.var: part.unit
+        for s in walk(body)
+        if isinstance(s, Assign)
+        for part in parts(s.value)
+        if not isinstance(part, Ref) and part.unit in SPACES
+    }
+    return Costing(sites, spaces_of).block(body)

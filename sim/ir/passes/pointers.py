@@ -1,0 +1,52 @@
+"""Which tensors an address can point into. A set of tensors is a mask, with bit i for number i."""
+
+from collections.abc import Iterator, Sequence
+
+from warpsight.sim.ir.program import TENSOR_SHIFT, Apply, Block, Expr, Op, Ref, walk
+from warpsight.sim.ir.slicing import gather
+from warpsight.sim.launch import TensorMap
+
+READS = ("peek", "replaced")  # the operators whose first argument is an address
+
+
+class Pointers:
+    def __init__(self, body: Block, tensors: Sequence[str]) -> None:
+        self.body, self.tensors = body, list(tensors)
+        self._of_variable = gather(body, lambda s: self._sources(s.value))
+
+    def _sources(self, expr: Expr) -> tuple[int, set[int]]:
+        mask, read, todo = 0, set(), [expr]
+        while todo:
+            part = todo.pop()
+            if isinstance(part, int):
+                # To the nearest, because an offset may be negative.
+                number = (part + (1 << TENSOR_SHIFT - 1) >> TENSOR_SHIFT) - 1
+                mask |= 1 << number if 0 <= number < len(self.tensors) else 0
+            elif isinstance(part, Ref):
+                read.add(part.var)
+            elif not (isinstance(part, Apply) and part.op in READS):
+                todo += part.args
+        return mask, read
+
+    def into(self, *addresses: Expr) -> int:
+        mask, read = self._sources(Apply("", addresses))
+        for var in read:
+            mask |= self._of_variable[var]
+        return mask
+
+    def mask_of(self, names: Iterator[str] | Sequence[str]) -> int:
+        return sum(1 << self.tensors.index(name) for name in set(names))
+
+    def names_of(self, mask: int) -> list[str]:
+        return [name for number, name in enumerate(self.tensors) if mask >> number & 1]
+
+    def written(self, maps: Sequence[TensorMap], by_threads: bool = True) -> int:
+        """The tensors that TMA writes, and those that threads do."""
+        mask = 0
+        for s in (s for s in walk(self.body) if isinstance(s, Op)):
+            if s.name == "tma_store":
+                used = [maps[s.args[1]]] if isinstance(s.args[1], int) else maps
+                mask |= self.mask_of([described.tensor for described in used])
+            elif s.name == "bulk_store" or (by_threads and s.name in ("store", "atomic")):
+                mask |= self.into(*s.args[1:])
+        return mask

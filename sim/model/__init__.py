@@ -1,1 +1,0 @@
-"""A cycle-approximate GPU: one small class for each piece of hardware."""

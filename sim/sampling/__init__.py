@@ -1,0 +1,1 @@
+"""Choosing the SMs to simulate, and estimating the rest of the grid."""

@@ -1,1 +1,0 @@
-"""From TIRx to a Program. Only `build` and `cache` can be imported without loading tvm."""

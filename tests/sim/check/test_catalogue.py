@@ -1,0 +1,52 @@
+"""Every bug of the gallery is found, and no correct kernel is blamed."""
+
+import pytest
+
+import warpsight
+from warpsight.kernels.bugs import BUGS
+from warpsight.kernels.catalogue import CATALOGUE
+from warpsight.sim.frontends.tirx.target import load_launch
+
+UPSTREAM = ("gemm", "fa4")
+OURS = [name for name in CATALOGUE if name not in BUGS and name not in UPSTREAM]
+ONE_FOR_EACH_KERNEL = {bug.kernel: bug for bug in BUGS.values()}  # fixed, a kernel's bugs are one
+
+
+def check(name, **params):
+    """Traced in this process, which is quicker than by name."""
+    entry = CATALOGUE[name]
+    return warpsight.check(
+        lambda: load_launch(entry.factory, entry.complete(params)), gpu=entry.gpu
+    )
+
+
+@pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS)
+def test_the_first_finding_is_the_bug(bug):
+    run = check(bug.name)
+    first = run.findings[0]
+    assert (first.kind, first.severity) == (bug.kind, bug.severity)
+    assert bug.file.samefile(first.file)
+    assert first.line in bug.lines
+    assert run.failed == (bug.severity == "error")
+
+
+@pytest.mark.parametrize("bug", ONE_FOR_EACH_KERNEL.values(), ids=ONE_FOR_EACH_KERNEL)
+def test_a_fixed_kernel_is_clean(bug):
+    assert check(bug.name, fixed=True).findings == []
+
+
+@pytest.mark.parametrize("name", OURS)
+def test_our_kernels_keep_every_rule(name):
+    run = check(name, **({"M": 128, "N": 128, "K": 128} if name.startswith("simt") else {}))
+    assert run.findings == []
+    assert not any("Not checked" in note or "budget" in note for note in run.notes)
+
+
+@pytest.mark.parametrize(
+    ("name", "params"), [("gemm", {}), ("fa4", {}), ("fa4", {"seq_len": 1024, "causal": True})]
+)
+def test_upstream_leaves_out_only_tcgen05_fences_and_load_waits(name, params):
+    run = warpsight.check(name, **params)  # by name, to share the builds of other tests
+    assert not run.failed
+    missing = {finding.message.split()[1] for finding in run.findings}
+    assert missing == {"tcgen05.fence::after_thread_sync", *["tcgen05.wait::ld"] * (name == "fa4")}

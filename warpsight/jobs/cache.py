@@ -1,0 +1,92 @@
+"""Programs on disk, valid for as long as the code that they came from is unchanged."""
+
+import hashlib
+import io
+import os
+import sys
+import time
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import platformdirs
+
+from warpsight.sim.errors import InputError
+from warpsight.sim.formats.atomic import replacing
+from warpsight.sim.frontends.arrays import read_array
+from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import Param
+
+PINNED = ("apache-tvm", "apache-tvm-ffi", "tirx-kernels")
+
+
+class Entry(msgspec.Struct):
+    digests: dict[str, str] | None  # of every source file that the build read, if that is known
+    program: Program
+
+
+def directory() -> Path:
+    return Path(os.environ.get("WARPSIGHT_CACHE") or platformdirs.user_cache_dir("warpsight"))
+
+
+def _digests(files: Iterable[str]) -> dict[str, str]:
+    return {file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files}
+
+
+def digests_as_of(started: float, files: Collection[str]) -> dict[str, str] | None:
+    """None if a file was saved during the build, which may then have read its earlier text."""
+    with suppress(OSError):
+        digests = _digests(files)
+        if not any(started <= Path(file).stat().st_mtime <= time.time() for file in files):
+            return digests
+    return None
+
+
+@cache
+def _installation() -> tuple[str, ...]:
+    return sys.prefix, __file__, *map(version, PINNED)
+
+
+def _path(target: str, params: Mapping[str, Param], arch: str | None) -> Path:
+    folder = "" if ".py:" in target or target.startswith("warpsight.") else str(Path.cwd())
+    key = repr((target, folder, sorted(params.items()), arch, _installation()))
+    return directory() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.program"
+
+
+def read(target: str, params: Mapping[str, Param], arch: str) -> Program | None:
+    """The cached Program, or None if there is none, or it is stale or damaged."""
+    for path in (_path(target, params, None), _path(target, params, arch)):
+        with suppress(OSError, zlib.error, msgspec.DecodeError):
+            entry = msgspec.json.decode(zlib.decompress(path.read_bytes()), type=Entry)
+            if entry.digests and entry.digests == _digests(entry.digests):
+                return entry.program
+    return None
+
+
+def write(target: str, params: Mapping[str, Param], arch: str, entry: Entry) -> None:
+    """Keep an entry if the disk allows: without it, the next run only takes longer."""
+    path = _path(target, params, None if entry.program.arch else arch)
+    with suppress(OSError, InputError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(zlib.compress(msgspec.json.encode(entry)))  # zlib brings a checksum
+
+
+def cached_array(name: str, value: Any) -> str:
+    """The path of a copy that is named by its contents, so that no cached Program goes stale."""
+    contents = io.BytesIO()
+    np.save(contents, read_array(name, value))
+    path = directory() / f"{hashlib.sha256(contents.getbuffer()).hexdigest()[:32]}.npy"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot keep {name} in {path.parent}: {error.strerror}.") from error
+    with replacing(path) as file:
+        file.write(contents.getbuffer())
+    return str(path)

@@ -1,0 +1,49 @@
+"""From what a user typed for KERNEL to the code that builds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from warpsight.jobs.cache import cached_array
+from warpsight.kernels.catalogue import CATALOGUE, find_entry, unknown_kernel
+from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.arrays import is_array
+from warpsight.sim.launch import Param
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str  # what reports call it
+    target: str  # "/absolute/file.py:name" or "package.module:name"
+    params: dict[str, Param]
+    gpu: str | None  # the catalogue's choice, if it has one
+    launch: int | None = None  # which of a workload's launches, from 0. None is all of them
+
+
+def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
+    """Resolve a kernel's name, "file.py:name" or "package.module:name". Imports nothing."""
+    if entry := CATALOGUE.get(kernel):
+        return Request(entry.name, entry.factory, entry.complete(params), entry.gpu)
+    launch = params.get("launch")
+    if launch is not None and (type(launch) is not int or launch < 0):
+        raise InputError(f"launch must be a whole number from 0, not {launch!r}.")
+    arrays = {key: cached_array(key, value) for key, value in params.items() if is_array(value)}
+    plain = {key: value for key, value in params.items() if key not in (*arrays, "launch")}
+    if entry := find_entry(kernel):
+        config = {"config": str(entry.complete(plain)["config"])}
+        return Request(entry.name, entry.factory, {**config, **arrays}, entry.gpu, launch)
+    where, _, name = kernel.rpartition(":")
+    if kernel.endswith(".py") or (where and not name):
+        raise InputError(f"Name the kernel in the file too, as {kernel.rstrip(':')}:name.")
+    if not where:
+        raise unknown_kernel(kernel)
+    for key, value in plain.items():
+        if not isinstance(value, Param):
+            raise InputError(f"{key} must be a number, a string or a bool, not {value!r}.")
+    if not where.endswith(".py"):
+        return Request(kernel, kernel, plain | arrays, None, launch)
+    path = Path(where).expanduser().resolve()
+    if not path.is_file():
+        raise InputError(f"No such file: {where}.")
+    return Request(f"{path.name}:{name}", f"{path}:{name}", plain | arrays, None, launch)

@@ -1,0 +1,84 @@
+"""From anything that names a kernel to its Program, and the GPU to run it on."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from warpsight.jobs.build import Progress, build
+from warpsight.jobs.lookup import look_up
+from warpsight.jobs.workloads import check_workload, one_of, simulate_workload
+from warpsight.sim.engine.context import Branches, never
+from warpsight.sim.frontends.arrays import is_array
+from warpsight.sim.frontends.tirx.target import as_launch
+from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
+from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import Param
+from warpsight.sim.run import Run
+
+DEFAULT_GPU = "b200"
+GpuChoice = str | PathLike[str] | GpuFile | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a simulation needs."""
+
+    name: str
+    params: dict[str, Param]
+    program: Program
+    gpu: GpuFile
+
+    def simulate(self, full: bool = False, branches: Branches = never) -> Run:
+        return simulate_workload(self.program, self.gpu, self.name, self.params, full, branches)
+
+    def check(self) -> Run:
+        return check_workload(self.program, self.gpu, self.name, self.params)
+
+
+def prepare(
+    kernel: Any,
+    params: Mapping[str, Any],
+    gpu: GpuChoice = None,
+    settings: Mapping[str, object] | None = None,
+    progress: Progress | None = None,
+) -> Job:
+    """A kernel given by name is built in a child process and cached. An object is traced here."""
+    request = look_up(kernel, params) if isinstance(kernel, str) else None
+    asked = gpu or (request and request.gpu)
+    chip = asked if isinstance(asked, GpuFile) else load_gpu(asked or DEFAULT_GPU)
+    if asked:
+        chip.with_values(settings or {})  # refuse a bad one before the slow part
+    if request:
+        # An array is shown as the user gave it, and not as the copy that is built from.
+        name, params = (
+            request.name,
+            {**request.params, **{k: v for k, v in params.items() if is_array(v)}},
+        )
+        program = build(request.target, request.params, chip.arch, progress)
+        if request.launch is not None:
+            program, params["launch"] = one_of(program, request.launch), request.launch
+    else:
+        name, program = _trace_object(kernel, params, chip.arch)
+    if not asked and program.arch:
+        chip = load_gpu(REFERENCE_GPU[program.arch])
+    shown = {key: _shown(value) for key, value in params.items()}
+    return Job(name, shown, program, chip.with_values(settings or {}))
+
+
+def _shown(value: Any) -> Param:
+    if isinstance(value, np.ndarray):
+        return f"array{list(value.shape)}"
+    return value if isinstance(value, Param) else str(value) if is_array(value) else repr(value)
+
+
+def _trace_object(kernel: Any, params: Mapping[str, Any], arch: str) -> tuple[str, Program]:
+    from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
+    from warpsight.sim.frontends.tirx.tracer import trace
+
+    with watching_allocations() as buffer_names:
+        launch = as_launch(kernel, params, getattr(kernel, "__name__", "the kernel"))
+    name = getattr(kernel, "__name__", None) or launch.kernel.attrs.get("global_symbol", "kernel")
+    return str(name), trace(launch, arch, buffer_names)

@@ -1,0 +1,64 @@
+"""Workloads of several launches. A Run holds one launch, and its notes tell of the others."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from warpsight.sim.analysis.wording import listed
+from warpsight.sim.check import check_program
+from warpsight.sim.errors import InputError
+from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import Launch
+from warpsight.sim.run import Run
+from warpsight.sim.simulation import simulate_program
+
+T = TypeVar("T")
+
+
+def chosen_launch(launches: Sequence[T], number: int) -> T:
+    if number >= len(launches):
+        raise InputError(f"launch must be from 0 to {len(launches) - 1}, not {number}.")
+    return launches[number]
+
+
+def only_launch(workload: Launch, number: int | None) -> Launch:
+    """For what takes one launch at a time."""
+    if number is None and workload.then:
+        last = len(workload.then)
+        raise InputError(f"This workload has {last + 1} launches. Choose launch=0 to {last}.")
+    return dataclasses.replace(chosen_launch([workload, *workload.then], number or 0), then=())
+
+
+def one_of(program: Program, number: int) -> Program:
+    return replace(chosen_launch([program, *program.then], number), then=[])
+
+
+def simulate_workload(program: Program, *args: Any) -> Run:
+    """The Run of the longest launch with the time of all, or that of the first to fail."""
+    programs, runs = [program, *program.then], []
+    for each in programs:
+        runs.append(simulate_program(each, *args))
+        if runs[-1].failed or not program.then:
+            return runs[-1]
+    times = [run.time_us or 0 for run in runs]
+    number = times.index(max(times))
+    parts = (f"{each.name} {time:,.2f} µs" for each, time in zip(programs, times, strict=True))
+    runs[number].time_us = sum(times)
+    runs[number].notes.append(
+        f"The time is that of {len(runs)} launches, each from a cold L2: {listed(parts)}. "
+        f"All else is of launch {number}, the longest."
+    )
+    return runs[number]
+
+
+def check_workload(program: Program, *args: Any) -> Run:
+    """The Run of the launch with the most operations, with the findings and notes of all."""
+    runs = [check_program(each, *args) for each in (program, *program.then)]
+    shown = max(runs, key=lambda run: len(run.spans))
+    if program.then:
+        findings = (found for run in runs for found in run.findings)
+        shown.findings = sorted(findings, key=lambda found: found.severity)
+        shown.notes = [f"Launch {i}: {note}" for i, run in enumerate(runs) for note in run.notes]
+    return shown
