@@ -117,6 +117,36 @@ def test_ctrl_c_during_a_simulation(tmp_path):
     assert not (tmp_path / "a.run").exists()
 
 
+# Each presses Ctrl-C at one moment, which a key would only hit by chance.
+IN_GENERATED_CODE = """
+def hook(event, arguments):
+    if event == "import" and arguments[0] == "numpy":
+        exec("signal.raise_signal(signal.SIGINT)")
+sys.addaudithook(hook)
+"""
+IN_AN_EXIT_HANDLER = "atexit.register(signal.raise_signal, signal.SIGINT)"
+AS_MODULES_ARE_UNLOADED = """
+class Last:
+    def __del__(self, press=signal.raise_signal, ctrl_c=signal.SIGINT):
+        press(ctrl_c)
+sys.last = Last()
+"""
+
+
+@pytest.mark.parametrize(
+    ("moment", "status"),
+    [(IN_GENERATED_CODE, 130), (IN_AN_EXIT_HANDLER, 0), (AS_MODULES_ARE_UNLOADED, 0)],
+    ids=["generated code", "exit handler", "unloading"],
+)
+def test_ctrl_c_where_python_would_act_on_it_by_itself(tmp_path, moment, status):
+    script = f"import atexit, signal, sys\n{moment}\nimport warpsight.__main__"
+    (tmp_path / "pressing.py").write_text(script)
+    with started([sys.executable, "-m", "pressing", "--version"], tmp_path) as process:
+        said = process.communicate(timeout=PATIENCE)[0].splitlines()
+    assert process.returncode == status
+    assert [line for line in said if not line.startswith("warpsight ")] == []
+
+
 @pytest.mark.parametrize(
     ("event", "subject", "stop"),
     [
