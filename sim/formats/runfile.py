@@ -1,6 +1,7 @@
 """Run files: a zip of `run.json` and one `TABLE/COLUMN.npy` a column. They hold data only."""
 
 import io
+import struct
 import zipfile
 import zlib
 from os import PathLike
@@ -23,10 +24,15 @@ from warpsight.sim.tables import COLUMNS, NONE, Table
 FORMAT = 1
 HEADER = "run.json"
 
+# What stands before each member of a zip. We read the lengths of its name and its extra field.
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_UTF8_NAME = 0x800  # among a member's flags
+
 # What zipfile and NumPy's header parser raise on bytes that are not what they should be.
 _UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
+    struct.error,
     EOFError,
     ValueError,
     OverflowError,
@@ -73,6 +79,7 @@ def from_bytes(data: bytes, name: str) -> Run:
         raise InputError(f"{name} is {'not a Warpsight run file' if data else 'empty'}.")
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            _check_directory(archive, data, name)
             run = _read_run(archive, name)
     except InputError:
         raise
@@ -92,6 +99,28 @@ def _add(archive: zipfile.ZipFile, name: str, data: bytes) -> None:
     member.create_system = 3
     member.external_attr = 0o644 << 16
     archive.writestr(member, data, zipfile.ZIP_DEFLATED, compresslevel=1)
+
+
+def _check_directory(archive: zipfile.ZipFile, data: bytes, name: str) -> None:
+    """Refuse a zip whose directory has misnamed or lost a member.
+
+    No checksum covers the directory, and such a member would pass for a column that the file is
+    too old to have. But each member also carries its own name, and they follow each other closely.
+    """
+    starts, ends = [], [0]
+    for member in sorted(archive.infolist(), key=lambda member: member.header_offset):
+        name_size, extra_size = _LOCAL_HEADER.unpack_from(data, member.header_offset)
+        name_start = member.header_offset + _LOCAL_HEADER.size
+        own_name = data[name_start : name_start + name_size]
+        encoding = "utf-8" if member.flag_bits & _UTF8_NAME else "cp437"
+        if own_name != member.orig_filename.encode(encoding):
+            raise _damaged(name, "a member and the zip's directory disagree about its name")
+        starts.append(member.header_offset)
+        ends.append(name_start + name_size + extra_size + member.compress_size)
+    # A zip that was written to a pipe has a few bytes after each member, too few to be another.
+    gaps = (start - end for start, end in zip([*starts, archive.start_dir], ends, strict=True))
+    if max(gaps) >= _LOCAL_HEADER.size:
+        raise _damaged(name, "the zip's directory does not account for all of its members")
 
 
 def _read_run(archive: zipfile.ZipFile, name: str) -> Run:

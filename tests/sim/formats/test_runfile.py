@@ -92,12 +92,65 @@ def test_files_of_other_releases_open():
     assert runfile.from_bytes(header(colour="green"), "x").kernel == "ring"
 
 
+class Pipe(io.BytesIO):
+    """zipfile cannot go back in it, and so writes each member's size after the member."""
+
+    def seek(self, *_):
+        raise OSError
+
+
+@pytest.mark.parametrize("zip64", [False, True])
+def test_a_file_that_was_written_to_a_pipe_opens(zip64):
+    with zipfile.ZipFile(pipe := Pipe(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"from a pipe"
+        for name, data in (MEMBERS | {"später/größe.npy": npy([1])}).items():
+            with archive.open(name, "w", force_zip64=zip64) as member:
+                member.write(data)
+    assert runfile.to_bytes(runfile.from_bytes(pipe.getvalue(), "x")) == GOOD
+
+
+def test_any_flipped_bit_of_the_directory_is_refused_or_changes_nothing():
+    origin = {"kind": "measured", "device": "H100", "method": "probes"}
+    small = {"format": 1, "kernel": "small", "origin": origin}
+    # Nothing refers to these columns, so no other check would miss them.
+    kept = "blocks/block.npy", "blocks/sm.npy", "blocks/flops.npy", "patterns/lane.npy"
+    members = {"run.json": json.dumps(small)} | dict.fromkeys(kept, npy([3, 4]))
+    whole = zipped({}, zipfile.ZIP_DEFLATED, members)
+    expected = runfile.to_bytes(runfile.from_bytes(whole, "x"))
+    refusals = []
+    for bit in range(8 * zipfile.ZipFile(io.BytesIO(whole)).start_dir, 8 * len(whole)):
+        flipped = bytearray(whole)
+        flipped[bit // 8] ^= 1 << bit % 8
+        try:
+            assert runfile.to_bytes(runfile.from_bytes(bytes(flipped), "x")) == expected, bit
+        except InputError as error:
+            refusals.append(str(error))
+    assert len(refusals) > 8 * len("".join(members))
+    assert all("x is damaged" in text or "more than the limit" in text for text in refusals)
+
+
+def without_an_entry(number):
+    """The good file with all of its members, and a well-formed directory that omits one."""
+    buffer = io.BytesIO(GOOD)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        del archive.filelist[number]
+        archive.comment = b""  # so that the directory is written again
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("number", [0, 20, -1])
+def test_a_member_that_the_directory_has_lost_is_missed(number):
+    with pytest.raises(InputError, match="does not account for all of its members"):
+        runfile.from_bytes(without_an_entry(number), "x")
+
+
 BAD = {
     "is empty": b"",
     "not a Warpsight run file.": b'{"traceEvents": []}',
     "has no run.json": zipped({"run.json": None}),
     "cut short": GOOD[: len(GOOD) // 2],
     "bytes were changed": GOOD[:100] + bytes(8) + GOOD[108:],
+    "disagree about its name": b"spans/stard".join(GOOD.rsplit(b"spans/start", 1)),
     "format 2.*Upgrade": header(format=2, kernel=["another", "shape"]),
     "no format 0": header(format=0),
     "run.json.*cycles": header(cycles="many"),
