@@ -15,7 +15,7 @@ from warpsight.kernels.hardware.arguments import describe_arguments
 from warpsight.kernels.hardware.bundle import add_to_bundle
 from warpsight.kernels.hardware.portable import export_reference
 from warpsight.kernels.hardware.runner.checking import Problem
-from warpsight.kernels.hardware.runner.faults import KernelFault
+from warpsight.kernels.hardware.runner.faults import KernelFailure
 from warpsight.kernels.hardware.runner.layout import MANIFEST
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.target import load_launch
@@ -75,7 +75,7 @@ def test_a_users_reference_travels_without_its_file(users_configuration):
     torch.mul(x, 2, out=y)
     assert problem.check("here") == 0
     problem.poison()
-    with pytest.raises(KernelFault, match="1,000 are NaN or were never written"):
+    with pytest.raises(KernelFailure, match="1,000 are NaN or were never written"):
         problem.check("here")
 
 

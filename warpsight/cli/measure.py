@@ -19,7 +19,7 @@ from warpsight.kernels.hardware.runner.batch import (
     EVENTS,
     LAUNCH_SECONDS,
     Options,
-    Outcome,
+    TrialResult,
     run_bundle,
 )
 from warpsight.kernels.hardware.runner.faults import Unfit
@@ -81,16 +81,16 @@ def command(
         reports, status, run = [], 0, None
         try:
             titles = _build(folder, requests, local_arch(), timeline and not check_only)
-            for outcome in run_bundle(folder, Options(out, timeout, check_only, events)):
-                status = max(status, outcome.status)
-                if outcome.status == Unfit.status and not several:
-                    raise InputError(outcome.message)
-                if outcome.run_file and not several:
-                    run = load(outcome.run_file)
+            for result in run_bundle(folder, Options(out, timeout, check_only, events)):
+                status = max(status, result.status)
+                if result.status == Unfit.status and not several:
+                    raise InputError(result.message)
+                if result.run_file and not several:
+                    run = load(result.run_file)
                 if as_json:
-                    reports.append(_as_object(titles[outcome.name], outcome))
+                    reports.append(_as_object(titles[result.name], result))
                 else:
-                    print(_as_text(titles[outcome.name], outcome, several), flush=True)
+                    print(_as_text(titles[result.name], result, several), flush=True)
         except Unfit as error:
             raise InputError(str(error)) from error
     if as_json:
@@ -121,20 +121,20 @@ def _build(
     return titles
 
 
-def _as_text(title: str, outcome: Outcome, brief: bool) -> str:
+def _as_text(title: str, result: TrialResult, brief: bool) -> str:
     """A line or two, or else the whole report."""
-    if outcome.run_file is None:
-        return f"{'FAILED ' if outcome.status else ''}{title}\n  {outcome.message}"
-    run = load(outcome.run_file)
+    if result.run_file is None:
+        return f"{'FAILED ' if result.status else ''}{title}\n  {result.message}"
+    run = load(result.run_file)
     if brief:
-        return f"{title}  [{run.origin}]\n  {outcome.message}"
+        return f"{title}  [{run.origin}]\n  {result.message}"
     return as_text(run)
 
 
-def _as_object(title: str, outcome: Outcome) -> dict[str, object]:
-    report: dict[str, object] = {"status": outcome.status, "message": outcome.message}
-    if outcome.run_file is None:
+def _as_object(title: str, result: TrialResult) -> dict[str, object]:
+    report: dict[str, object] = {"status": result.status, "message": result.message}
+    if result.run_file is None:
         return {"configuration": title, **report, "time_us": None, "cycles": None}
-    run = load(outcome.run_file)
+    run = load(result.run_file)
     measurement = msgspec.to_builtins(run.measurement)
     return {"configuration": title, **report, **run.summary(), "measurement": measurement}

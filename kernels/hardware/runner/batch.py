@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from warpsight.kernels.hardware.runner.faults import Failure, KernelFault, Unfit
+from warpsight.kernels.hardware.runner.faults import Failure, KernelFailure, Unfit
 from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, MANIFEST
 
 LAUNCH_SECONDS = 10.0
@@ -30,15 +30,15 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     name: str
     status: int  # 0 done, 1 the kernel has a fault, 2 this machine cannot run it
     message: str
     run_file: Path | None = None
 
 
-def run_bundle(bundle: Path, options: Options) -> Iterator[Outcome]:
-    """One outcome a configuration, as each ends. Raises Unfit if none can run here."""
+def run_bundle(bundle: Path, options: Options) -> Iterator[TrialResult]:
+    """One result a configuration, as each ends. Raises Unfit if none can run here."""
     if not 0 < options.events <= MAX_EVENTS:
         raise Unfit(f"--events must be from 1 to {MAX_EVENTS}, not {options.events}.")
     if not 0 < options.timeout <= 86400:
@@ -60,8 +60,8 @@ def run_bundle(bundle: Path, options: Options) -> Iterator[Outcome]:
         try:
             usable = True
             while waiting and usable:
-                outcome, usable = _listen(pipe, waiting.pop(0).name, options.timeout)
-                yield outcome
+                result, usable = _listen(pipe, waiting.pop(0).name, options.timeout)
+                yield result
             if usable:
                 child.join(SET_UP_SECONDS)  # a tool that is attached reports at a clean exit
         finally:
@@ -70,32 +70,33 @@ def run_bundle(bundle: Path, options: Options) -> Iterator[Outcome]:
             pipe.close()
 
 
-def _listen(pipe: Connection, name: str, timeout: float) -> tuple[Outcome, bool]:
-    """The next outcome, and whether the child can go on."""
+def _listen(pipe: Connection, name: str, timeout: float) -> tuple[TrialResult, bool]:
+    """The next result, and whether the child can go on."""
     launching = False
     while pipe.poll(timeout if launching else SET_UP_SECONDS):
         try:
             message = pipe.recv()
         except EOFError:
             status, when = (1, "during a launch") if launching else (2, "outside any launch")
-            return Outcome(name, status, f"The process that runs the kernel died {when}."), False
+            died = f"The process that runs the kernel died {when}."
+            return TrialResult(name, status, died), False
         if isinstance(message, Failure):
             raise message
         if not isinstance(message, bool):
-            outcome, usable = message
-            return outcome, usable
+            result, usable = message
+            return result, usable
         launching = message
     if not launching:
-        return Outcome(name, 2, f"Setting up took more than {SET_UP_SECONDS:g} s."), False
+        return TrialResult(name, 2, f"Setting up took more than {SET_UP_SECONDS:g} s."), False
     hang = (
         f"The kernel hangs: a launch did not end within {timeout:g} s. `warpsight check` looks "
         "for the deadlock. If the kernel is only slow, raise --timeout."
     )
-    return Outcome(name, KernelFault.status, hang), False
+    return TrialResult(name, KernelFailure.status, hang), False
 
 
 def _work(bundle: Path, folders: list[Path], options: Options, pipe: Connection) -> None:
-    """The child. It sends whether a launch is under way, and then (outcome, can it go on)."""
+    """The child. It sends whether a launch is under way, and then (result, can it go on)."""
     try:
         from warpsight.kernels.hardware.runner.card import Card
 
@@ -104,17 +105,19 @@ def _work(bundle: Path, folders: list[Path], options: Options, pipe: Connection)
         pipe.send(error if isinstance(error, Unfit) else Unfit(f"Cannot use the GPU: {error}"))
         return
     for folder in folders:
-        outcome = _attempt(folder, card, options, pipe.send)
+        result = _attempt(folder, card, options, pipe.send)
         usable = False
         with suppress(RuntimeError):  # after an illegal access, every CUDA call fails
             card.synchronize()
             usable = True
-        pipe.send((outcome, usable))
+        pipe.send((result, usable))
         if not usable:
             return
 
 
-def _attempt(folder: Path, card: Any, options: Options, watch: Callable[[bool], None]) -> Outcome:
+def _attempt(
+    folder: Path, card: Any, options: Options, watch: Callable[[bool], None]
+) -> TrialResult:
     import torch
 
     from warpsight.kernels.hardware.runner.result import headline, in_words, verdict, write_run
@@ -128,18 +131,19 @@ def _attempt(folder: Path, card: Any, options: Options, watch: Callable[[bool], 
         trial = Trial(folder, card, watch)
         trial.check()
         if options.check_only:
-            return Outcome(name, 0, verdict(trial.error, trial.checked_on))
+            return TrialResult(name, 0, verdict(trial.error, trial.checked_on))
         info, tables = trial.measure(options.events)
         info["notes"] = in_words(info) + info["notes"]
         write_run(run_file, info, tables)
-        return Outcome(name, 0, "\n  ".join([headline(info), *info["notes"]]), run_file)
+        return TrialResult(name, 0, "\n  ".join([headline(info), *info["notes"]]), run_file)
     except Failure as failure:
-        return Outcome(name, failure.status, str(failure))
+        return TrialResult(name, failure.status, str(failure))
     except torch.OutOfMemoryError:
-        return Outcome(name, Unfit.status, f"The {card.name} is out of memory. Try a smaller size.")
+        too_large = f"The {card.name} is out of memory. Try a smaller size."
+        return TrialResult(name, Unfit.status, too_large)
     except (RuntimeError, TypeError, ValueError) as error:  # from CUDA, or TVM's argument checks
         cause = " ".join(str(error).split("\n")[:2])[:400]
-        return Outcome(name, KernelFault.status, f"The launch failed: {cause}")
+        return TrialResult(name, KernelFailure.status, f"The launch failed: {cause}")
 
 
 def main() -> int:
@@ -155,10 +159,10 @@ def main() -> int:
     add("--events", type=int, default=EVENTS, help="how many a warp's probe buffer must hold")
     status = 0
     try:
-        for outcome in run_bundle(bundle, Options(**vars(parser.parse_args()))):
-            label = "FAILED " if outcome.status else ""
-            print(f"{label}{outcome.name}\n  {outcome.message}", flush=True)
-            status = max(status, outcome.status)
+        for result in run_bundle(bundle, Options(**vars(parser.parse_args()))):
+            label = "FAILED " if result.status else ""
+            print(f"{label}{result.name}\n  {result.message}", flush=True)
+            status = max(status, result.status)
     except Unfit as error:
         print(f"error: {error}", file=sys.stderr)
         return error.status

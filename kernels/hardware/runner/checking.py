@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from warpsight.kernels import references
-from warpsight.kernels.hardware.runner.faults import KernelFault, Unfit
+from warpsight.kernels.hardware.runner.faults import KernelFailure, Unfit
 
 # The largest ‖out − ref‖ / ‖ref‖, by the coarsest type among the tensors: a few of its roundings.
 # Other types get the default, which leaves room for TF32.
@@ -79,14 +79,16 @@ class Problem:
             tensor.fill_(torch.nan if tensor.is_floating_point() else INTEGER_POISON)
 
     def check(self, occasion: str) -> float | None:
-        """The outputs' relative error, or None with no reference. Raises KernelFault if wrong."""
+        """The outputs' relative error, or None with no reference. Raises KernelFailure if wrong."""
         if self.reference is None:
             return None
         worst = 0.0
         for (name, output), expected in zip(self.outputs.items(), self._expected, strict=True):
             error, fault = compare(output, expected.reshape(output.shape), self.tolerance)
             if fault:
-                raise KernelFault(f"Wrong result {occasion}: {name} {fault}. No time is reported.")
+                raise KernelFailure(
+                    f"Wrong result {occasion}: {name} {fault}. No time is reported."
+                )
             worst = max(worst, error)
         return worst
 

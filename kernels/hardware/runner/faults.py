@@ -5,7 +5,7 @@ class Failure(Exception):
     status: int
 
 
-class KernelFault(Failure):
+class KernelFailure(Failure):
     """The kernel gave a wrong result, crashed or hung."""
 
     status = 1
