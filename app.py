@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from warpsight.viz import frame
-from warpsight.viz.pages import (
+from warpsight.viz.app import frame
+from warpsight.viz.app.pages import (
     compare,
     ladder,
     lessons,

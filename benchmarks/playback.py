@@ -18,7 +18,7 @@ from timeline import is_free, thread_time, timed
 import warpsight
 from warpsight.cli.app import LOOPBACK, free_port
 from warpsight.sim.analysis.timeline import places
-from warpsight.viz.machine_data import machine_data
+from warpsight.viz.player.machine_data import machine_data
 
 FRAMES = 60
 # Counts real frames, while the playhead runs by itself or the timeline zooms at each one.

@@ -21,7 +21,7 @@ import warpsight
 from warpsight.cli.app import LOOPBACK, free_port
 from warpsight.sim.analysis.timeline import places
 from warpsight.sim.formats import runfile
-from warpsight.viz.timeline_data import timeline_data
+from warpsight.viz.player.timeline_data import timeline_data
 
 # Reading a pixel back makes the browser finish the drawing that it would otherwise put off.
 REDRAW = """({view}, zoom) => Array.from({length: 21}, (_, step) => {

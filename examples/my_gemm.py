@@ -1,4 +1,4 @@
-"""D = A·Bᵀ on a B200, one tile a CTA. It hangs: docs/tutorial.md mends it, and then tunes it."""
+"""D = A·Bᵀ on a B200, one tile a CTA. It hangs: docs/tutorial.md fixes it, and then tunes it."""
 
 from tvm.backend.cuda.lang.pipeline import PipelineState, TCGen05Bar, TMABar
 from tvm.script import tirx as T

@@ -22,17 +22,17 @@ GIF_RATE = 10  # frames a second
 Reached = Callable[[float], None]
 
 
-class Quality(NamedTuple):
+class VideoMode(NamedTuple):
     width: int
     height: int
     rate: int
 
 
-QUALITIES = {"low": Quality(854, 480, 15), "high": Quality(1920, 1080, 30)}
+QUALITIES = {"low": VideoMode(854, 480, 15), "high": VideoMode(1920, 1080, 30)}
 
 
 def export(
-    storyboard: Storyboard, path: Path, quality: Quality, count: Callable[[int, int], None]
+    storyboard: Storyboard, path: Path, quality: VideoMode, count: Callable[[int, int], None]
 ) -> None:
     """The suffix of `path` chooses the format. `count` is told of each second that is done."""
     told = 0
@@ -55,7 +55,7 @@ def export(
 
 
 @contextmanager
-def configured(quality: Quality) -> Iterator[None]:
+def configured(quality: VideoMode) -> Iterator[None]:
     """manim, kept quiet and with its working files out of the way."""
     with TemporaryDirectory(prefix="warpsight-") as folder:
         settings = {
@@ -108,7 +108,9 @@ def _write_video(
                 marked.mux(packet)
 
 
-def _write_gif(storyboard: Storyboard, file: BinaryIO, quality: Quality, reached: Reached) -> None:
+def _write_gif(
+    storyboard: Storyboard, file: BinaryIO, quality: VideoMode, reached: Reached
+) -> None:
     """manim's own GIF writer holds every frame in memory to choose a palette. We use the stills."""
     camera = Camera()
     stills = (photograph(shot.frame(shot.beat.seconds), camera) for shot in storyboard.shots)

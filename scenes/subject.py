@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from warpsight.jobs.build import Progress
+from warpsight.jobs.lookup import names_run
 from warpsight.jobs.prepare import Job, prepare
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import open_run
@@ -14,7 +15,6 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action
-from warpsight.viz.start import names_run
 
 
 @dataclass(frozen=True)

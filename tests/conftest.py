@@ -1,8 +1,10 @@
 import compileall
 import os
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 
 import warpsight
@@ -23,3 +25,8 @@ def pytest_configure(config):
     for package in Path(warpsight.__file__).parent.glob("*/__init__.py"):
         compileall.compile_dir(package.parent, quiet=True)
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("video") and not find_spec("manim"):
+        pytest.skip("needs the video extra: make video-install")

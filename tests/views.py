@@ -6,8 +6,8 @@ import os
 import warpsight
 from warpsight.sim.analysis.timeline import places
 from warpsight.sim.formats.perfetto import write_perfetto
-from warpsight.viz.machine_data import machine_data
-from warpsight.viz.timeline_data import timeline_data
+from warpsight.viz.player.machine_data import machine_data
+from warpsight.viz.player.timeline_data import timeline_data
 
 
 def use_every_view(run):

@@ -1,1 +1,1 @@
-"""Pictures of a Run: the palette, the app's pages and their browser components."""
+"""Pictures of a Run: `player` draws them in a browser, and `app` puts them on pages."""

@@ -1,52 +1,5 @@
-"""Getting JavaScript and columns of numbers to the browser, with no build step."""
+"""The released name of `viz.player.browser`, for programs that import it."""
 
-import base64
-import re
-from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
-from typing import Any
+from warpsight.viz.player.browser import pack, script, stylesheet
 
-import msgspec
-import numpy as np
-
-from warpsight.sim.tables import Table
-
-SCRIPTS = Path(__file__).parent / "js"
-_IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
-
-
-@cache
-def script(name: str) -> str:
-    """A module of js/ as one string, which is what a Streamlit component takes.
-
-    Its imports become data URLs, so each file stays a real module with its own scope.
-    """
-
-    def inlined(found: re.Match[str]) -> str:
-        text = f"{script(found[1])}\n//# sourceURL={found[1]}"
-        return f'from "data:text/javascript;base64,{base64.b64encode(text.encode()).decode()}"'
-
-    return _IMPORT.sub(inlined, (SCRIPTS / name).read_text(encoding="utf-8"))
-
-
-def stylesheet(name: str) -> str:
-    return (SCRIPTS / name).read_text(encoding="utf-8")
-
-
-def pack(header: Mapping[str, Any], columns: Mapping[str, Table]) -> bytes:
-    """What js/unpack.js reads: a JSON header's length, the header, then integer columns."""
-    arrays = {name: _narrowest(column) for name, column in columns.items()}
-    layout = [(name, array.dtype.name, len(array)) for name, array in arrays.items()]
-    text = msgspec.json.encode({"header": header, "layout": layout})
-    parts = [len(text).to_bytes(8, "little"), text, *(a.tobytes() for a in arrays.values())]
-    # A typed array must start at a multiple of its item's size.
-    return b"".join(part + bytes(-len(part) % 8) for part in parts)
-
-
-def _narrowest(column: Table) -> Table:
-    low, high = column.min(initial=0), column.max(initial=0)
-    for code in ("<i1", "<i2", "<i4"):
-        if np.iinfo(code).min <= low and high <= np.iinfo(code).max:
-            return column.astype(code)
-    return column.astype("<f8")  # JavaScript's 64-bit integers do not mix with its numbers
+__all__ = ["pack", "script", "stylesheet"]

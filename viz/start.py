@@ -1,12 +1,9 @@
 """What the command line tells the app. It is the only way to name code or a file on the server."""
 
 import sys
-from pathlib import Path
 
 import msgspec
 
-from warpsight.kernels.catalogue import find_entry
-from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.launch import Param
 
 
@@ -33,10 +30,3 @@ class Start(msgspec.Struct, frozen=True):
 def started_with() -> Start:
     """Streamlit hands the script its arguments in sys.argv."""
     return msgspec.json.decode(sys.argv[1], type=Start) if sys.argv[1:] else Start()
-
-
-def names_run(text: str) -> bool:
-    """Whether a KERNEL | RUN argument is a run. If not, it is taken for a kernel."""
-    is_code = bool(find_entry(text)) or text.endswith(".py")
-    is_run = text.endswith((".run", ".json", ".gz")) or text in shipped_names()
-    return not is_code and (is_run or Path(text).is_file())

@@ -1,24 +1,5 @@
-"""The timeline as a Streamlit component."""
+"""The released name of `viz.app.components.timeline`, for programs that import it."""
 
-import streamlit as st
+from warpsight.viz.app.components.timeline import timeline
 
-from warpsight.sim.analysis.timeline import Place
-from warpsight.sim.run import Run
-from warpsight.viz.browser import script, stylesheet
-from warpsight.viz.spotlight import Spotlight
-from warpsight.viz.timeline_data import timeline_data
-
-
-def timeline(
-    run: Run, place: Place, key: str = "timeline", spotlight: Spotlight | None = None
-) -> None:
-    """Draw `place` of `run`. Zooming and clicking happen in the browser, with no rerun."""
-    # Packing a large run takes a moment, and the page is rerun whenever any widget changes.
-    slot = f"{key}-packed"
-    packed = st.session_state.get(slot)
-    if packed is None or packed[0] is not run or packed[1] != place:
-        packed = st.session_state[slot] = run, place, timeline_data(run, place, spotlight)
-    component = st.components.v2.component(
-        "warpsight_timeline", js=script("timeline-component.js"), css=stylesheet("timeline.css")
-    )
-    component(key=key, data=packed[2])
+__all__ = ["timeline"]

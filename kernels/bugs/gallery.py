@@ -1,4 +1,4 @@
-"""What is wrong with each kernel of the gallery, and how to mend it."""
+"""What is wrong with each kernel of the gallery, and how to fix it."""
 
 from warpsight.kernels.bugs.bug import Bug
 

@@ -18,20 +18,22 @@ from warpsight.sim.launch import Launch, Tensor, TensorMap
 _STEERING = (torch.int32, torch.int64, torch.uint32, torch.uint64, torch.int16, torch.bool)
 
 
-class Call(NamedTuple):
+class CapturedCall(NamedTuple):
     func: Any
     args: tuple[Any, ...]
 
 
-def call_of(func: Any, args: tuple[Any, ...], driver: Driver) -> Call:
+def call_of(func: Any, args: tuple[Any, ...], driver: Driver) -> CapturedCall:
     """Reads the maps now, because the host may free them after the launch."""
     kinds = (getattr(param.ty, "element_type", None) for param in func.params)
     is_map = (isinstance(kind, tirx.TensorMapType) for kind in kinds)
     pairs = zip(is_map, args, strict=True)
-    return Call(func, tuple(driver.map_at(arg) if encoded else arg for encoded, arg in pairs))
+    return CapturedCall(
+        func, tuple(driver.map_at(arg) if encoded else arg for encoded, arg in pairs)
+    )
 
 
-def launch_of(call: Call, heap: Heap, roles: dict[str, list[int]]) -> Launch:
+def launch_of(call: CapturedCall, heap: Heap, roles: dict[str, list[int]]) -> Launch:
     tensors: dict[str, Tensor] = {}
     maps: dict[str, TensorMap] = {}
     scalars: dict[str, int | float] = {}

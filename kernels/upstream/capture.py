@@ -20,7 +20,7 @@ from tirx_kernels import runner
 from tirx_kernels.tirx_lite.entry import Kernel
 
 from warpsight.kernels.upstream.absent_gpu import ValuesNeeded, absent_gpu
-from warpsight.kernels.upstream.binding import Call, call_of, launch_of
+from warpsight.kernels.upstream.binding import CapturedCall, call_of, launch_of
 from warpsight.kernels.upstream.configs import load
 from warpsight.kernels.upstream.driver import listening
 from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
@@ -69,15 +69,15 @@ def __getattr__(name: str) -> Callable[..., Launch]:
     """Each registered kernel is a factory of this module."""
     if name not in registry():
         raise AttributeError(name)
-    return partial(rehearse, name)
+    return partial(capture_launch, name)
 
 
-def rehearse(name: str, /, config: str) -> Launch:
+def capture_launch(name: str, /, config: str) -> Launch:
     registered, gpu = registry()[name], load_gpu("b200")
     if gpu.arch not in registered.archs:
         needs = " or ".join(registered.archs)
         raise InputError(f"{registered.place} needs {needs}, and Warpsight models {gpu.arch}.")
-    calls: list[Call] = []
+    calls: list[CapturedCall] = []
     roles: dict[str, dict[str, list[int]]] = {}  # by function. `get_kernel` drops what knows them
     build = Kernel.__init__
 
@@ -117,7 +117,7 @@ def rehearse(name: str, /, config: str) -> Launch:
     return replace(first, then=later)
 
 
-def _bench(calls: list[Call], functions: dict[str, Callable[[], object]], **_: Any) -> None:
+def _bench(calls: list[CapturedCall], functions: dict[str, Callable[[], object]], **_: Any) -> None:
     """Stands in for TVM's timer, whose first function is the TIRx kernel's."""
     calls.clear()  # those were for warming up, or for checking
     next(iter(functions.values()))()
@@ -125,7 +125,7 @@ def _bench(calls: list[Call], functions: dict[str, Callable[[], object]], **_: A
 
 
 @contextmanager
-def _unchecked(calls: list[Call]) -> Iterator[None]:
+def _unchecked(calls: list[CapturedCall]) -> Iterator[None]:
     """No kernel really runs, so skip the functions that check the results of one."""
 
     def skipping(check: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,13 +15,13 @@ from warpsight.scenes.shapes import (
     Shape,
     mix,
 )
-from warpsight.sim.analysis.state.barriers import Mbarrier
+from warpsight.sim.analysis.state.barriers import MbarrierState
 from warpsight.sim.analysis.wording import counted
 
 CARD_HEIGHT = 138
 
 
-def barrier_card(barrier: Mbarrier, area: Area, moment: Moment, name: str = "") -> list[Shape]:
+def barrier_card(barrier: MbarrierState, area: Area, moment: Moment, name: str = "") -> list[Shape]:
     """A hatched band spreads along its foot while a warp waits."""
     text = area.inset(4)
     shapes: list[Shape] = [

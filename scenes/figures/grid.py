@@ -25,7 +25,7 @@ from warpsight.scenes.shapes import (
     Shape,
     mix,
 )
-from warpsight.sim.analysis.state.tiling import Tiling
+from warpsight.sim.analysis.state.tiling import TilingState
 from warpsight.sim.analysis.wording import counted
 
 OUTPUT, SCHEDULE = Area(LEFT, 142, 444, 444), Area(600, 142, RIGHT - 600, 444)
@@ -34,7 +34,7 @@ THINNEST = 0.25  # an output's shorter side, against its longer
 
 
 class Grid:
-    def __init__(self, tiling: Tiling, sms: int) -> None:
+    def __init__(self, tiling: TilingState, sms: int) -> None:
         self.sheet, self.turns, self.sms = tiling.sheets[-1], tiling.turns, sms
         start, end = self.turns.start, self.turns.end
         self.tiles, self.end = len(start), int(end.max())

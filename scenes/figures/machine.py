@@ -47,7 +47,7 @@ STATES = {"filling": mix(PAPER, TMA, DIM), "full": mix(PAPER, SHARED, DIM)}
 def slot(state: SmState, number: int, area: Area, moment: Moment) -> list[Shape]:
     """A part of shared memory or TMEM. Its edge lights up in the colour of whoever uses it."""
     part, contents = state.parts[number], state.contents[number]
-    users = [(f.action, share) for f, share in moment.recent(state.flights) if f.part == number]
+    users = [(f.action, share) for f, share in moment.recent(state.transfers) if f.part == number]
 
     def use(*actions: Action) -> float:
         return min(sum(share for action, share in users if action in actions), 1)
@@ -80,10 +80,10 @@ def slot(state: SmState, number: int, area: Area, moment: Moment) -> list[Shape]
 
 def _copies(state: SmState, cycle: float) -> list[tuple[int, bool, float]]:
     """Each TMA copy in flight: its part, whether it is a load, and how far it has come."""
-    flights = state.flights
-    now = np.flatnonzero((flights.start <= cycle) & (cycle < flights.end)).tolist()
-    done = ((cycle - flights.start[now]) / (flights.end[now] - flights.start[now])).tolist()
-    found = zip((flights.values[i] for i in now), done, strict=True)
+    transfers = state.transfers
+    now = np.flatnonzero((transfers.start <= cycle) & (cycle < transfers.end)).tolist()
+    done = ((cycle - transfers.start[now]) / (transfers.end[now] - transfers.start[now])).tolist()
+    found = zip((transfers.values[i] for i in now), done, strict=True)
     return [(each.part, each.inward, share) for each, share in found if each.action in COPIES]
 
 
@@ -92,7 +92,7 @@ def _landed(state: SmState, number: int, cycle: float) -> float | None:
     return min(loads, default=None)
 
 
-class Machine:
+class SmFigure:
     def __init__(self, state: SmState) -> None:
         self.state = state
         buffers: dict[str, list[int]] = {}

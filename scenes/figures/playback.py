@@ -100,7 +100,7 @@ def typical_window(state: SmState, length: float) -> Window:
     products = state.products
     starts = products.start[products.start + length <= products.end.max()]
     if not len(starts):
-        return Window(0, float(state.flights.end.max(initial=products.end.max())))
+        return Window(0, float(state.transfers.end.max(initial=products.end.max())))
     before, after = (covered(products.start, products.end, starts + by) for by in (0, length))
     start = float(starts[np.argsort(after - before, kind="stable")[len(starts) // 2]])
     return Window(start, start + length)

@@ -34,7 +34,7 @@ from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import (
     HEAD_DIM,
     Q_ROWS,
-    Transfer,
+    TensorTraffic,
     fused_attention,
     standard_attention,
 )
@@ -92,7 +92,7 @@ def traffic_chapters(run: Run) -> list[Chapter]:
 
 
 def _three_kernels(
-    transfers: list[Transfer], first: int, last: int, progress: float
+    transfers: list[TensorTraffic], first: int, last: int, progress: float
 ) -> list[Shape]:
     position = first + (last - first) * progress
     shapes: list[Shape] = [Box(MEMORY, PANEL), Label("HBM", LEFT + 14, MEMORY.y + 24, style="bold")]

@@ -22,7 +22,7 @@ from warpsight.scenes.figures.wait_graph import MAX_WAITS, wait_cards
 from warpsight.scenes.lettering import wrapped
 from warpsight.scenes.shapes import LARGE, LEFT, RIGHT, TENSOR, WAITING, Area, Shape
 from warpsight.scenes.storyboard import CAPTION, Beat, Chapter, Source, Storyboard, still
-from warpsight.scenes.storyboards.mending import changes
+from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.subject import Subject
 from warpsight.sim.analysis.deadlock import WaitGraph, explain_deadlock, wait_graph
 from warpsight.sim.analysis.state.barriers import mbarriers
@@ -168,7 +168,7 @@ def _fix(subject: Subject, bug: Bug) -> Chapter:
     picture = still(listing("This is all that changes.", bug.file.name, lines))
     end, found = int(fixed.spans["end"].max()), len(fixed.findings)
     caption = (
-        f"Mended, it runs to its end at cycle {end:,}, and check reports {found or 'no'} findings."
+        f"Fixed, it runs to its end at cycle {end:,}, and check reports {found or 'no'} findings."
     )
     beats = [
         Beat(bug.fix, picture, Source.of(fixed), study=2),

@@ -37,7 +37,7 @@ from warpsight.scenes.shapes import (
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
-from warpsight.sim.analysis.state.barriers import Mbarrier
+from warpsight.sim.analysis.state.barriers import MbarrierState
 from warpsight.sim.analysis.state.sm import SmState, sm_state
 from warpsight.sim.analysis.timeline import role_name
 from warpsight.sim.analysis.wording import counted
@@ -54,8 +54,8 @@ class Pair:
     """The barriers around a ring, by slot, and who stands on each side."""
 
     state: SmState
-    full: list[Mbarrier]
-    empty: list[Mbarrier]
+    full: list[MbarrierState]
+    empty: list[MbarrierState]
     first: int  # the row in `run.barriers` of full[0]
     producer: str
     consumer: str
@@ -244,7 +244,7 @@ def _ring_picture(pair: Pair, parts: list[list[int]], moment: Moment) -> list[Sh
     return shapes
 
 
-def _first_flip(barrier: Mbarrier) -> float:
+def _first_flip(barrier: MbarrierState) -> float:
     """The cycle by which its first phase has ended, and whoever waited for that has woken."""
     counts, waiters = barrier.counts, barrier.waiters
     flip = counts.start[np.argmax([count.phase > 0 for count in counts.values])]

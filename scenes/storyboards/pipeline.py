@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import numpy as np
 
-from warpsight.jobs.knobs import DEPTH, Turn, turns
+from warpsight.jobs.knobs import DEPTH, KnobStep, knob_steps
 from warpsight.scenes.figures.cards import conclusion, question
 from warpsight.scenes.figures.contrast import contrast
-from warpsight.scenes.figures.machine import Machine
+from warpsight.scenes.figures.machine import SmFigure
 from warpsight.scenes.figures.playback import (
     Moment,
     Window,
@@ -62,7 +62,7 @@ class Stage:
     def __init__(self, run: Run) -> None:
         self.run, self.source = run, Source.of(run, "One SM, not to scale")
         self.state = sm_state(run, leading_sm(run))
-        self.machine, self.lanes = Machine(self.state), lanes_of(run, self.state.sm)
+        self.machine, self.lanes = SmFigure(self.state), lanes_of(run, self.state.sm)
         self.roles = [lane for lane in self.lanes.values() if lane.table == "spans"]
         self.ops = run.ops[run.ops["sm"] == self.state.sm]
 
@@ -130,10 +130,12 @@ def storyboard(subject: Subject) -> Storyboard:
 
 
 def _journey(stage: Stage, ring: Ring | None) -> Chapter:
-    run, flights, products = stage.run, stage.state.flights, stage.state.products
+    run, transfers, products = stage.run, stage.state.transfers, stage.state.products
     assert run.gpu
-    load = next(i for i, flight in enumerate(flights.values) if flight.action == Action.TMA_LOAD)
-    asked, landed = int(flights.start[load]), int(flights.end[load])
+    load = next(
+        i for i, transfer in enumerate(transfers.values) if transfer.action == Action.TMA_LOAD
+    )
+    asked, landed = int(transfers.start[load]), int(transfers.end[load])
     begins, ends, product = int(products.start[0]), int(products.end[0]), products.values[0]
     pace = stage_time(stage.state)
     last = min(ends + 4 * pace, products.end.max() + 200)
@@ -148,7 +150,7 @@ def _journey(stage: Stage, ring: Ring | None) -> Chapter:
         stage.play(
             f"On one of the {run.gpu.whole('sm_count')} SMs, a warp asks TMA to copy the first "
             "tiles into shared memory. "
-            f"Tile {flights.values[load].name} takes {landed - asked:,} cycles to arrive.",
+            f"Tile {transfers.values[load].name} takes {landed - asked:,} cycles to arrive.",
             timeline,
             Window(start, begins - 1),
             6,
@@ -218,15 +220,15 @@ def _cover(ring: Ring, load_time: float) -> str:
 
 def _other_depth(subject: Subject, ring: Ring) -> tuple[Run, int, str] | None:
     """The deepest ring that works, or else a shallow one; its stages; and why none is deeper."""
-    offered = turns(subject.kernel, subject.run) if subject.kernel else ()
-    depths = sorted((t for t in offered if DEPTH.search(t.name)), key=lambda turn: -turn.value)
-    obstacle = next((turn.obstacle for turn in depths if turn.obstacle), "")
-    possible = [turn for turn in depths if not turn.obstacle]
+    offered = knob_steps(subject.kernel, subject.run) if subject.kernel else ()
+    depths = sorted((t for t in offered if DEPTH.search(t.name)), key=lambda step: -step.value)
+    obstacle = next((step.obstacle for step in depths if step.obstacle), "")
+    possible = [step for step in depths if not step.obstacle]
     if possible and 2 < possible[0].value < ring.stages:  # one stage fewer would rarely show
-        possible.insert(0, Turn(possible[0].name, 2))
-    for turn in possible:
+        possible.insert(0, KnobStep(possible[0].name, 2))
+    for step in possible:
         with suppress(InputError):  # the kernel refuses that depth
-            run = subject.variant(**{turn.name: turn.value}).simulate()
+            run = subject.variant(**{step.name: step.value}).simulate()
             if fits(run) and (found := main_ring(run)) and found.stages != ring.stages:
                 return run, found.stages, obstacle
     return None

@@ -28,7 +28,7 @@ from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.subject import Subject, is_finished_simulation
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.stalls.roofline import Roofline, roofline
+from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import best_gemm
@@ -40,7 +40,7 @@ PLOT, ASIDE = Area(124, 132, 730, 424), Area(910, 132, RIGHT - 910, 424)
 LOWEST, HIGHEST = 0.7, 6000  # FLOPs a byte
 
 
-class Roof(NamedTuple):
+class RoofPlot(NamedTuple):
     bandwidth: float  # TB/s
     peak: float  # TFLOP/s
 
@@ -69,9 +69,9 @@ class Roof(NamedTuple):
         return shapes
 
 
-def _roof_of(gpu: GpuFile) -> Roof:
+def _roof_of(gpu: GpuFile) -> RoofPlot:
     ideal = best_gemm(gpu, SIDE, SIDE, SIDE, DTYPE)
-    return Roof(ideal.roofs[-1].bandwidth, ideal.peak_tflops)
+    return RoofPlot(ideal.roofs[-1].bandwidth, ideal.peak_tflops)
 
 
 def fits(run: Run) -> bool:
@@ -101,11 +101,11 @@ def _speed(tflops: float) -> str:
     return f"{tflops:,.0f}" if tflops >= 10 else f"{tflops:.2g}"
 
 
-def _of_roof(roof: Roof, found: Roofline) -> float:
+def _of_roof(roof: RoofPlot, found: RooflineModel) -> float:
     return found.tflops / roof.limit(found.roofs[-1].intensity)
 
 
-def _roofs(gpu: GpuFile, roof: Roof) -> Chapter:
+def _roofs(gpu: GpuFile, roof: RoofPlot) -> Chapter:
     used = ("hbm_bandwidth", "tensor_rate", "sm_count", "clock_max")
     statuses = dict.fromkeys(gpu.parameters[name].status for name in used)
     marks = " and ".join(statuses) if set(statuses) <= {"measured", "published"} else "simulated"
@@ -141,7 +141,7 @@ def _roofs(gpu: GpuFile, roof: Roof) -> Chapter:
     )
 
 
-def _batches(gpu: GpuFile, roof: Roof) -> tuple[Chapter, int]:
+def _batches(gpu: GpuFile, roof: RoofPlot) -> tuple[Chapter, int]:
     """The chapter, and the first batch that passes the ridge."""
     axes, cells = roof.axes(), ASIDE.cells(3, 1)
     reuse = [best_gemm(gpu, batch, SIDE, SIDE, DTYPE).roofs[-1].intensity for batch in BATCHES]
@@ -182,7 +182,7 @@ def _batches(gpu: GpuFile, roof: Roof) -> tuple[Chapter, int]:
     return Chapter("Batch size", beats), BATCHES[crossing]
 
 
-def _kernels(subject: Subject, roof: Roof) -> Chapter:
+def _kernels(subject: Subject, roof: RoofPlot) -> Chapter:
     run = subject.run
     assert run.gpu
     names = [n for n in OURS if n != run.kernel and load_gpu(CATALOGUE[n].gpu).arch == run.gpu.arch]

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.wording import barrier_name, counted, doers, finding, listed, who
+from warpsight.sim.analysis.wording import (
+    barrier_name,
+    counted,
+    finding,
+    listed,
+    who,
+    who_at,
+)
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal, Table
 
@@ -131,7 +138,7 @@ def repeated_phase(run: Run, span: int) -> str | None:
             ended = run.signals["phase"][signal] - 1
             what = "a new barrier's parity 1" if signal == NONE else f"phase {ended}"
             return (
-                f"Wait number {number} of {doers(run, wait)} was passed by {what} of "
+                f"Wait number {number} of {who_at(run, wait)} was passed by {what} of "
                 f"{barrier_name(run, barrier)}, which it had already seen: its stage or phase "
                 "falls out of step there."
             )

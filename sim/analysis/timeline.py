@@ -39,7 +39,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Track:
+class LaneTrack:
     """Rows of one table as intervals that are in order and do not overlap."""
 
     name: str
@@ -55,7 +55,7 @@ class Lane:
     name: str
     table: TableName
     sm: int
-    tracks: list[Track]
+    tracks: list[LaneTrack]
 
 
 def places(run: Run) -> list[Place]:
@@ -93,7 +93,7 @@ def _role_lanes(run: Run, sm: int) -> Iterator[Lane]:
     warps = run.spans["warp"][here]
     keys = [run.warps["role"][warps], warp_seat[warps], run.warps["index"][warps]]
 
-    tracks: dict[int, dict[int, list[Track]]] = {}
+    tracks: dict[int, dict[int, list[LaneTrack]]] = {}
     for (role, warp_seat, index), rows in grouped(here, keys):
         name = f"warp {index}" + (f" of CTA slot {warp_seat}" if seat.max() else "")
         spans = run.spans[rows]
@@ -159,14 +159,14 @@ def grouped(rows: Table, keys: Sequence[Table]) -> Iterator[tuple[list[int], Tab
     yield from zip(ordered[:, firsts].T.tolist(), np.split(rows[order], firsts[1:]), strict=True)
 
 
-def _tracks(name: str, rows: Table, start: Table, end: Table) -> list[Track]:
+def _tracks(name: str, rows: Table, start: Table, end: Table) -> list[LaneTrack]:
     """As few tracks as hold these intervals without overlap."""
     end = np.maximum(start, end)  # what never ended has no length
     # Of two that start together, an instant goes first, then the one that encloses the other.
     order = np.lexsort((-end, end > start, start))
     rows, start, end = rows[order], start[order], end[order]
     return [
-        Track(name, rows[chosen], start[chosen], end[chosen])
+        LaneTrack(name, rows[chosen], start[chosen], end[chosen])
         for _, chosen in grouped(np.arange(len(rows)), [_layers(start, end)])
     ]
 

@@ -64,7 +64,7 @@ def line_of(run: Run, span: int) -> str:
     return run.where(int(run.spans["site"][span]))
 
 
-def doers(run: Run, *spans: int) -> str:
+def who_at(run: Run, *spans: int) -> str:
     """Who ran these spans, and where: "MMA (warp 5) at ring.py:90"."""
     by_line: dict[str, list[int]] = {}
     for span in spans:

@@ -10,14 +10,14 @@ import numpy as np
 from warpsight.sim.analysis.wording import (
     barrier_name,
     counted,
-    doers,
     finding,
     line_of,
     listed,
     who,
+    who_at,
 )
 from warpsight.sim.check.order import Order
-from warpsight.sim.check.phases import Phase, Sent
+from warpsight.sim.check.phases import Phase, SignalRow
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
@@ -49,17 +49,17 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
                 yield _early_use(run, barrier, span, inits, spans)
             last_uses[order.warp[span]] = span
         elif len(inits := [*inits, span]) > 1:
-            message = f"{name} is initialised twice: by {doers(run, inits[0], span)}."
+            message = f"{name} is initialised twice: by {who_at(run, inits[0], span)}."
             if unordered := [use for use in last_uses.values() if not order.before(use, span)]:
-                message += f" That can erase its use by {doers(run, *unordered)}."
+                message += f" That can erase its use by {who_at(run, *unordered)}."
             yield finding(run, "barrier", sites[span], message, "error" if unordered else "warning")
 
 
 def _early_use(run: Run, barrier: int, use: int, inits: list[int], spans: list[int]) -> Finding:
-    name, user, sites = barrier_name(run, barrier), doers(run, use), run.spans["site"]
+    name, user, sites = barrier_name(run, barrier), who_at(run, use), run.spans["site"]
     if len(inits) > 1:
         message = (
-            f"{name} is initialised twice: by {doers(run, *inits)}. "
+            f"{name} is initialised twice: by {who_at(run, *inits)}. "
             f"No sync keeps its use by {user} after both."
         )
         return finding(run, "barrier", sites[inits[-1]], message)
@@ -71,14 +71,14 @@ def _early_use(run: Run, barrier: int, use: int, inits: list[int], spans: list[i
     is_peer = run.warps["cta"][run.spans["warp"][use]] != run.barriers["cta"][barrier]
     message = (
         f"{name} is used by {user} with no {'cluster' if is_peer else 'CTA'} sync after its init "
-        f"by {doers(run, init)}."
+        f"by {who_at(run, init)}."
     )
     return finding(run, "barrier", sites[use], message, "warning" if is_peer else "error")
 
 
-def arrivals_in(run: Run, signals: list[Sent]) -> str:
+def arrivals_in(run: Run, signals: list[SignalRow]) -> str:
     """Such as "1 from MMA (warp 5) at ring.py:90 (1 lane)"."""
-    by_line: dict[str, list[Sent]] = defaultdict(list)
+    by_line: dict[str, list[SignalRow]] = defaultdict(list)
     for signal in signals:
         by_line[line_of(run, signal.span)].append(signal)
     parts = []
@@ -86,7 +86,7 @@ def arrivals_in(run: Run, signals: list[Sent]) -> str:
         spans = {signal.span for signal in group}
         lanes = max(int(run.spans["lanes"][span]).bit_count() for span in spans)
         each = counted(lanes, "lane") + (" each" if len(spans) > 1 else "")
-        parts.append(f"{sum(s.amount for s in group)} from {doers(run, *spans)} with {each}")
+        parts.append(f"{sum(s.amount for s in group)} from {who_at(run, *spans)} with {each}")
     return listed(parts)
 
 
@@ -143,7 +143,7 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
         if (hangs and _all_came(run, order, phase, stuck)) or phase.count % 32:
             message = (
                 f"{barrier_name(run, phase.barrier)} is declared for {phase.count} threads, and "
-                f"{32 * len(spans)} come: {doers(run, *spans)}."
+                f"{32 * len(spans)} come: {who_at(run, *spans)}."
             )
             seen.add(phase.barrier)
             yield phase.barrier, finding(run, "barrier", sites[spans[-1]], message)
@@ -154,7 +154,7 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
             if extra and not set(sites[extra]) & set(sites[others]):
                 message = (
                     f"{who(run, *(order.warp[span] for span in others))} never get to the CTA sync "
-                    f"of {doers(run, *extra)}. It only opens because they come to another, at "
+                    f"of {who_at(run, *extra)}. It only opens because they come to another, at "
                     f"{line_of(run, others[0])}. Give the role a named barrier."
                 )
                 seen.add(phase.barrier)
@@ -173,7 +173,7 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
         if any(phase.previous is None for phase in phases[1:]):
             phases = phases[max(i for i, p in enumerate(phases) if p.previous is None) :]
         ends = [phase.signals[-1].time for phase in phases[:-1]]
-        copies: list[list[Sent]] = [[] for _ in phases]
+        copies: list[list[SignalRow]] = [[] for _ in phases]
         for number, phase in enumerate(phases):
             for copy in phase.of_kind(Signal.BYTES):
                 copies[min(bisect_right(ends, issued_at[copy.op]), number)].append(copy)
@@ -189,7 +189,9 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
                 if not (stuck and arrived >= phase.count and _all_came(run, order, phase, stuck)):
                     break
             by = (
-                f" ({doers(run, *(s.span for s in expects))})" if expects else ", with no expect_tx"
+                f" ({who_at(run, *(s.span for s in expects))})"
+                if expects
+                else ", with no expect_tx"
             )
             message = (
                 f"Phase {phase.number} of {barrier_name(run, barrier)} expects {expected:,} bytes"
@@ -200,8 +202,8 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
             break
 
 
-def _copies(run: Run, copies: list[Sent]) -> str:
+def _copies(run: Run, copies: list[SignalRow]) -> str:
     totals: Counter[str] = Counter()
     for copy in copies:
-        totals[doers(run, copy.span)] += copy.amount
+        totals[who_at(run, copy.span)] += copy.amount
     return f": {listed(f'{size:,} from {by}' for by, size in totals.items())}" if copies else ""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from warpsight.sim.analysis.wording import doers, finding, memory_name
+from warpsight.sim.analysis.wording import finding, memory_name, who_at
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.hardware.memory import size_of
 from warpsight.sim.ir.program import TENSOR_SHIFT
@@ -36,7 +36,7 @@ def shared_faults(run: Run) -> Iterator[Finding]:
             yield _past_the_pool(run, int(spans[position]), rank, low, high)
         else:
             message = (
-                f"{doers(run, spans[position])} reaches before the start of a tensor or of shared "
+                f"{who_at(run, spans[position])} reaches before the start of a tensor or of shared "
                 "memory. Is an index negative?"
             )
             yield finding(run, "bounds", run.spans["site"][spans[position]], message)
@@ -51,7 +51,7 @@ def shared_faults(run: Run) -> Iterator[Finding]:
 
 def _past_the_pool(run: Run, span: int, rank: int, low: int, high: int) -> Finding:
     message = (
-        f"{doers(run, span)} touches {memory_name(run, rank, Space.SHARED, low, high)}, and the "
+        f"{who_at(run, span)} touches {memory_name(run, rank, Space.SHARED, low, high)}, and the "
         f"CTA has {run.shared_bytes:,} bytes of shared memory."
     )
     found = run.region_at(low)
@@ -85,7 +85,7 @@ def tensor_faults(run: Run) -> Iterator[Finding]:
         first, last = (n * 8 // bits_of(described.dtype) for n in (low[row], high[row] - 1))
         verb = "writes" if ops["action"][row] in _WRITES else "reads"
         message = (
-            f"{doers(run, ops['span'][row])} {verb} elements {first:,} to {last:,} of {name}, "
+            f"{who_at(run, ops['span'][row])} {verb} elements {first:,} to {last:,} of {name}, "
             f"which has {math.prod(described.shape):,}."
         )
         yield finding(run, "bounds", run.spans["site"][ops["span"][row]], message)
@@ -101,7 +101,7 @@ def tile_faults(run: Run) -> Iterator[Finding]:
         for row in bad[_first_at_each_site(run, ops["span"][bad])]:
             effect = "stores nothing" if ops["action"][row] in _WRITES else "loads only zeros"
             message = (
-                f"The TMA copy of {doers(run, ops['span'][row])} {effect}: its box at "
+                f"The TMA copy of {who_at(run, ops['span'][row])} {effect}: its box at "
                 f"{corners[row].tolist()[::-1]} lies outside {described.tensor}, which its map "
                 f"sees as {list(described.dims[::-1])}."
             )

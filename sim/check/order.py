@@ -12,7 +12,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from warpsight.sim.check.phases import Phase, Sent, phases_of
+from warpsight.sim.check.phases import Phase, SignalRow, phases_of
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Signal, Table
 
@@ -20,7 +20,7 @@ Stamp = tuple[int, int]
 NEVER: Stamp = (0, 2**31)
 
 
-class Track(IntEnum):
+class AgentKind(IntEnum):
     """The agents that belong to each warp."""
 
     WARP = 0
@@ -31,12 +31,12 @@ class Track(IntEnum):
     TMEM_STORE = 5
 
 
-_TRACKS: dict[int, Track] = {
-    Action.MMA: Track.MMA,
-    Action.MMA_COMMIT: Track.MMA,
-    Action.TMA_STORE: Track.TMA_STORE,
-    Action.TMEM_LOAD: Track.TMEM_LOAD,
-    Action.TMEM_STORE: Track.TMEM_STORE,
+_AGENT_KINDS: dict[int, AgentKind] = {
+    Action.MMA: AgentKind.MMA,
+    Action.MMA_COMMIT: AgentKind.MMA,
+    Action.TMA_STORE: AgentKind.TMA_STORE,
+    Action.TMEM_LOAD: AgentKind.TMEM_LOAD,
+    Action.TMEM_STORE: AgentKind.TMEM_STORE,
 }
 _BARRIER_WAITS = {Action.MBARRIER_WAIT, Action.BARRIER_WAIT}
 _OWN_WAITS = {Action.MMA_WAIT, Action.STORE_WAIT, Action.TMEM_LOAD_WAIT, Action.TMEM_STORE_WAIT}
@@ -52,21 +52,21 @@ class Order:
         self.action: list[int] = run.spans["action"].tolist()
         self._issuer: list[int] = run.ops["span"].tolist()
 
-        # Agents are numbered within a cluster: each track of each warp, and then the barriers.
+        # Agents are numbered within a cluster: the warps' own, kind by kind, then the barriers.
         leaders = np.arange(len(run.ctas)) - run.ctas["rank"]
         self.cluster: list[int] = leaders[run.warps["cta"]].tolist()  # of each warp
         self._warps = math.ceil((run.threads or 0) / 32) * math.prod(run.cluster or ())
         self._place = _numbered_within(self.cluster)
         barriers = _numbered_within(leaders[run.barriers["cta"]].tolist())
-        self._barrier_agent = [len(Track) * self._warps + number for number in barriers]
+        self._barrier_agent = [len(AgentKind) * self._warps + number for number in barriers]
 
         self._op_stamps = self._stamp_operations()
         self.first_use: dict[int, int] = {}  # of a TMEM load's registers: a span for a span
         self._clocks: list[Table] = []  # as each span starts; spans share one until it changes
         self._replay()
 
-    def stamp(self, span: int, track: Track = Track.WARP) -> Stamp:
-        return track * self._warps + self._place[self.warp[span]], span
+    def stamp(self, span: int, kind: AgentKind = AgentKind.WARP) -> Stamp:
+        return kind * self._warps + self._place[self.warp[span]], span
 
     def completion(self, span: int) -> Stamp:
         """Of what a span does or starts, unless that reports its bytes to a barrier."""
@@ -85,7 +85,7 @@ class Order:
     def before(self, earlier: int, later: int) -> bool:
         return self.knows(later, self.stamp(earlier))
 
-    def unsure_signal(self, phase: Phase, span: int) -> Sent | None:
+    def unsure_signal(self, phase: Phase, span: int) -> SignalRow | None:
         """A signal of a completed phase that may not yet have come when the span takes effect."""
         if self.knows(span, self.delivery(phase.barrier, phase.end)):
             return None
@@ -105,18 +105,18 @@ class Order:
         started: Counter[int] = Counter()
         indices = self.run.warps["index"].tolist()
         for span in self._issuer:
-            track, warp = _TRACKS.get(self.action[span]), self.warp[span]
-            if track == Track.MMA and is_hopper:
+            kind, warp = _AGENT_KINDS.get(self.action[span]), self.warp[span]
+            if kind == AgentKind.MMA and is_hopper:
                 # Four warps' n-th wgmma are one operation, which any of them can wait for.
                 started[warp] += 1
-                stamps[span] = self.stamp(span, track)[0] - indices[warp] % 4, started[warp]
-            elif track:
-                stamps[span] = self.stamp(span, track)
+                stamps[span] = self.stamp(span, kind)[0] - indices[warp] % 4, started[warp]
+            elif kind:
+                stamps[span] = self.stamp(span, kind)
         return stamps
 
     def _replay(self) -> None:
         """Rows of `spans` come after everything that they waited for, so one pass does it."""
-        agents = max(self._barrier_agent, default=len(Track) * self._warps) + 1
+        agents = max(self._barrier_agent, default=len(AgentKind) * self._warps) + 1
         nothing = np.full(agents, NONE, np.int32)
         clocks = [nothing] * len(self._place)
         handed: dict[int, Table] = {}  # by the signal that ended a phase
@@ -144,7 +144,7 @@ class Order:
             elif action == Action.FENCE_PROXY:
                 clocks[warp] = clock = clock.copy()
                 clock[fenced] = np.maximum(clock[fenced], clock[: self._warps])
-                clock[self.stamp(span, Track.FENCED)[0]] = span
+                clock[self.stamp(span, AgentKind.FENCED)[0]] = span
 
     def _handed_to(self, phase: Phase, nothing: Table) -> Table:
         """All that a phase's signallers knew and did."""

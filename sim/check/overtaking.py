@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from warpsight.sim.analysis.wording import barrier_name, counted, doers, finding
+from warpsight.sim.analysis.wording import barrier_name, counted, finding, who_at
 from warpsight.sim.check.barriers import Fault, arrivals_in
 from warpsight.sim.check.order import Order
-from warpsight.sim.check.phases import Phase, Sent
+from warpsight.sim.check.phases import Phase, SignalRow
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, Cause, Signal
 
@@ -32,19 +32,19 @@ def early_signals(run: Run, order: Order, phases: list[Phase]) -> Iterator[Fault
                 break
 
 
-def _overtakes(run: Run, phase: Phase, signal: Sent, overtaken: Sent) -> str:
-    name, late = barrier_name(run, phase.barrier), doers(run, signal.span)
+def _overtakes(run: Run, phase: Phase, signal: SignalRow, overtaken: SignalRow) -> str:
+    name, late = barrier_name(run, phase.barrier), who_at(run, signal.span)
     if not phase.is_mbarrier:
         return (
             f"{name} is declared for {phase.count} threads, and more use it at once: "
-            f"{doers(run, *(s.span for s in phase.signals))} open it, and {late} can take the "
+            f"{who_at(run, *(s.span for s in phase.signals))} open it, and {late} can take the "
             "place of any of them. Give each group its own id, and declare all of its threads."
         )
     arrivals = arrivals_in(run, phase.of_kind(Signal.ARRIVE))
     return (
         f"{name} expects {counted(phase.count, 'arrival')}, and its phase {phase.number} got "
         f"{arrivals}. Nothing keeps a further signal, from {late}, out of that phase, which can "
-        f"then end without the one from {doers(run, overtaken.span)}."
+        f"then end without the one from {who_at(run, overtaken.span)}."
     )
 
 
@@ -68,7 +68,7 @@ def early_waits(run: Run, order: Order) -> Iterator[Fault]:
         ):
             seen.add(site)
             message = (
-                f"The wait of {doers(run, span)} saw phase {phase.number} of "
+                f"The wait of {who_at(run, span)} saw phase {phase.number} of "
                 f"{barrier_name(run, barrier)} end. Had it come before phase {phase.number - 1} "
                 "ended, which nothing prevents, an older phase of that parity would have passed it."
             )
@@ -86,7 +86,7 @@ def late_waits(run: Run, order: Order) -> Iterator[Finding]:
             seen.add(site)
             message = (
                 f"Nothing keeps phase {after.number} of {barrier_name(run, barrier)}, signalled by "
-                f"{doers(run, after.signals[-1].span)}, from ending before {doers(run, span)} has "
-                "seen the one before it. A warp that falls so far behind waits for ever."
+                f"{who_at(run, after.signals[-1].span)}, from ending before {who_at(run, span)} "
+                "has seen the one before it. A warp that falls so far behind waits for ever."
             )
             yield finding(run, "barrier", site, message, "warning")

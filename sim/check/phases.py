@@ -9,7 +9,7 @@ from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, BarrierKind, Signal
 
 
-class Sent(NamedTuple):
+class SignalRow(NamedTuple):
     """A row of `signals`, and its number."""
 
     row: int
@@ -27,10 +27,10 @@ class Phase:
     number: int
     count: int  # the arrivals that it takes; 0 on an mbarrier that is not initialised
     previous: Phase | None = field(repr=False)
-    signals: list[Sent] = field(default_factory=list)
+    signals: list[SignalRow] = field(default_factory=list)
     end: int = NONE  # the row of the signal that completed it
 
-    def of_kind(self, kind: Signal) -> list[Sent]:
+    def of_kind(self, kind: Signal) -> list[SignalRow]:
         return [signal for signal in self.signals if signal.kind == kind]
 
 
@@ -48,7 +48,7 @@ def phases_of(run: Run) -> list[Phase]:
             phases.append(current[barrier])
             continue
         if span != NONE:  # else a warp's exit has opened the barrier
-            phase.signals.append(Sent(row, time, kind, amount, span, op))
+            phase.signals.append(SignalRow(row, time, kind, amount, span, op))
         if not phase.is_mbarrier:  # its size is whatever the last warp said
             phase.count = pending if flips else pending + 32 * len(phase.signals)
         if flips:

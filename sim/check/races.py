@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from warpsight.sim.analysis.deadlock import repeated_phase
-from warpsight.sim.analysis.wording import doers, finding, line_of, memory_name
+from warpsight.sim.analysis.wording import finding, line_of, memory_name, who_at
 from warpsight.sim.check.accesses import (
     Access,
     Piece,
@@ -14,7 +14,7 @@ from warpsight.sim.check.accesses import (
     conflicts_of,
     pieces_of,
 )
-from warpsight.sim.check.order import Order, Track
+from warpsight.sim.check.order import AgentKind, Order
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, Space
 
@@ -80,7 +80,7 @@ def _fault(order: Order, earlier: Access, later: Access, fence: int) -> Report |
         used = order.first_use.get(earlier.span)
         return _no_load_wait if used and order.before(used, later.span) else _race
     if first == Action.SHARED_STORE and second in (Action.TMA_STORE, Action.MMA):
-        fenced = order.knows(later.span, order.stamp(earlier.span, Track.FENCED))
+        fenced = order.knows(later.span, order.stamp(earlier.span, AgentKind.FENCED))
         return None if fenced else _no_proxy_fence
     if in_tmem and not own and first in _USES_TMEM and second in _USES_TMEM:
         return None if fence != NONE and order.knows(fence, earlier.done) else _no_tmem_fence
@@ -106,7 +106,7 @@ def _last_wait(run: Run, span: int) -> int:
 
 def _called(run: Run, access: Access) -> str:
     name = _ACCESSES[int(run.spans["action"][access.span])][0]
-    return f"{name} by {doers(run, access.span)}"
+    return f"{name} by {who_at(run, access.span)}"
 
 
 def _place(run: Run, earlier: Access, later: Access) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from warpsight.sim.analysis.wording import counted, doers, finding, line_of, listed, who
+from warpsight.sim.analysis.wording import counted, finding, line_of, listed, who, who_at
 from warpsight.sim.engine.lanes import ALL_LANES
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, Space
@@ -61,7 +61,7 @@ def register_faults(run: Run) -> Iterator[Finding]:
         available = at_launch * run.threads
         asked = available + sum(32 * (n - at_launch) * len(some) for n, some in asks.items())
         if asked > available:
-            shares = listed(f"{n} a thread for {doers(run, *some)}" for n, some in asks.items())
+            shares = listed(f"{n} a thread for {who_at(run, *some)}" for n, some in asks.items())
             message = (
                 f"setmaxnreg asks for {asked:,} registers in all, and the CTA has at most "
                 f"{available:,} ({at_launch} a thread, of the SM's {run.gpu.whole('registers'):,})"
@@ -99,7 +99,7 @@ def tmem_faults(run: Run, finished: bool) -> Iterator[Finding]:
             elif not _covers(held[cta], low, high) and sites[span] not in blamed:
                 blamed.add(sites[span])
                 message = (
-                    f"{doers(run, span)} uses TMEM columns {low}-{high - 1}, and "
+                    f"{who_at(run, span)} uses TMEM columns {low}-{high - 1}, and "
                     f"{_holdings(run, held[cta], freed[cta])}."
                 )
                 yield finding(run, "resource", sites[span], message)
@@ -115,7 +115,7 @@ def _covers(held: dict[Columns, int], low: int, high: int) -> bool:
 
 def _holdings(run: Run, held: dict[Columns, int], freed: dict[Columns, int]) -> str:
     facts = [f"holds {a}-{b - 1} (from {line_of(run, span)})" for (a, b), span in held.items()]
-    facts += [f"has freed {a}-{b - 1} ({doers(run, span)})" for (a, b), span in freed.items()]
+    facts += [f"has freed {a}-{b - 1} ({who_at(run, span)})" for (a, b), span in freed.items()]
     return f"the CTA {listed(facts)}" if facts else "the CTA has allocated none"
 
 
@@ -152,11 +152,11 @@ def _bad_free(
     site, warp = run.spans[["site", "warp"]][span].tolist()
     what = f"TMEM columns {columns[0]}-{columns[1] - 1}"
     if columns not in freed:
-        message = f"{doers(run, span)} frees {what}, and {_holdings(run, held, freed)}."
+        message = f"{who_at(run, span)} frees {what}, and {_holdings(run, held, freed)}."
         return finding(run, "resource", site, message)
     first = freed[columns]
     message = (
-        f"{what} are freed twice: by {doers(run, first)}, and by {doers(run, span)}. "
+        f"{what} are freed twice: by {who_at(run, first)}, and by {who_at(run, span)}. "
         "By the second time they may be another CTA's. Free them once, from one warp."
     )
     # Kernels in which several warps run the one dealloc together are known to work.

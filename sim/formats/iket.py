@@ -12,7 +12,7 @@ from msgspec import Meta, Raw
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.ranges import (
     MAX_BLOCKS,
-    Range,
+    NamedRange,
     Small,
     Warps,
     WarpTrace,
@@ -101,7 +101,7 @@ def _warps(file: _File, launch: _Launch, name: str) -> Warps:
         opener = next(iter(each.warp_loc_idxs), None)
         place = next(iter(each.warp_locs), None)
         place = place or entry(file.location_table, opener, "locationTable")
-        warp_at(place).ranges.append(Range(each.start_ts, each.end_ts, label))
+        warp_at(place).ranges.append(NamedRange(each.start_ts, each.end_ts, label))
     for life in launch.warp_lifetimes:
         if life.loc_idx is not None:
             place = entry(file.location_table, life.loc_idx, "locationTable")

@@ -11,7 +11,7 @@ from perfetto.trace_builder.proto_builder import TraceProtoBuilder
 
 from warpsight.sim.analysis.labels import captions, sites_of
 from warpsight.sim.analysis.release import follow, release_of_spans
-from warpsight.sim.analysis.timeline import Lane, TableName, Track, lanes, places
+from warpsight.sim.analysis.timeline import Lane, LaneTrack, TableName, lanes, places
 from warpsight.sim.analysis.wording import time_unit
 from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.run import Run
@@ -57,7 +57,7 @@ class _Writer:
         self.file.write(builder.serialize())  # traces that are laid end to end make a trace
         return int(track.uuid)
 
-    def slices(self, table: TableName, track: Track, uuid: int) -> None:
+    def slices(self, table: TableName, track: LaneTrack, uuid: int) -> None:
         builder = TraceProtoBuilder()
 
         def event(kind: int, cycle: int) -> Any:

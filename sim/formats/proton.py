@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta
 
 from warpsight.sim.errors import InputError
-from warpsight.sim.formats.ranges import Range, Warps, WarpTrace, choose_launch, run_of_ranges
+from warpsight.sim.formats.ranges import NamedRange, Warps, WarpTrace, choose_launch, run_of_ranges
 from warpsight.sim.run import Run
 
 _CTA = re.compile(r"(.*) Core([0-9]{1,4}) CTA([0-9]{1,10})")
@@ -74,5 +74,5 @@ def _launches(events: list[_Event], name: str) -> list[tuple[str, Warps]]:
             launches.append((kernel, {}))
         previous, start = writer, round(event.ts * 1000)
         trace = launches[-1][1].setdefault(key, WarpTrace(int(cta[2])))
-        trace.ranges.append(Range(start, start + round(event.dur * 1000), event.name))
+        trace.ranges.append(NamedRange(start, start + round(event.dur * 1000), event.name))
     return launches

@@ -23,7 +23,7 @@ NO_RANGES = "no ranges"  # the role of warps that the kernel does not annotate
 LAUNCHES_LISTED = 8
 
 
-class Range(NamedTuple):
+class NamedRange(NamedTuple):
     start: int
     end: int
     name: str
@@ -32,7 +32,7 @@ class Range(NamedTuple):
 @dataclass
 class WarpTrace:
     sm: int
-    ranges: list[Range] = field(default_factory=list)
+    ranges: list[NamedRange] = field(default_factory=list)
     life: tuple[int, ...] = ()  # its start and end, if the tool records them
 
     @property
@@ -124,10 +124,10 @@ def _spans(warps: list[WarpTrace], sites: dict[str, int], zero: int) -> Table:
     return spans
 
 
-def _innermost(ranges: list[Range]) -> Iterator[tuple[Range, bool]]:
+def _innermost(ranges: list[NamedRange]) -> Iterator[tuple[NamedRange, bool]]:
     """Pieces that do not overlap: each moment goes to the open range that began last."""
     ordered = sorted(ranges, key=lambda each: (each.start, -each.end, each.name))
-    opened: list[tuple[Range, bool]] = []  # each with whether it has had a piece
+    opened: list[tuple[NamedRange, bool]] = []  # each with whether it has had a piece
     for each, following in zip(ordered, [*ordered[1:], None], strict=False):
         now, until = each.start, following.start if following else np.inf
         if each.end == now:  # too short for the tool's clock, but it did happen
@@ -136,7 +136,7 @@ def _innermost(ranges: list[Range]) -> Iterator[tuple[Range, bool]]:
         while opened and now < until:
             inner, resumed = opened.pop()
             if (end := int(min(inner.end, until))) > now:
-                yield Range(now, end, inner.name), resumed
+                yield NamedRange(now, end, inner.name), resumed
                 now = end
             if inner.end > now:
                 opened.append((inner, True))

@@ -25,7 +25,7 @@ class Load(NamedTuple):
     end: int
 
 
-class Stream(NamedTuple):
+class LoadPipeline(NamedTuple):
     loads: list[Load]  # of one SM
     latency: int  # of a load that meets no other
     rate: float  # TB/s, of all SMs
@@ -48,7 +48,7 @@ def levels(gpu: GpuFile) -> list[Level]:
     ]
 
 
-def stream(gpu: GpuFile, source: str, in_flight: int) -> Stream:
+def stream(gpu: GpuFile, source: str, in_flight: int) -> LoadPipeline:
     """Every SM has `in_flight` slots, and refills each from "L2" or "HBM" as soon as it lands."""
     sms = gpu.whole("sm_count")
     memory, slots = Memory(gpu.with_values({"l2_dirty_share": 0})), sms * in_flight
@@ -64,4 +64,4 @@ def stream(gpu: GpuFile, source: str, in_flight: int) -> Stream:
     flight = sum(load.end - load.issue for load in last_round) / slots
     rate = slots * TILE_BYTES / flight * gpu["clock_max"] / 1e6  # Little's law
     own = [load._replace(slot=load.slot // sms) for load in loads if load.slot % sms == 0]
-    return Stream(own, loads[0].end, rate, gpu[f"{source.lower()}_bandwidth"])
+    return LoadPipeline(own, loads[0].end, rate, gpu[f"{source.lower()}_bandwidth"])

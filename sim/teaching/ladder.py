@@ -26,7 +26,7 @@ class Rung:
         return sum(self.shares[part] for part in LOSSES[loss]) / self.shares[Reason.TENSOR_CORE]
 
 
-class Change(NamedTuple):
+class LossChange(NamedTuple):
     loss: str
     before: float  # as `Rung.lost` counts
     after: float
@@ -42,11 +42,11 @@ def rung_of(run: Run) -> Rung:
     return Rung(run.time_us, run.cycles, run.flops, fills_gpu, shares, limit)
 
 
-def removed(before: Rung, after: Rung) -> Change | None:
+def removed(before: Rung, after: Rung) -> LossChange | None:
     """The loss that shrank most, if any shrank enough to tell."""
     # While a grid leaves most SMs empty, their idling only mirrors the losses of the busy ones.
     losses = [loss for loss in LOSSES if after.fills_gpu or loss != Reason.IDLE_SMS.label]
-    changes = [Change(loss, before.lost(loss), after.lost(loss)) for loss in losses]
+    changes = [LossChange(loss, before.lost(loss), after.lost(loss)) for loss in losses]
     best = max(changes, key=lambda change: change.before - change.after)
     enough = WORTH_TELLING * sum(change.before for change in changes)
     return best if best.before - best.after > enough else None

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpsight.sim.analysis.stalls.roofline import Roofline, roofline
+from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.run import Origin, Run, Traffic
 
@@ -11,7 +11,7 @@ HEAD_DIM = 128
 Q_ROWS = 256  # that FlashAttention-4 holds on an SM while K and V stream past
 
 
-class Transfer(NamedTuple):
+class TensorTraffic(NamedTuple):
     kernel: str
     tensor: str
     writes: bool
@@ -23,7 +23,7 @@ def gemm_loads(m: int, n: int, k: int, tile: int, dtype: str) -> float:
     return (m // tile) * (n // tile) * 2 * tile * k * ELEMENT_BYTES[dtype]
 
 
-def best_gemm(gpu: GpuFile, m: int, n: int, k: int, dtype: str) -> Roofline:
+def best_gemm(gpu: GpuFile, m: int, n: int, k: int, dtype: str) -> RooflineModel:
     """The roofline of a GEMM that moves each element once and never lets a tensor core idle."""
     size, flops = ELEMENT_BYTES[dtype], 2 * m * n * k
     rate = gpu["tensor_rate"] * gpu["sm_count"] * ELEMENT_BYTES["fp16"] / size
@@ -43,27 +43,27 @@ def best_gemm(gpu: GpuFile, m: int, n: int, k: int, dtype: str) -> Roofline:
     return found
 
 
-def standard_attention(length: int, dtype: str) -> list[Transfer]:
+def standard_attention(length: int, dtype: str) -> list[TensorTraffic]:
     """One head as three kernels, which pass the length × length matrices through memory."""
     thin, square = (length * width * ELEMENT_BYTES[dtype] for width in (HEAD_DIM, length))
     return [
-        Transfer("S = Q·Kᵀ", "Q, K", False, 2 * thin),
-        Transfer("S = Q·Kᵀ", "S", True, square),
-        Transfer("P = softmax(S)", "S", False, square),
-        Transfer("P = softmax(S)", "P", True, square),
-        Transfer("O = P·V", "P", False, square),
-        Transfer("O = P·V", "V", False, thin),
-        Transfer("O = P·V", "O", True, thin),
+        TensorTraffic("S = Q·Kᵀ", "Q, K", False, 2 * thin),
+        TensorTraffic("S = Q·Kᵀ", "S", True, square),
+        TensorTraffic("P = softmax(S)", "S", False, square),
+        TensorTraffic("P = softmax(S)", "P", True, square),
+        TensorTraffic("O = P·V", "P", False, square),
+        TensorTraffic("O = P·V", "V", False, thin),
+        TensorTraffic("O = P·V", "O", True, thin),
     ]
 
 
-def fused_attention(length: int, dtype: str) -> list[Transfer]:
+def fused_attention(length: int, dtype: str) -> list[TensorTraffic]:
     """S and P stay on the SM. Each group of Q rows reads all of K and V: still quadratic."""
     thin, passes = length * HEAD_DIM * ELEMENT_BYTES[dtype], -(-length // Q_ROWS)
     return [
-        Transfer("all in one", "Q", False, thin),
-        Transfer("all in one", "K, V", False, 2 * thin * passes),
-        Transfer("all in one", "O", True, thin),
+        TensorTraffic("all in one", "Q", False, thin),
+        TensorTraffic("all in one", "K, V", False, 2 * thin * passes),
+        TensorTraffic("all in one", "O", True, thin),
     ]
 
 

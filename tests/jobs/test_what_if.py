@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tests.pipelines import pipeline
 from tests.programs import round_gpu
 from warpsight.jobs import prepare as programs
-from warpsight.jobs.knobs import turns
+from warpsight.jobs.knobs import knob_steps
 from warpsight.jobs.what_if import HARDWARE, ask_what_if
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu, shipped_gpus
@@ -75,7 +75,7 @@ def test_a_depth_left_to_the_kernel_is_read_from_its_ring(ask):
 
 def test_a_catalogue_kernel_is_tried_with_its_listed_choices(ask):
     run = replace(ask()[0], params={"M": 4096, "dtype": "fp16", "tile_n": 128})
-    assert [(turn.name, turn.value) for turn in turns("gemm", run)] == [
+    assert [(step.name, step.value) for step in knob_steps("gemm", run)] == [
         *(("tile_n", 64), ("tile_n", 256))
     ]
 

@@ -1,4 +1,4 @@
-"""Naming and rehearsing the kernels of tirx-kernels. `benchmarks/breadth.py` runs them all."""
+"""Naming and capturing the kernels of tirx-kernels. `benchmarks/breadth.py` runs them all."""
 
 import pickle
 from pathlib import Path
@@ -53,7 +53,7 @@ def test_a_kernel_runs_by_its_name_and_config():
     assert sum(size for (size,) in ops(run, Action.GLOBAL_STORE, "bytes")) == 32 * 128 * 2
 
 
-def test_a_rehearsal_finds_each_launch_with_its_maps():
+def test_launch_capture_finds_each_launch_with_its_maps():
     with quick_lines():
         workload = capture.flash_attention_backward_sm100("b1_s2048_h16_causal")
     with pytest.raises(InputError, match="3 launches"):
@@ -64,7 +64,7 @@ def test_a_rehearsal_finds_each_launch_with_its_maps():
     assert np.prod(queries.dims) == 2048 * 16 * 128
 
 
-def test_a_rehearsed_fp8_gemm_issues_the_flops_of_its_problem():
+def test_a_captured_fp8_gemm_issues_the_flops_of_its_problem():
     run = warpsight.simulate(capture.deepgemm_sm100_fp8_gemm_1d1d, config="m4096_n576_k7168")
     assert not run.findings
     assert 1 <= run.flops / (2 * 4096 * 576 * 7168) < 1.2  # whole tiles cover a little more
@@ -77,9 +77,9 @@ def test_a_rehearsed_fp8_gemm_issues_the_flops_of_its_problem():
         ("bmm_fp8_rubin", "first", r"bmm_fp8_rubin\.py:\d+ needs sm_107a"),
     ],
 )
-def test_what_cannot_be_rehearsed_says_why(kernel, config, message):
+def test_what_cannot_be_captured_says_why(kernel, config, message):
     with pytest.raises(InputError, match=message):
-        capture.rehearse(kernel, config)
+        capture.capture_launch(kernel, config)
 
 
 def test_without_a_gpu_small_tensors_have_values_and_large_ones_only_shapes():

@@ -16,12 +16,14 @@ from PIL import Image
 
 from tests.cli.test_simulate import warpsight
 from warpsight import scenes
-from warpsight.scenes.export import Quality, configured, export, photograph
+from warpsight.scenes.export import VideoMode, configured, export, photograph
 from warpsight.scenes.lettering import extent
 from warpsight.scenes.shapes import PAPER, TENSOR, Area, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
 
-TINY = Quality(320, 180, 15)
+pytestmark = pytest.mark.video
+
+TINY = VideoMode(320, 180, 15)
 
 
 def sliding(progress):
@@ -134,7 +136,7 @@ def test_markup_in_a_subtitle_is_only_text(tmp_path):
     ],
 )
 def test_letters_fill_the_room_that_the_layout_gave_them(label):
-    with configured(Quality(1280, 720, 15)):
+    with configured(VideoMode(1280, 720, 15)):
         pixels = np.asarray(photograph([(label, 1)]), int)
     inked = np.flatnonzero((pixels != tuple(bytes.fromhex(PAPER[1:]))).any(axis=(0, 2)))
     room = extent(label)

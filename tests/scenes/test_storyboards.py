@@ -15,7 +15,7 @@ from warpsight.scenes.figures.playback import Moment, Window, covered, playing
 from warpsight.scenes.lettering import balanced, shortened, width_of
 from warpsight.scenes.shapes import PANEL, TENSOR, TMA, Area, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
-from warpsight.scenes.storyboards.mending import changes
+from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.subject import open_subject
 from warpsight.sim.analysis.state.track import intervals
 from warpsight.sim.errors import InputError

@@ -7,12 +7,12 @@ from streamlit.testing.v1 import AppTest
 
 from tests.ring_run import ring_run
 from warpsight.sim.errors import InputError
-from warpsight.viz import session
+from warpsight.viz.app import session
 from warpsight.viz.start import Choice, Start
 
 
 def tab():
-    from warpsight.viz import session
+    from warpsight.viz.app import session
 
     session.begin()
     session.catch_up()
@@ -35,7 +35,7 @@ def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monk
     # AppTest leaves its script as __main__, which processes spawned by later tests would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
     app, seen = AppTest.from_function(tab, default_timeout=60), []
-    for second, text in enumerate(["first", "second", "broken", "mended"]):
+    for second, text in enumerate(["first", "second", "broken", "fixed"]):
         file.write_text(text)
         os.utime(file, (second, second))
         state = app.run().session_state
@@ -44,5 +44,5 @@ def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monk
         ("first", None),
         ("second", None),
         ("second", "It does not build."),
-        ("mended", None),
+        ("fixed", None),
     ]

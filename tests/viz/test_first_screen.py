@@ -6,7 +6,8 @@ import pytest
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import RunInfo
 from warpsight.sim.tables import COLUMNS
-from warpsight.viz import link, welcome
+from warpsight.viz import welcome
+from warpsight.viz.app import link
 from warpsight.viz.start import Choice
 
 OWN = Choice("mine.py:build", {"n": 4, "mode": "fast"})

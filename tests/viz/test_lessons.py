@@ -7,8 +7,8 @@ import pytest
 import warpsight
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.teaching.traffic import gemm_loads
-from warpsight.viz.lessons.lesson import SMALL_SIDE, in_bytes
-from warpsight.viz.pages.lessons import LESSONS
+from warpsight.viz.app.lessons.lesson import SMALL_SIDE, in_bytes
+from warpsight.viz.app.pages.lessons import LESSONS
 
 
 def run_of(ending):

@@ -5,8 +5,8 @@ import numpy as np
 from tests.ring_run import ring_run, table
 from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.tables import NONE, Cause, empty
-from warpsight.viz.browser import pack
-from warpsight.viz.timeline_data import timeline_data
+from warpsight.viz.player.browser import pack
+from warpsight.viz.player.timeline_data import timeline_data
 
 
 def unpack(data):

@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 from warpsight.cli import options
-from warpsight.jobs.lookup import look_up
+from warpsight.jobs.lookup import look_up, names_run
 from warpsight.kernels.recordings import open_run
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu
-from warpsight.viz.start import Choice, Start, names_run
+from warpsight.viz.start import Choice, Start
 
 SCRIPT = Path(__file__).parent.parent / "app.py"
 LOOPBACK = "127.0.0.1"

@@ -11,7 +11,7 @@ import typer
 from warpsight.cli import options
 from warpsight.cli.output import check_destinations
 from warpsight.cli.tables import csv_text, table_text
-from warpsight.jobs.sweep import Configuration, Outcome, grid, sweep
+from warpsight.jobs.sweep import Configuration, SweepOutcome, grid, sweep
 from warpsight.progress import counting
 from warpsight.sim.analysis.reports.text import printable
 from warpsight.sim.errors import InputError
@@ -19,7 +19,7 @@ from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.launch import Param
 from warpsight.sim.params import spell_value
 
-Results = Sequence[tuple[Configuration, Outcome]]
+Results = Sequence[tuple[Configuration, SweepOutcome]]
 
 
 def command(

@@ -5,7 +5,7 @@ import io
 import textwrap
 from collections.abc import Sequence
 
-from warpsight.jobs.sweep import Outcome
+from warpsight.jobs.sweep import SweepOutcome
 from warpsight.jobs.what_if import Answer
 from warpsight.sim.analysis.reports.text import WIDTH, printable
 from warpsight.sim.run import Run
@@ -25,7 +25,7 @@ def what_if_text(run: Run, answers: Sequence[Answer]) -> str:
 def table_text(
     names: Sequence[str],
     labels: Sequence[Sequence[str]],
-    outcomes: Sequence[Outcome],
+    outcomes: Sequence[SweepOutcome],
     left: int = 0,
 ) -> str:
     """A row for each outcome, after its labels. The first `left` columns are words."""
@@ -46,7 +46,7 @@ def table_text(
     return printable("\n".join(lines))
 
 
-def _cells(outcome: Outcome) -> list[str]:
+def _cells(outcome: SweepOutcome) -> list[str]:
     figures = (
         (outcome.time_us, "{:,.2f}"),
         (outcome.cycles, "{:,}"),

@@ -37,7 +37,7 @@ def build(
 
 def _ask_child(
     target: str, params: Mapping[str, Param], arch: str, progress: Progress | None
-) -> cache.Entry | str:
+) -> cache.CachedBuild | str:
     """The result comes through a pipe, so a build needs no disk and leaves no file behind."""
     job = json.dumps([target, dict(params), arch])
     last_line = ""
@@ -52,7 +52,9 @@ def _ask_child(
         try:
             for line in child.stdout or ():
                 if line.startswith(RESULT):
-                    return msgspec.json.decode(line.removeprefix(RESULT), type=cache.Entry | str)
+                    return msgspec.json.decode(
+                        line.removeprefix(RESULT), type=cache.CachedBuild | str
+                    )
                 if not line.startswith(STEP):
                     last_line = line.strip()[:300] or last_line
                 elif progress:

@@ -26,7 +26,7 @@ from warpsight.sim.launch import Param
 PINNED = ("apache-tvm", "apache-tvm-ffi", "tirx-kernels")
 
 
-class Entry(msgspec.Struct):
+class CachedBuild(msgspec.Struct):
     digests: dict[str, str] | None  # of every source file that the build read, if that is known
     program: Program
 
@@ -63,13 +63,13 @@ def read(target: str, params: Mapping[str, Param], arch: str) -> Program | None:
     """The cached Program, or None if there is none, or it is stale or damaged."""
     for path in (_path(target, params, None), _path(target, params, arch)):
         with suppress(OSError, zlib.error, msgspec.DecodeError):
-            entry = msgspec.json.decode(zlib.decompress(path.read_bytes()), type=Entry)
+            entry = msgspec.json.decode(zlib.decompress(path.read_bytes()), type=CachedBuild)
             if entry.digests and entry.digests == _digests(entry.digests):
                 return entry.program
     return None
 
 
-def write(target: str, params: Mapping[str, Param], arch: str, entry: Entry) -> None:
+def write(target: str, params: Mapping[str, Param], arch: str, entry: CachedBuild) -> None:
     """Keep an entry if the disk allows: without it, the next run only takes longer."""
     path = _path(target, params, None if entry.program.arch else arch)
     with suppress(OSError, InputError):

@@ -21,7 +21,7 @@ from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.launch import Param
 
 
-def _build(target: str, params: Mapping[str, Param], arch: str) -> cache.Entry:
+def _build(target: str, params: Mapping[str, Param], arch: str) -> cache.CachedBuild:
     _tell(STEP, "Loading TVM (first build only)")
     _import_tvm_without_torch()
     from warpsight.sim.frontends.tirx.names import watching_allocations
@@ -34,7 +34,7 @@ def _build(target: str, params: Mapping[str, Param], arch: str) -> cache.Entry:
     _tell(STEP, "Tracing its IR (first build only)")
     program = trace(launch, arch, buffer_names)
     files = {*program.sources, *_editable_files(target)}
-    return cache.Entry(cache.digests_as_of(started, files), program)
+    return cache.CachedBuild(cache.digests_as_of(started, files), program)
 
 
 def _import_tvm_without_torch() -> None:
@@ -80,7 +80,7 @@ def main() -> None:
     remember_frame_sources()
     target, params, arch = json.loads(sys.argv[1])
     sys.path.append(str(Path.cwd()))  # last, so that a folder here cannot hide a library
-    outcome: cache.Entry | str
+    outcome: cache.CachedBuild | str
     try:
         outcome = _build(target, params, arch)
     except InputError as error:

@@ -21,13 +21,13 @@ TILE = re.compile(r"tile(?!s)|block(?!s)|blk|^b[mnk]$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Turn:
+class KnobStep:
     name: str
     value: int
     obstacle: str | None = None  # why it cannot work, where that is plain without a build
 
 
-def turns(kernel: str, run: Run) -> Iterator[Turn]:
+def knob_steps(kernel: str, run: Run) -> Iterator[KnobStep]:
     """One parameter at a time, each a step from the value that `run` had."""
     entry = CATALOGUE.get(kernel)
     for name, value in (_defaults(kernel, run) | run.params).items():
@@ -36,29 +36,29 @@ def turns(kernel: str, run: Run) -> Iterator[Turn]:
         if DEPTH.search(name) and (now or value is None):
             yield from _depths(name, now, run)
         elif choices:
-            yield from (Turn(name, c) for c in choices if type(c) is int and c != now)
+            yield from (KnobStep(name, c) for c in choices if type(c) is int and c != now)
         elif TILE.search(name) and now:
-            yield from (Turn(name, size) for size in (now // 2, now * 2) if size)
+            yield from (KnobStep(name, size) for size in (now // 2, now * 2) if size)
 
 
-def _depths(name: str, now: int | None, run: Run) -> Iterator[Turn]:
+def _depths(name: str, now: int | None, run: Run) -> Iterator[KnobStep]:
     """One stage fewer, one more, and as many as the SM holds."""
     ring = main_ring(run)
     now = now or (ring.stages if ring else None)  # None left it to the kernel
     if not now:
         return
     if now > 1:
-        yield Turn(name, now - 1)
+        yield KnobStep(name, now - 1)
     if not (ring and ring.stages == now and run.gpu and run.shared_bytes):
-        yield Turn(name, now + 1)
+        yield KnobStep(name, now + 1)
         return
     free = run.gpu.whole("shared_size") - run.gpu.whole("shared_reserved") - run.shared_bytes
     room = free // ring.stage_bytes
     if room:
-        yield from (Turn(name, now + more) for more in sorted({1, room}))
+        yield from (KnobStep(name, now + more) for more in sorted({1, room}))
     else:
         needs = f"A stage takes {ring.stage_bytes / 1024:.0f} KB of shared memory"
-        yield Turn(name, now + 1, f"{needs}, and the SM has {free // 1024} KB left.")
+        yield KnobStep(name, now + 1, f"{needs}, and the SM has {free // 1024} KB left.")
 
 
 def _defaults(kernel: str, run: Run) -> dict[str, Param]:

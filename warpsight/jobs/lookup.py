@@ -7,6 +7,7 @@ from typing import Any
 
 from warpsight.jobs.cache import cached_array
 from warpsight.kernels.catalogue import CATALOGUE, find_entry, unknown_kernel
+from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import is_array
 from warpsight.sim.launch import Param
@@ -47,3 +48,10 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
     if not path.is_file():
         raise InputError(f"No such file: {where}.")
     return Request(f"{path.name}:{name}", f"{path}:{name}", plain | arrays, None, launch)
+
+
+def names_run(text: str) -> bool:
+    """Whether a KERNEL | RUN argument is a run. If not, it is taken for a kernel."""
+    is_code = bool(find_entry(text)) or text.endswith(".py")
+    is_run = text.endswith((".run", ".json", ".gz")) or text in shipped_names()
+    return not is_code and (is_run or Path(text).is_file())

@@ -29,7 +29,7 @@ class Configuration:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SweepOutcome:
     """A run's figures without its tables, or else why there are none."""
 
     origin: Origin | None = None  # None if it was refused before it ran
@@ -71,14 +71,14 @@ def sweep(
     gpu: GpuChoice,
     full: bool,
     count: Count,
-) -> list[Outcome]:
-    """An Outcome for each configuration, in their order. One that fails does not stop the rest."""
+) -> list[SweepOutcome]:
+    """An outcome for each configuration, in their order. One that fails does not stop the rest."""
     from joblib import delayed  # not every command should pay for loading it
 
     # Configurations that differ only in the GPU share a build, so the first of each goes ahead.
     firsts = {repr(each.params): i for i, each in reversed(list(enumerate(configurations)))}
     rounds = sorted(firsts.values()), sorted({*range(len(configurations))} - {*firsts.values()})
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, SweepOutcome] = {}
     count(0, len(configurations))
     with _workers(len(configurations)) as parallel:
         for numbers in filter(None, rounds):
@@ -120,19 +120,21 @@ def _ctrl_c_held_back() -> Iterator[None]:
 
 def _attempt(
     number: int, kernel: str, configuration: Configuration, gpu: GpuChoice, full: bool
-) -> tuple[int, Outcome]:
+) -> tuple[int, SweepOutcome]:
     try:
         run = prepare(kernel, configuration.params, gpu, configuration.settings).simulate(full)
     except InputError as error:
-        return number, Outcome(error=str(error))
+        return number, SweepOutcome(error=str(error))
     return number, outcome_of(run)
 
 
-def outcome_of(run: Run) -> Outcome:
+def outcome_of(run: Run) -> SweepOutcome:
     for finding in run.findings:
         if finding.severity == "error":
             error = f"{kind_and_place(finding)}: {' '.join(finding.message.split())}"
-            return Outcome(run.origin, error=error)
+            return SweepOutcome(run.origin, error=error)
     figures = run.time_us, run.cycles, run.tflops, run.tensor_utilization
     limit = diagnose(run).bottleneck
-    return Outcome(run.origin, *figures, limit, tensors=run.tensors, shared_bytes=run.shared_bytes)
+    return SweepOutcome(
+        run.origin, *figures, limit, tensors=run.tensors, shared_bytes=run.shared_bytes
+    )

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from warpsight.jobs.knobs import turns
-from warpsight.jobs.sweep import Configuration, Count, Outcome, sweep
+from warpsight.jobs.knobs import knob_steps
+from warpsight.jobs.sweep import Configuration, Count, SweepOutcome, sweep
 from warpsight.sim.hardware import clock
 from warpsight.sim.run import Run
 
@@ -31,7 +31,7 @@ class Change:
 @dataclass(frozen=True)
 class Answer:
     change: Change
-    outcome: Outcome
+    outcome: SweepOutcome
     speedup: float | None  # the run's time over this one's
 
     def summary(self) -> dict[str, object]:
@@ -58,13 +58,13 @@ def ask_what_if(kernel: str, run: Run, full: bool, count: Count) -> list[Answer]
         for change, outcome in zip(possible, outcomes, strict=True)
         if change.of == "hardware" or _is_an_alternative(run, change, outcome)
     ]
-    answers += [Answer(c, Outcome(error=c.obstacle), None) for c in changes if c.obstacle]
+    answers += [Answer(c, SweepOutcome(error=c.obstacle), None) for c in changes if c.obstacle]
     return sorted(answers, key=lambda answer: -(answer.speedup or 0))
 
 
 def _kernel_changes(kernel: str, run: Run) -> Iterator[Change]:
-    for turn in turns(kernel, run):
-        yield Change(f"{turn.name}={turn.value}", "kernel", {turn.name: turn.value}, turn.obstacle)
+    for step in knob_steps(kernel, run):
+        yield Change(f"{step.name}={step.value}", "kernel", {step.name: step.value}, step.obstacle)
 
 
 def _hardware_changes(run: Run) -> Iterator[Change]:
@@ -74,7 +74,7 @@ def _hardware_changes(run: Run) -> Iterator[Change]:
             yield Change(name, "hardware", {each: run.gpu[each] * factor for each in parameters})
 
 
-def _answer(run: Run, change: Change, outcome: Outcome) -> Answer:
+def _answer(run: Run, change: Change, outcome: SweepOutcome) -> Answer:
     assert run.gpu and run.time_us and run.clock_mhz
     if not (outcome.time_us and outcome.cycles):
         return Answer(change, outcome, None)
@@ -87,7 +87,7 @@ def _answer(run: Run, change: Change, outcome: Outcome) -> Answer:
     return Answer(change, outcome, run.time_us / time_us)
 
 
-def _is_an_alternative(run: Run, change: Change, outcome: Outcome) -> bool:
+def _is_an_alternative(run: Run, change: Change, outcome: SweepOutcome) -> bool:
     """Not if it is another problem, or the very value that the kernel had chosen by itself."""
     if outcome.error:
         return True

@@ -4,7 +4,7 @@ import numpy as np
 
 from warpsight.kernels.calibration.runner.bench import LAUNCHES, Bench, Row, box_map, upload
 from warpsight.kernels.calibration.runner.layout import ASKED, LANDED, ROW_BYTES, UNROLL
-from warpsight.kernels.calibration.runner.ring import Ring, Shape
+from warpsight.kernels.calibration.runner.ring import RingBenchmark, Shape
 from warpsight.kernels.calibration.runner.tiles import fresh, resident, spread_over
 
 BOX_ROWS = (8, 16, 32, 64, 128, 256)
@@ -13,7 +13,7 @@ FEW_SMS = 4  # enough to average over near and far ones, and too few to queue
 
 def tma(bench: Bench) -> list[Row]:
     """One stage at a time on an idle card, and then one SM with a deep ring."""
-    ring, sms, rows = Ring(bench), spread_over(bench.sms, FEW_SMS), []
+    ring, sms, rows = RingBenchmark(bench), spread_over(bench.sms, FEW_SMS), []
     for shape in [*map(Shape, BOX_ROWS), Shape(8, 8), Shape(128, 256)]:
         rows.append(ring.measure(shape, resident(sms, shape), "warm", case="hit"))
         rows.append(ring.measure(shape, fresh(sms), "clean", case="miss"))
@@ -23,7 +23,7 @@ def tma(bench: Bench) -> list[Row]:
 
 def bandwidth(bench: Bench) -> list[Row]:
     """Deep rings on every SM, each with tiles of its own."""
-    ring, sms, deep = Ring(bench), range(bench.sms), Shape(128, 256, stages=4)
+    ring, sms, deep = RingBenchmark(bench), range(bench.sms), Shape(128, 256, stages=4)
     return [
         ring.measure(deep, resident(sms, deep), "warm", case="l2"),
         ring.measure(deep, fresh(sms), "clean", case="hbm"),
@@ -33,7 +33,7 @@ def bandwidth(bench: Bench) -> list[Row]:
 
 def write_back(bench: Bench) -> list[Row]:
     """How much longer the whole card takes to read far more than L2, if L2 is found dirty."""
-    ring, deep, rows = Ring(bench), Shape(128, 256, stages=4), []
+    ring, deep, rows = RingBenchmark(bench), Shape(128, 256, stages=4), []
     tiles = fresh(range(bench.sms))
     for l2 in ("clean", "dirty"):
         launches = [(ring.run(deep, tiles, l2), ring.mhz) for _ in range(LAUNCHES)]

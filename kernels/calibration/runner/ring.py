@@ -63,7 +63,7 @@ def schedule_of(shape: Shape, tiles: Tiles) -> tuple[Any, Any]:
     return lengths, corners
 
 
-class Ring:
+class RingBenchmark:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.lengths = bench.zeros("int32", MAX_SMS)

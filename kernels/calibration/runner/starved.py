@@ -6,7 +6,7 @@ import numpy as np
 
 from warpsight.kernels.calibration.runner.bench import Bench, Row
 from warpsight.kernels.calibration.runner.layout import HOPPER, ROW_BYTES
-from warpsight.kernels.calibration.runner.ring import Ring, Shape
+from warpsight.kernels.calibration.runner.ring import RingBenchmark, Shape
 from warpsight.kernels.calibration.runner.tiles import (
     fresh,
     in_laps,
@@ -20,7 +20,7 @@ STAGE = Shape(128, 256)  # that of a GEMM with 128×256 tiles
 
 def under_load(bench: Bench) -> list[Row]:
     """Latency against the traffic of all SMs, which a longer hold on each stage thins out."""
-    ring, sms, rows = Ring(bench), range(bench.sms), []
+    ring, sms, rows = RingBenchmark(bench), range(bench.sms), []
     for shape in (Shape(128), STAGE):
         for think in (16000, 8000, 4000, 2000, 1000, 500, 0):
             held = replace(shape, think=think)
@@ -34,7 +34,7 @@ def under_load(bench: Bench) -> list[Row]:
 
 def sharing(bench: Bench) -> list[Row]:
     """Several SMs ask for the same tile at about the same time."""
-    ring, sms, rows = Ring(bench), range(bench.sms), []
+    ring, sms, rows = RingBenchmark(bench), range(bench.sms), []
     for shape in (STAGE, replace(STAGE, stages=4)):
         for n in (1, 2, 8, 16, bench.sms):
             rows.append(ring.measure(shape, resident(sms, shape, n), "warm", case="hit", sharers=n))
@@ -44,7 +44,7 @@ def sharing(bench: Bench) -> list[Row]:
 
 def capacity(bench: Bench) -> list[Row]:
     """Latency against the working set, at light load. Eight sharers span both halves of L2."""
-    ring, shape, rows = Ring(bench), replace(STAGE, think=8000), []
+    ring, shape, rows = RingBenchmark(bench), replace(STAGE, think=8000), []
     for sharers in (8, 1):
         for sixteenths in (*range(2, 13), 16, 24):
             count = bench.l2_bytes * sixteenths // 16 // shape.stage_bytes
@@ -56,7 +56,7 @@ def capacity(bench: Bench) -> list[Row]:
 
 def gemm_loads(bench: Bench) -> list[Row]:
     """All causes together: the loads of a 4096³ GEMM, with its MMAs on Hopper and without."""
-    ring = Ring(bench)
+    ring = RingBenchmark(bench)
     shapes = [STAGE, replace(STAGE, pitch=ROW_BYTES), replace(STAGE, promotion=0)]
     shapes += [replace(STAGE, stages=stages) for stages in (2, 4)]
     if bench.card.arch == HOPPER:

@@ -68,7 +68,7 @@ def compare_runs(first: Run, second: Run) -> Comparison:
         if fault := next((f for f in run.findings if f.severity == "error"), None):
             raise InputError(
                 f"The {run.origin.kind} run of {run.title} ends in a fault ({fault.kind}), so it "
-                "has no time to compare. Mend that first."
+                "has no time to compare. Fix that first."
             )
     totals = Figure.of(first.time_us, second.time_us), Figure.of(first.cycles, second.cycles)
     notes = _notes(first, second)

@@ -25,7 +25,7 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
     return (first, second) if first != second else (f"{first} A", f"{second} B")
 
 
-def tables(comparison: Comparison, most_sites: int) -> list[TextTable]:
+def tables(comparison: Comparison, max_sites: int) -> list[TextTable]:
     """The totals, the roles and the sites, as far as they have rows."""
     names = side_names(comparison)
     totals = [
@@ -48,7 +48,7 @@ def tables(comparison: Comparison, most_sites: int) -> list[TextTable]:
         TextTable(["Ranges that differ most", *names, "points"], _sites(comparison.ranges)),
     ]
     for table in found[2:]:
-        del table.rows[most_sites:]
+        del table.rows[max_sites:]
     return [table for table in found if table.rows]
 
 

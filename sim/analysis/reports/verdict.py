@@ -152,12 +152,12 @@ class _Loss:
     def _mean(self, of_steps: Table) -> Table:
         return np.average(of_steps, axis=-1, weights=self.breakdown.cost[self.steps])
 
-    def _flight(self) -> float:
+    def _load_latency(self) -> float:
         loads = self.breakdown.paths.op[self.steps]
         return float(self._mean(self.run.ops["end"][loads] - self.run.ops["issue"][loads]))
 
     def _latency(self) -> str:
-        text = f"a load takes {self._flight():,.0f} cycles"
+        text = f"a load takes {self._load_latency():,.0f} cycles"
         barrier = NONE if self.wait == NONE else int(self.run.spans["barrier"][self.wait])
         ring = ring_of(self.run, barrier) if barrier != NONE else None
         if ring is None or not ring.stage_work:
@@ -165,7 +165,9 @@ class _Loss:
         others = ring.stages - 1
         if not others:
             return f"{text}, and there is no other stage to work on"
-        if (work := others * ring.stage_work) >= self._flight():  # it holds several slots at once
+        if (
+            work := others * ring.stage_work
+        ) >= self._load_latency():  # it holds several slots at once
             hidden = self._mean(self.breakdown.hidden[self.steps])
             return f"{text}, and MMAs hide only {hidden:,.0f} of them"
         held = "the one other stage holds" if others == 1 else f"the {others} other stages hold"
@@ -175,7 +177,7 @@ class _Loss:
         busy = self._mean(pipe_loads(self.run, self.breakdown.paths.op[self.steps]))
         return (
             f"{PIPES[busy.argmax()]} is {min(busy.max(), 1):.0%} busy, "
-            f"and a load takes {self._flight():,.0f} cycles, {self._root()}"
+            f"and a load takes {self._load_latency():,.0f} cycles, {self._root()}"
         )
 
     def _chain(self) -> str | None:

@@ -12,7 +12,7 @@ from warpsight.sim.tables import Action, Table
 
 PIPES = ("the SM's own port", "L2", "HBM")
 SATURATED = 0.75  # with a pipe this busy, less latency could gain a quarter at most
-WINDOW = 4  # of a load's flights: enough to average out the bursts of a shallow ring
+WINDOW = 4  # times a load's latency: enough to average out the bursts of a shallow ring
 
 
 def bytes_a_cycle(gpu: GpuFile, bandwidth: str) -> float:

@@ -17,7 +17,7 @@ class Roof:
 
 
 @dataclass(frozen=True)
-class Roofline:
+class RooflineModel:
     tflops: float  # of the FLOPs issued, useful or not
     peak_tflops: float  # at the highest clock
     roofs: list[Roof]
@@ -29,7 +29,7 @@ class Roofline:
         return roof if roof.limit_tflops < self.peak_tflops else None
 
 
-def roofline(run: Run) -> Roofline | None:
+def roofline(run: Run) -> RooflineModel | None:
     """None if the run does not know its FLOPs, its time and its bytes."""
     gpu, traffic, flops = run.gpu, run.traffic, run.flops or run.useful_flops
     if not (gpu and traffic and flops and run.time_us and run.cycles):
@@ -48,4 +48,4 @@ def roofline(run: Run) -> Roofline | None:
         if size
     ]
     peak = flops_a_cycle * gpu["clock_max"] / 1e6
-    return Roofline(flops / run.time_us / 1e6, peak, roofs) if roofs else None
+    return RooflineModel(flops / run.time_us / 1e6, peak, roofs) if roofs else None

@@ -27,14 +27,14 @@ class Waiter(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Mbarrier:
+class MbarrierState:
     group: str
     name: str
     counts: Track[Count]  # holds nothing until the barrier is initialised
     waiters: Track[Waiter]
 
 
-def mbarriers(run: Run, ctas: list[int]) -> list[Mbarrier]:
+def mbarriers(run: Run, ctas: list[int]) -> list[MbarrierState]:
     """By address, for CTAs that follow one another. Those that are never used are left out."""
     barriers, signals, spans = run.barriers, run.signals.copy(), run.spans
     since = np.append(drawn_from(run, ctas), 0)[barriers["cta"]]
@@ -59,7 +59,7 @@ def mbarriers(run: Run, ctas: list[int]) -> list[Mbarrier]:
         zip(barriers["address"][here].tolist(), np.flatnonzero(here).tolist(), strict=True)
     )
     return [
-        Mbarrier(
+        MbarrierState(
             run.barrier_name(row, with_slot=False),
             run.barrier_name(row),
             _counts(run, signals[signals_at.get(address, [])]),

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from warpsight.sim.analysis.state.storage import Access, Part
+from warpsight.sim.analysis.state.storage import Part, PartAccess
 from warpsight.sim.analysis.state.tiles import Tile
 from warpsight.sim.analysis.state.track import Track, steps
 from warpsight.sim.run import Run
@@ -12,7 +12,7 @@ from warpsight.sim.tables import NONE, Action, Space
 State = Literal["free", "filling", "full", "reading"]
 
 
-class Held(NamedTuple):
+class HeldData(NamedTuple):
     name: str  # short enough for a slot: "A 3,12", "S0"
     detail: str
     tile: Tile | None = None
@@ -20,16 +20,16 @@ class Held(NamedTuple):
 
 class Content(NamedTuple):
     state: State
-    held: Held
+    held: HeldData
     site: int  # of the access in flight, or else of the last one
 
 
-NOTHING = Held("", "")
+NOTHING = HeldData("", "")
 
 
-def tiles_held(part: Part) -> list[Held]:
+def tiles_held(part: Part) -> list[HeldData]:
     """For each access to a slot, its tile. One use of a slot is some writes, then some reads."""
-    uses: list[list[Access]] = []
+    uses: list[list[PartAccess]] = []
     for access in part.accesses:
         if not uses or (access.writes and not uses[-1][-1].writes):
             uses.append([])
@@ -39,16 +39,16 @@ def tiles_held(part: Part) -> list[Held]:
         tile = None
         for copied in (access.tile for access in use if access.tile):
             tile = tile.joined(copied) if tile and tile.tensor == copied.tensor else copied
-        held += [_named(tile) if tile else Held("data", "data that warps wrote")] * len(use)
+        held += [_named(tile) if tile else HeldData("data", "data that warps wrote")] * len(use)
     return held
 
 
 @lru_cache(1 << 12)
-def _named(tile: Tile) -> Held:
-    return Held(tile.name, str(tile), tile)
+def _named(tile: Tile) -> HeldData:
+    return HeldData(tile.name, str(tile), tile)
 
 
-def sums_held(run: Run, parts: list[Part]) -> dict[Part, list[Held]]:
+def sums_held(run: Run, parts: list[Part]) -> dict[Part, list[HeldData]]:
     """The same for TMEM, named by where the data goes.
 
     If an MMA takes an operand from TMEM, this is attention: that operand is P, which warps wrote
@@ -61,7 +61,7 @@ def sums_held(run: Run, parts: list[Part]) -> dict[Part, list[Held]]:
     }
     meanings = {"S": "scores", "P": "probabilities", "O": "output", "acc": "accumulator"}
     accumulates = run.ops["accumulates"].tolist()
-    held: dict[Part, list[Held]] = {}
+    held: dict[Part, list[HeldData]] = {}
     for part, kind in kinds.items():
         alike = [other for other in parts if kinds[other] == kind]
         number = alike.index(part) if len(alike) > 1 else ""
@@ -70,14 +70,14 @@ def sums_held(run: Run, parts: list[Part]) -> dict[Part, list[Held]]:
             if access.action == Action.MMA and access.writes:
                 count = count + 1 if accumulates[access.op] else 1
                 batches = "1 batch" if count == 1 else f"{count} batches"
-                now = Held(f"{kind}{number}", f"{meanings[kind]}, from {batches} of MMAs")
+                now = HeldData(f"{kind}{number}", f"{meanings[kind]}, from {batches} of MMAs")
             elif access.writes and kind == "S":
-                now = Held(f"P{number}", f"{meanings['P']}, written over the scores")
+                now = HeldData(f"P{number}", f"{meanings['P']}, written over the scores")
             held[part].append(now)
     return held
 
 
-def contents(run: Run, part: Part, held: list[Held]) -> Track[Content]:
+def contents(run: Run, part: Part, held: list[HeldData]) -> Track[Content]:
     """Between accesses a part is full if it is unread or will be read again, and else free."""
     accesses = part.accesses
     events = [(a.start, True, i) for i, a in enumerate(accesses)]
@@ -106,7 +106,7 @@ def contents(run: Run, part: Part, held: list[Held]) -> Track[Content]:
     return steps(changes)
 
 
-def _keeps(run: Run, part: Part, access: Access) -> bool:
+def _keeps(run: Run, part: Part, access: PartAccess) -> bool:
     """Whether an access needs what the part holds: a read, a sum, or a warp's update of TMEM."""
     if not access.writes or part.space == Space.SHARED:
         return not access.writes

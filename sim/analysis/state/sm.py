@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.state.barriers import Mbarrier, mbarriers
-from warpsight.sim.analysis.state.contents import Content, Held, contents, sums_held, tiles_held
+from warpsight.sim.analysis.state.barriers import MbarrierState, mbarriers
+from warpsight.sim.analysis.state.contents import Content, HeldData, contents, sums_held, tiles_held
 from warpsight.sim.analysis.state.storage import Part, drawn_ctas, parts_of
 from warpsight.sim.analysis.state.track import Track, intervals, steps
 from warpsight.sim.run import Run
@@ -15,7 +15,7 @@ from warpsight.sim.tables import NONE, Action, Space
 _THREADS_GLOBAL = (Action.GLOBAL_LOAD, Action.GLOBAL_STORE)
 
 
-class Flight(NamedTuple):
+class Transfer(NamedTuple):
     """Data on its way to or from a part. The action says who is at the other end."""
 
     action: int
@@ -39,12 +39,12 @@ class SmState:
     sm: int
     ctas: list[int]
     parts: list[Part]
-    held: dict[Part, list[Held]]  # for each of a part's accesses
+    held: dict[Part, list[HeldData]]  # for each of a part's accesses
     contents: list[Track[Content]]  # of each part
     tmem_allocated: Track[int]  # columns
     products: Track[Product]
-    flights: Track[Flight]
-    barriers: list[Mbarrier]
+    transfers: Track[Transfer]
+    barriers: list[MbarrierState]
 
 
 def sm_state(run: Run, sm: int) -> SmState:
@@ -60,12 +60,12 @@ def sm_state(run: Run, sm: int) -> SmState:
         [contents(run, part, held[part]) for part in parts],
         _tmem_allocated(run, ctas),
         _products(run, sm, held),
-        _flights(run, sm, held),
+        _transfers(run, sm, held),
         mbarriers(run, ctas),
     )
 
 
-def _products(run: Run, sm: int, held: dict[Part, list[Held]]) -> Track[Product]:
+def _products(run: Run, sm: int, held: dict[Part, list[HeldData]]) -> Track[Product]:
     operands: dict[int, list[str]] = {}
     into = {}
     # Only an MMA's first operand can be in TMEM, so those parts go first.
@@ -85,11 +85,15 @@ def _products(run: Run, sm: int, held: dict[Part, list[Held]]) -> Track[Product]
     )
 
 
-def _flights(run: Run, sm: int, held: dict[Part, list[Held]]) -> Track[Flight]:
+def _transfers(run: Run, sm: int, held: dict[Part, list[HeldData]]) -> Track[Transfer]:
     missed = np.append(run.ops["missed"] > 0, False).tolist()
     # A dictionary, because the warps of a group often do the same at the same time.
     found = {
-        (a.start, a.end, Flight(a.action, number, a.writes, what.name, missed[a.op], a.site)): None
+        (
+            a.start,
+            a.end,
+            Transfer(a.action, number, a.writes, what.name, missed[a.op], a.site),
+        ): None
         for number, part in enumerate(held)
         for a, what in zip(part.accesses, held[part], strict=True)
     }
@@ -99,7 +103,7 @@ def _flights(run: Run, sm: int, held: dict[Part, list[Held]]) -> Track[Flight]:
     rows = own[["start", "end", "action", "tensor", "missed"]].tolist()
     for (start, end, action, tensor, size), site in zip(rows, sites, strict=True):
         inward = action == Action.GLOBAL_LOAD
-        found[start, end, Flight(action, NONE, inward, names[tensor], size > 0, site)] = None
+        found[start, end, Transfer(action, NONE, inward, names[tensor], size > 0, site)] = None
     return intervals(found)
 
 

@@ -20,7 +20,7 @@ SMALLEST_BUFFER = 1024  # bytes; barriers and flags take less
 MAX_SLOTS = 32  # a buffer with a longer first dimension is a matrix, not a ring
 
 
-class Access(NamedTuple):
+class PartAccess(NamedTuple):
     start: int
     end: int
     action: int
@@ -39,7 +39,7 @@ class Part:
     name: str
     low: int
     high: int
-    accesses: list[Access] = field(default_factory=list)
+    accesses: list[PartAccess] = field(default_factory=list)
 
 
 def drawn_ctas(run: Run, sm: int) -> list[int]:
@@ -101,13 +101,13 @@ def parts_of(run: Run, ctas: list[int]) -> list[Part]:
         listed, ops[["map", *COORDINATES]].tolist(), strict=True
     ):
         for part, writes in touched_by(footprint, its_rank):
-            part.accesses.append(Access(start, end, action, writes, op, site, tile_at(corner)))
+            part.accesses.append(PartAccess(start, end, action, writes, op, site, tile_at(corner)))
 
     rows = np.flatnonzero((rank != NONE) & np.isin(run.spans["action"], _THREADS))
     own = (run.spans[column][rows] for column in ("start", "end", "action", "site", "footprint"))
     for its_rank, start, end, action, site, footprint in _rows(rank[rows], *own):
         for part, writes in touched_by(footprint, its_rank):
-            part.accesses.append(Access(start, end, action, writes, NONE, site, None))
+            part.accesses.append(PartAccess(start, end, action, writes, NONE, site, None))
 
     for part in parts:
         part.accesses.sort(key=lambda access: access.start)

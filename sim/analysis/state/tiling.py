@@ -49,12 +49,12 @@ class Turn(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tiling:
+class TilingState:
     sheets: list[Sheet]
     turns: Track[Turn]
 
 
-def tiling(run: Run, states: list[SmState]) -> Tiling:
+def tiling(run: Run, states: list[SmState]) -> TilingState:
     copies = [a for state in states for part in state.parts for a in part.accesses]
     example = {a.tile.tensor: a.tile for a in copies if a.tile and a.action == Action.TMA_LOAD}
     loaded = [example[name] for name in run.tensors if name in example]
@@ -80,7 +80,7 @@ def tiling(run: Run, states: list[SmState]) -> Tiling:
         (t.start, t.end, Turn(t.sm, n, t.block, steals and n > 0, " ".join(map(str, t.tiles[:2]))))
         for t, n in numbered
     )
-    return Tiling(sheets + ([_output(run, numbered, axis)] if work else []), turns)
+    return TilingState(sheets + ([_output(run, numbered, axis)] if work else []), turns)
 
 
 def _as_matrix(tile: Tile, axis: int) -> tuple[Box, int, int]:

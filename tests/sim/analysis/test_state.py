@@ -105,7 +105,7 @@ def test_a_hang_is_the_worst_wait_and_the_last_sentence():
     assert any(barrier.waiters.at(FOR_EVER - 1) for barrier in state.barriers)
 
 
-def test_a_run_of_spans_alone_still_has_a_story():
+def test_a_run_of_spans_alone_still_has_captions():
     full = ring_run()
     run = ring_run(ops=full.ops[:0], signals=full.signals[:0], ranges=full.ranges[:0])
     run.spans["op"] = run.spans["signal"] = -1

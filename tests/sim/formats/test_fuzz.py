@@ -22,7 +22,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.formats import reading, runfile
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.params import parse_value, spell_value
-from warpsight.viz import link
+from warpsight.viz.app import link
 
 EDGES = [0, -1, 1, 2**16, 2**31, 2**53, 2**63 - 1, 2**64, 10**400, 1e-320, 1e15, 1e308]
 NUMBERS = st.sampled_from(EDGES) | st.integers(-3, 300) | st.floats()
@@ -76,6 +76,7 @@ def test_damage_to_a_run_files_zip(data):
     assert_refused_or_usable(data)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*created on Python 2")
 @given(MEMBERS, st.data())
 def test_damage_to_a_member(members, data):
@@ -84,12 +85,14 @@ def test_damage_to_a_member(members, data):
     assert_refused_or_usable(zipped({name: damaged}, members=members))
 
 
+@pytest.mark.slow
 @given(MEMBERS, st.data())
 def test_any_values_in_a_header(members, data):
     header = data.draw(changed(json.loads(members["run.json"])))
     assert_refused_or_usable(zipped({"run.json": header}, members=members))
 
 
+@pytest.mark.slow
 @given(MEMBERS, st.data())
 def test_any_numbers_in_a_column(members, data):
     name = data.draw(st.sampled_from(list(members)[1:]))

@@ -1,0 +1,14 @@
+"""Online softmax as a Streamlit component. player/js/softmax.js plays it, with no rerun."""
+
+import streamlit as st
+
+from warpsight.sim.teaching.softmax import Inputs
+from warpsight.viz.player.browser import script, stylesheet
+from warpsight.viz.player.softmax_data import softmax_data
+
+
+def softmax_player(inputs: Inputs, threshold: float) -> None:
+    component = st.components.v2.component(
+        "warpsight_softmax", js=script("softmax.js"), css=stylesheet("softmax.css")
+    )
+    component(key="softmax", data=softmax_data(inputs, threshold))

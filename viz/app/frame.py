@@ -1,0 +1,23 @@
+"""What surrounds every page."""
+
+import streamlit as st
+
+from warpsight.viz.app import session, sidebar
+from warpsight.viz.app.text import tag
+from warpsight.viz.player.browser import stylesheet
+
+
+def show(pages: list[st.Page]) -> None:
+    st.set_page_config("Warpsight", layout="wide", initial_sidebar_state=270)
+    st.html(f"<style>{stylesheet('page.css')}</style>")
+    page = st.navigation(pages, position="top")
+    session.begin()
+    with st.sidebar:
+        st.html(tag("div", "ws-brand", "Warpsight"))
+        with st.container():  # so that what follows keeps its place, however much this holds
+            sidebar.choose_kernel()
+    session.catch_up()
+    with st.sidebar:
+        sidebar.open_and_save()
+    session.watch_for_edits()
+    page.run()

@@ -1,0 +1,130 @@
+"""Why the run is slow, or why it stuck."""
+
+from collections.abc import Iterator
+
+import streamlit as st
+
+from warpsight.sim.analysis.deadlock import WaitGraph, wait_graph
+from warpsight.sim.analysis.reports.text import roofline_sentence
+from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.breakdown import Breakdown
+from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.stalls.roofline import roofline
+from warpsight.sim.analysis.time_use import CAUSES
+from warpsight.sim.analysis.timeline import places, role_name
+from warpsight.sim.analysis.wording import time_unit
+from warpsight.sim.run import Run
+from warpsight.sim.tables import NONE
+from warpsight.viz.app import bars
+from warpsight.viz.app.components.timeline import timeline
+from warpsight.viz.app.headline import findings, headline, notes
+from warpsight.viz.app.roofline_chart import roofline_chart
+from warpsight.viz.app.session import current_run
+from warpsight.viz.app.source_listing import source_listings
+from warpsight.viz.app.text import tag
+from warpsight.viz.palette import colour_of_reason
+from warpsight.viz.player.spotlight import Spotlight, on_critical_path, on_deadlock
+
+MAX_STALLS = 8
+
+
+def page() -> None:
+    run = current_run()
+    if run is None:
+        return
+    bars.load_styles()
+    headline(run)
+    findings(run, "error")
+    if not run.failed:
+        _why_slow(run, diagnose(run))
+    elif (graph := wait_graph(run)).waits:
+        _why_stuck(run, graph)
+    notes(run)
+
+
+def _why_slow(run: Run, diagnosis: Diagnosis) -> None:
+    if sentences := verdict(run, diagnosis):
+        losses = "".join(tag("li", "", sentence) for sentence in sentences[1:])
+        st.html(f'<div class="ws-verdict">{tag("p", "", sentences[0])}<ul>{losses}</ul></div>')
+    if breakdown := diagnosis.breakdown:
+        _breakdown_and_roofline(run, breakdown)
+        explanation = "The chain of work that decided when the last SM finished, zoomed in."
+        st.html(bars.heading("Critical path", explanation))
+        _lit_timeline(run, on_critical_path(breakdown))
+    if not diagnosis.stalls:
+        return
+    unit = f"{run.origin.kind} {time_unit(run)}"
+    headings = ["Role", "Waits for", "Line", ">Waiting"]
+    explanation = f"In {unit}. This run does not record what each wait cost."
+    if breakdown:
+        headings += [">Cost", "Root cause"]
+        explanation = f"In {unit}. A wait costs time only where it is on the critical path."
+    rows = _stall_rows(run, diagnosis)
+    st.html(bars.heading("Waits", explanation) + bars.table("ws-stalls", headings, rows))
+    if listings := "".join(source_listings(run, diagnosis)):
+        explanation = f"The {unit} that a warp waits at each line"
+        if breakdown:
+            explanation += ", what that wait costs, and the lost cycles whose root is the line"
+        st.html(bars.heading("Source", f"{explanation}.") + listings)
+
+
+def _breakdown_and_roofline(run: Run, breakdown: Breakdown) -> None:
+    left, right = st.columns([6, 5], gap="large")
+    parts = [part for part in breakdown.cycles.items() if round(breakdown.share(part[0]), 3)]
+    parts.sort(key=lambda part: (part[0] != Reason.TENSOR_CORE, -part[1]))
+    rows, so_far = [], 0.0
+    for reason, cycles in parts:
+        share = breakdown.share(reason)
+        bar = bars.bar(so_far, so_far + share, colour_of_reason(reason))
+        figures = bars.number(f"{share:.1%}"), bars.number(f"{cycles:,}")
+        rows.append([bars.text(reason.title), bar, *figures])
+        so_far += share
+    explanation = f"All {run.cycles:,} {run.origin.kind} cycles, averaged over the SMs."
+    left.html(
+        bars.heading("Where the time goes", explanation)
+        + bars.table("ws-breakdown", ["", "", ">Share", ">Cycles"], rows)
+    )
+    if found := roofline(run):
+        place = roofline_sentence(run).removeprefix("Roofline: ")
+        right.html(bars.heading("Roofline", f"{run.origin.kind.capitalize()}: {place}"))
+        right.vega_lite_chart(spec=roofline_chart(found), width="stretch")
+
+
+def _stall_rows(run: Run, diagnosis: Diagnosis) -> Iterator[list[str]]:
+    for stall in diagnosis.stalls[:MAX_STALLS]:
+        wait, root = stall.wait, stall.root
+        what = CAUSES[wait.cause] + f" on {wait.barrier}" * bool(wait.barrier)
+        row = [*map(bars.text, (stall.role, what, run.where(wait.site)))]
+        row.append(bars.number(f"{wait.cycles:,}"))
+        if stall.cost is not None:
+            row.append(bars.number(f"{stall.cost:,}"))
+        if root:
+            where = f" at {run.where(root.site)}" * (root.site != NONE)
+            row.append(bars.text(root.reason.title + where))
+        elif stall.cost is not None:
+            row.append(bars.text("harmless", "ws-faint"))
+        yield row
+
+
+def _why_stuck(run: Run, graph: WaitGraph) -> None:
+    explanation = "The timeline up to the deadlock. The lit waits never end"
+    if graph.cycle:
+        explanation += ", and each arrow points to the warps that would have to end it"
+    st.html(bars.heading("Where it stuck", f"{explanation}."))
+    _lit_timeline(run, on_deadlock(run, graph))
+
+    roles = [role_name(run, run.warps["role"][wait.warps[0]]) for wait in graph.waits]
+    rows = []
+    for role, wait in zip(roles, graph.waits, strict=True):
+        what = "TMEM columns" if wait.barrier == NONE else run.barrier_name(wait.barrier)
+        owed = ", ".join(f"{roles[h]} at {run.where(site)}" for h, site in wait.holders.items())
+        cells = map(bars.text, (role, what, owed or "no warp", run.where(wait.site)))
+        rows.append([*cells, bars.text(run.source_line(wait.site), "ws-code")])
+    headings = ["Role", "Waits for", "Which would come from", "Line", ""]
+    st.html(bars.table("ws-stuck", headings, rows))
+
+
+def _lit_timeline(run: Run, spotlight: Spotlight) -> None:
+    place = next(place for place in places(run) if spotlight.sm in place.sms)
+    timeline(run, place, "stalls", spotlight)

@@ -1,0 +1,24 @@
+"""The headline figures, and what each warp, unit and barrier did."""
+
+import streamlit as st
+
+from warpsight.sim.analysis.timeline import places
+from warpsight.viz.app.components.timeline import timeline
+from warpsight.viz.app.headline import findings, headline, notes
+from warpsight.viz.app.session import current_run
+from warpsight.viz.app.text import notice
+
+
+def page() -> None:
+    run = current_run()
+    if run is None:
+        return
+    headline(run)
+    with st.container(key="errors"):
+        findings(run, "error")
+    if options := places(run):
+        timeline(run, st.sidebar.selectbox("Timeline of", options, key=f"place in {run.kernel}"))
+    else:
+        notice("note", "This run holds totals only, so it has no timeline.")
+    findings(run, "warning")
+    notes(run)

@@ -1,1 +1,0 @@
-"""The lessons, one to a file. viz/pages/lessons.py puts them in order."""

@@ -1,0 +1,1 @@
+"""The browser's components: their JavaScript and CSS, and their data. None needs Streamlit."""
