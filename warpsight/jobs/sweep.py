@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
@@ -105,6 +106,16 @@ def _workers(tasks: int) -> Iterator[Any]:
         raise InputError(
             "A simulating process was killed, most likely for lack of memory. Use a smaller shape."
         ) from error
+    except (KeyboardInterrupt, SystemExit):
+        _let_queues_close()
+        raise
+
+
+def _let_queues_close() -> None:
+    """A thread of joblib's frees their semaphores. If we exit in its midst, it warns of a leak."""
+    for thread in threading.enumerate():
+        if thread.name == "QueueFeederThread":
+            thread.join(timeout=2)
 
 
 @contextmanager
