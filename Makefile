@@ -3,8 +3,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 VIDEO := .venv/video-installed
 VIDEO_PACKAGES := libcairo2-dev libpango1.0-dev pkg-config fonts-liberation
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: app install test lint video video-install
+.PHONY: app install test test-slow test-video lint video video-install
 
 app: $(INSTALLED)
 	$(BIN)/warpsight app
@@ -12,7 +13,13 @@ app: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m "not slow and not video"
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m "slow and not video"
+
+test-video: $(VIDEO)
+	$(PYTEST) -m video
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

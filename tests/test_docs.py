@@ -3,7 +3,7 @@
 | A block of | Is |
 | sh | run line by line. A command that needs a GPU or a screen only has its options checked |
 | text | held against the output of the command before it. See `is_quoted_from` |
-| python | saved if its first line is `# name.py`, and else run |
+| python | saved if its first line is `# name.py`, and else run, apart if it needs manim |
 | toml | read as a GPU file |
 """
 
@@ -26,6 +26,7 @@ from warpsight.sim.gpu import load_gpu
 ROOT = Path(__file__).parent.parent
 COMMANDS = typer.main.get_command(cli).commands
 NOT_RUN = ("measure", "calibrate", "app", "render")
+QUICK = ("README.md", "reference.md", "videos.md")  # the other pages are left to `make test-slow`
 TOLERANCE = 0.2  # for a quoted figure, so that the docs outlive small changes of the model
 NUMBER = r"(?<![\w:.])(\d+(?:,\d{3})*(?:\.\d+)?)(?!\w)"
 
@@ -35,6 +36,10 @@ def blocks_of(page):
 
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks_of(page)]
+
+
+def needs_manim(block):
+    return "warpsight.scenes.lecture" in block
 
 
 def save_recording(path):
@@ -87,7 +92,13 @@ def run_command(line):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[] if page.name in QUICK else pytest.mark.slow)
+        for page in PAGES
+    ],
+)
 def test_the_examples_of_a_page_work(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "reader"))
     shutil.copytree(ROOT / "examples", "examples")  # the README's reader is one folder up
@@ -106,8 +117,18 @@ def test_the_examples_of_a_page_work(page, tmp_path, monkeypatch):
             load_gpu("example.toml")
         elif named := re.match(r"# (\w+\.py)\n", block):
             Path(named[1]).write_text(block)
-        else:
+        elif not needs_manim(block):
             exec(block, variables)
+
+
+@pytest.mark.video
+def test_the_examples_that_need_manim_make_a_lecture(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # manim makes its folders here
+    variables = {}
+    for language, block in (each for page in PAGES for each in blocks_of(page)):
+        if language == "python" and needs_manim(block):
+            exec(block, variables)
+    assert variables["FourStages"]().storyboard.seconds > 0
 
 
 def test_a_quotation_may_be_a_little_off_but_not_wrong():

@@ -101,6 +101,7 @@ def test_a_wrong_call_gets_one_line_and_status_2(args, words):
     assert_refused(warpsight("simulate", *args.split()), *words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "words"),
     [

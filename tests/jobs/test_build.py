@@ -94,6 +94,7 @@ def test_a_build_needs_no_disk_and_no_torch(target, tmp_path):
     assert list(cache.directory().iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("code", "words"),
     [

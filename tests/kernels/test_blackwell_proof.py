@@ -232,6 +232,7 @@ def test_the_last_steps_come_near_the_books_times(step, published_us):
     assert simulate(f"gemm-step{step}").time_us == pytest.approx(published_us, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
 def test_every_step_compiles_for_blackwell_without_spills():
     # One file for all nine, because nvcc spends most of its time on the headers.

@@ -26,6 +26,7 @@ def test_cuda_source(name, instruction):
     assert kinds == sorted(kinds, key=["map", "tensor", "scalar"].index)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not find_nvcc(), reason="needs nvcc")
 @pytest.mark.parametrize(
     ("arch", "name", "instruction"),

@@ -15,6 +15,7 @@ CAUSAL = {"seq_len": 1024, "causal": True}
 simulate = cache(warpsight.simulate)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("params", "full"),
     [({}, False), (SMALL_GEMM, True), ({"M": 768, "N": 1024, "K": 384, "dtype": "bf16"}, True)],
@@ -25,6 +26,7 @@ def test_gemm_issues_2mnk(params, full):
     assert (run.ops["flops"].sum() == run.flops) == full
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("params", "full"), [({}, False), (GQA, True)])
 def test_attention_issues_4bhs2d(params, full):
     run = simulate("fa4", full=full, **params)

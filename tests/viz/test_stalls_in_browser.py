@@ -56,6 +56,7 @@ def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, serve, tmp_path):
     assert sorted(view(page, "view.items.arrows")) == [[0, 1], [1, 0]]
 
 
+@pytest.mark.slow
 def test_what_if_shows_what_a_simulation_of_that_change_gives(page, serve):
     rate = warpsight.simulate("gemm-step1").gpu["shared_rate"]
     show(page, serve("gemm-step1"))

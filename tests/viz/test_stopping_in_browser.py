@@ -15,6 +15,7 @@ def tunable(stages=2):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["build", "tunable"])
 def test_ctrl_c_during_a_build_and_during_a_what_if(browser, tmp_path, kernel):
     (tmp_path / "k.py").write_text(TUNABLE)

@@ -32,6 +32,7 @@ def figure(page, name):
     return page.locator(f'.ws-results div:has(dt:text-is("{name}")) dd')
 
 
+@pytest.mark.slow
 def test_every_lesson_answers_its_controls(page, url):
     steps = [  # the lesson, a figure, its value, what to choose, and its value then
         ("Threads run", "Lanes doing work", "50%", "warp < 2", "100%"),
