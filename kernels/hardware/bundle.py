@@ -27,7 +27,7 @@ import numpy as np
 import tvm
 
 from warpsight.kernels.hardware.architecture import choose_arch
-from warpsight.kernels.hardware.arguments import describe_arguments, evaluate
+from warpsight.kernels.hardware.arguments import describe_arguments, evaluate, given_arrays
 from warpsight.kernels.hardware.compile import (
     assemble,
     cuda_source,
@@ -138,8 +138,7 @@ def _write_configuration(
             raise InputError("The Launch has a reference. Name what it computes in `outputs`.")
         inputs = [tensor for name, tensor in tensors.items() if name not in launch.outputs]
         reference = export_reference(launch.reference, inputs, folder)
-    arrays: dict[str, Any] = dict(launch.arrays)
-    np.savez(folder / "arrays.npz", **arrays)
+    np.savez(folder / "arrays.npz", **given_arrays(launch, tensors))
     variants = {"plain": lowered, "stamped": add_stamps(lowered)}
     threads, manifest = math.prod(block), {}
     if timeline:

@@ -35,7 +35,7 @@ PROBES = {
 }
 
 
-def add_configuration(bundle, name, fault=None, **changes):
+def add_configuration(bundle, name, fault=None, dtypes=("float16",) * 3, arrays=None, **changes):
     folder = bundle / CONFIGURATIONS / name
     folder.mkdir(parents=True)
     report = {"registers": 32, "spill_bytes": 0, "serialized": False}
@@ -53,11 +53,14 @@ def add_configuration(bundle, name, fault=None, **changes):
             "grid": [2, 1, 1],
             "cluster": [1, 1, 1],
             "threads": 32,
-            "tensors": {name: {"shape": [SIZE, SIZE], "dtype": "float16"} for name in "ABD"},
+            "tensors": {
+                name: {"shape": [SIZE, SIZE], "dtype": dtype}
+                for name, dtype in zip("ABD", dtypes, strict=True)
+            },
         },
     }
     (folder / MANIFEST).write_text(json.dumps(manifest | changes))
-    np.savez(folder / "arrays.npz")
+    np.savez(folder / "arrays.npz", **(arrays or {}))
 
 
 class FakeCard:
@@ -79,7 +82,9 @@ class FakeCard:
             launches += 1
             product = a.float() @ b.float().T
             rows = SIZE - 1 if fault == "skips a row" else SIZE
-            d[:rows] = product[:rows]
+            d[:rows] = product[:rows] + (d if fault == "adds to D" else 0)
+            if fault == "counts in A":
+                a.add_(1)
             if fault == "one element" or (fault == "race" and launches > 1):
                 d[3, 5] += 1
             if fault == "hang":

@@ -109,5 +109,5 @@ def test_the_result_is_right_on_a_gpu(entry, params, tmp_path):
         pytest.skip(f"needs an H100 or H200, and this GPU is {arch}")
     add_to_bundle(tmp_path / "bundle", launch_of(entry, params), entry.name, params, arch)
     (outcome,) = run_bundle(tmp_path / "bundle", Options(tmp_path / "out", check_only=True))
-    assert outcome.message.startswith("right on random inputs")
+    assert outcome.message.startswith("Right on normal random floats")
     assert ("force rescaling" in outcome.message) == (entry is ATTENTION)

@@ -47,8 +47,14 @@ def test_a_full_probe_buffer_is_reported(tmp_path):
     assert set(np.bincount(barriers["warp"])) == {6}  # and the warp's entry
 
 
-def test_a_tensor_map_is_passed(tmp_path):
-    assert load(measure(tmp_path, user_kernels.copy_by_map).run_file).measurement.error == 0
+@pytest.mark.parametrize("launch", [user_kernels.copy_by_map, user_kernels.copy_from_an_offset])
+def test_a_tensor_map_is_passed(tmp_path, launch):
+    assert load(measure(tmp_path, launch).run_file).measurement.error == 0
+
+
+def test_given_arrays_are_restored_before_each_launch(tmp_path):
+    run = load(measure(tmp_path, user_kernels.counting).run_file)
+    assert "integers of 0 or 1 (step) and given arrays (counters)" in run.origin.method
 
 
 def test_a_wrong_result_gives_no_run(tmp_path):

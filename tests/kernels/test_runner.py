@@ -1,10 +1,12 @@
 """The runner, from a bundle's manifests to its outcomes and run files, on a fake card."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
 
-from tests.kernels.fake_card import PROBES, FakeCard, add_configuration
+from tests.kernels.fake_card import PROBES, SIZE, FakeCard, add_configuration
 from warpsight.kernels.hardware.runner.batch import Options, run_bundle
 from warpsight.kernels.hardware.runner.card import split_at_flushes
 from warpsight.kernels.hardware.runner.checking import compare
@@ -101,7 +103,7 @@ def test_check_only_times_nothing(tmp_path):
     add_configuration(tmp_path, "other", "hang")
     options = Options(tmp_path / "out", check_only=True, only="ch*", card=FakeCard)
     (outcome,) = run_bundle(tmp_path, options)
-    assert outcome.message.startswith("Right on random inputs")
+    assert outcome.message.startswith("Right on normal random floats:")
     assert not any(options.out.iterdir())
 
 
@@ -142,6 +144,42 @@ def test_a_reference_that_launches_nothing_has_no_time_and_the_kernel_does(tmp_p
     info, _ = trial.measure(events=8)
     assert (info["time_us"], info["measurement"]["library_time_us"]) == (10.0, None)
     assert "launches no kernel" in info["notes"][0]
+
+
+def measured(bundle, **changes):
+    add_configuration(bundle, "kernel", **changes)
+    trial = Trial(bundle / CONFIGURATIONS / "kernel", FakeCard(bundle), lambda launching: None)
+    trial.check()
+    return trial.measure(events=8)[0]
+
+
+@pytest.mark.parametrize(
+    ("dtypes", "given", "words"),
+    [
+        (("float16", "float16"), "", "normal random floats (A, B)"),
+        (("int8", "int8"), "", "random integers of 0 or 1 (A, B)"),
+        (("float16", "uint8"), "", "normal random floats (A) and random integers of 0 or 1 (B)"),
+        (("int32", "int32"), "A", "given arrays (A) and random integers of 0 or 1 (B)"),
+        (("int32", "int32"), "AB", "given arrays (A, B)"),
+    ],
+)
+def test_the_run_says_what_the_inputs_were(tmp_path, dtypes, given, words):
+    arrays = {name: np.full((SIZE, SIZE), 3) for name in given}
+    info = measured(tmp_path, dtypes=(*dtypes, "float16"), arrays=arrays)
+    assert f" launches on {words}, L2" in info["origin"]["method"]
+    assert info["measurement"]["checked_on"] == [re.sub(r" \(.*?\)", "", words)]
+
+
+def test_every_launch_finds_the_given_arrays_even_if_the_kernel_changes_them(tmp_path):
+    arrays = {"A": np.full((SIZE, SIZE), 3)}
+    dtypes = "int16", "float16", "float16"
+    info = measured(tmp_path, fault="counts in A", dtypes=dtypes, arrays=arrays, probes=PROBES)
+    assert (info["time_us"], info["measurement"]["stamped_time_us"]) == (10.0, 10.5)
+
+
+def test_an_output_with_a_given_array_starts_from_it(tmp_path):
+    info = measured(tmp_path, fault="adds to D", arrays={"D": np.zeros((SIZE, SIZE))})
+    assert "(A, B) and given arrays (D)" in info["origin"]["method"]
 
 
 def test_the_cost_is_that_of_the_recorded_ctas_if_the_grid_hides_it():

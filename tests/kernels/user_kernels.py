@@ -1,5 +1,8 @@
 """Small kernels as a user would write them, for the tests of `measure`."""
 
+from dataclasses import replace
+
+import numpy as np
 import torch
 from tvm.script import tirx as T
 
@@ -72,4 +75,28 @@ copy_by_map = Launch(
     tensor_maps={"source": TensorMap("X", "float32", (64, 4), (256,), (64, 4))},
     outputs=("Y",),
     reference=torch.flatten,
+)
+# The map begins at the third row, and takes the floats for integers.
+copy_from_an_offset = replace(
+    copy_by_map,
+    tensors={"X": Tensor((6, 64), "float32")},
+    tensor_maps={"source": TensorMap("X", "uint32", (64, 4), (256,), (64, 4), offset=512)},
+    reference=lambda x: x[2:].flatten(),
+)
+
+
+@T.prim_func
+def _add_to_counters(step: T.Buffer((32,), "int32"), counters: T.Buffer((32,), "int32")):
+    T.device_entry()
+    T.cta_id([1])
+    thread = T.thread_id([32])
+    counters[thread] += step[thread]
+
+
+# Right only if each launch finds the counters as they were given.
+counting = Launch(
+    _add_to_counters,
+    arrays={"counters": np.full(32, 7)},
+    outputs=("counters",),
+    reference=lambda step: step + 7,
 )

@@ -18,6 +18,13 @@ from warpsight.kernels.hardware.runner.layout import RUNTIME_LIBRARIES
 Call = Callable[[], Any]
 FLUSH_BYTES = 256 * 2**20  # twice the largest L2
 MARGIN_SECONDS = 0.005  # the profiler drops a kernel that its clock places outside the session
+# TVM's encoder must be told these by their CUtensorMapDataType. It has no name for the padded
+# types, and would take float4_e2m1fn for a padded one.
+NARROW_MAP_TYPES = {
+    "float4_e2m1fn": ("float4_e2m1fn", 13),
+    "float4_padded": ("float4_e2m1fn", 14),
+    "float6_padded": ("uint8", 15),
+}
 
 
 def local_arch() -> str:
@@ -69,16 +76,11 @@ class Card:
         tensor = tensors[argument["tensor"]]
         if argument["kind"] == "tensor":
             return self._ffi.from_dlpack(tensor)
-        address = ctypes.c_void_p(tensor.data_ptr())
         if argument["kind"] == "pointer":
-            return address
-        tensor_map, rank = ctypes.c_void_p(map_storage.data_ptr()), len(argument["dims"])
-        self._ffi.get_global_func("runtime.cuTensorMapEncodeTiled")(
-            *(tensor_map, argument["dtype"], rank, address),
-            *(*argument["dims"], *argument["strides"], *argument["box"]),
-            *[1] * rank,  # element strides
-            *(0, argument["swizzle"], argument["l2_promotion"], 0),  # no interleave, zero fill
-        )
+            return ctypes.c_void_p(tensor.data_ptr())
+        tensor_map = ctypes.c_void_p(map_storage.data_ptr())
+        encode = self._ffi.get_global_func("runtime.cuTensorMapEncodeTiled")
+        encode(tensor_map, *encoder_arguments(argument, tensor.data_ptr()))
         return tensor_map
 
     def synchronize(self) -> None:
@@ -90,6 +92,10 @@ class Card:
 
     def time(self, launch_all: Call, calls: int) -> list[float]:
         """The time in µs that the GPU spends on each call that `launch_all` makes after a flush."""
+        return split_at_flushes(self.profile(launch_all), calls)
+
+    def profile(self, launch_all: Call) -> list[tuple[str, float]]:
+        """The name and the µs of each kernel that `launch_all` launches, in order."""
         from torch.profiler import ProfilerActivity, profile
 
         self.synchronize()
@@ -100,7 +106,21 @@ class Card:
                 time.sleep(MARGIN_SECONDS)
             events = [e for e in profiler.events() if e.device_type.name == "CUDA"]
         events.sort(key=lambda event: event.time_range.start)
-        return split_at_flushes([(e.name, e.time_range.elapsed_us()) for e in events], calls)
+        return [(event.name, event.time_range.elapsed_us()) for event in events]
+
+
+def encoder_arguments(tensor_map: dict[str, Any], tensor_address: int) -> tuple[Any, ...]:
+    """What TVM's encoder takes after the map's own address, from a TensorMap's fields."""
+    dtype, *forced = NARROW_MAP_TYPES.get(tensor_map["dtype"], [tensor_map["dtype"]])
+    rank = len(tensor_map["dims"])
+    start = ctypes.c_void_p(tensor_address + tensor_map.get("offset", 0))
+    return (
+        *(dtype, rank, start),
+        *(*tensor_map["dims"], *tensor_map["strides"], *tensor_map["box"]),
+        *[1] * rank,  # element strides
+        *(0, tensor_map["swizzle"], tensor_map["l2_promotion"], 0),  # no interleave, zero fill
+        *forced,
+    )
 
 
 def split_at_flushes(kernels: list[tuple[str, float]], calls: int) -> list[float]:

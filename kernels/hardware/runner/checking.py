@@ -19,6 +19,7 @@ TOLERANCE = {"float16": 2e-3, "bfloat16": 1.5e-2, "float8_e4m3fn": 0.1, "float8_
 DEFAULT_TOLERANCE = 1e-3
 ELEMENT_SLACK = 10  # one element may be this much further off than the whole
 INTEGER_POISON = 0x5A
+FLOATS, INTEGERS, GIVEN = "normal random floats", "random integers of 0 or 1", "given arrays"
 
 
 class Problem:
@@ -33,7 +34,7 @@ class Problem:
             (TOLERANCE.get(spec["dtype"], DEFAULT_TOLERANCE) for spec in specs.values()), default=0
         )
         with np.load(folder / "arrays.npz") as arrays:
-            self._arrays = {name: torch.from_numpy(arrays[name]) for name in arrays}
+            self._arrays = {name: _like(self.tensors[name], arrays[name]) for name in arrays}
         self._expected: list[Any] = []
 
         self.reference: Callable[..., Any] | None = None
@@ -50,12 +51,26 @@ class Problem:
             self.reference = _traced_reference(folder, device)
             self.library = "torch reference", self.reference
 
+    def filling(self, name: str) -> str:
+        """What a tensor is filled with, in words."""
+        if name in self._arrays:
+            return GIVEN
+        return FLOATS if self.tensors[name].is_floating_point() else INTEGERS
+
+    def fillings(self) -> dict[str, list[str]]:
+        """The tensors that a launch finds filled, by what they hold."""
+        names: dict[str, list[str]] = {}
+        for name in self.tensors:
+            if name in self._arrays or name not in self.outputs:
+                names.setdefault(self.filling(name), []).append(name)
+        return names
+
     def draw(self, harden: Callable[..., None] | None = None) -> None:
         """Draw new inputs, and work out the answer before a kernel can overwrite them."""
         for name, tensor in self.tensors.items():
-            if name in self._arrays:
-                tensor.copy_(self._arrays[name].reshape(tensor.shape))
-            elif tensor.is_floating_point():
+            if self.filling(name) == GIVEN:
+                tensor.copy_(self._arrays[name])
+            elif self.filling(name) == FLOATS:
                 tensor.copy_(torch.randn(tensor.shape, device=tensor.device))
             else:  # small, in case the kernel uses them as indices
                 tensor.copy_(torch.randint(2, tensor.shape, device=tensor.device))
@@ -74,9 +89,18 @@ class Problem:
             raise Unfit(f"The reference gives {given} elements, and the outputs hold {needed}.")
         self._expected = [a.clone() for a in answers]  # it may be a view of an input
 
+    def arrays_changed(self) -> bool:
+        """Whether a given array has been written over, as a counter of tiles is."""
+        return not all(torch.equal(self.tensors[n], array) for n, array in self._arrays.items())
+
+    def restore_arrays(self) -> None:
+        for name, array in self._arrays.items():
+            self.tensors[name].copy_(array)
+
     def poison(self) -> None:
-        for tensor in self.outputs.values():
-            tensor.fill_(torch.nan if tensor.is_floating_point() else INTEGER_POISON)
+        for name, tensor in self.outputs.items():
+            if name not in self._arrays:  # the kernel starts from those
+                tensor.fill_(torch.nan if tensor.is_floating_point() else INTEGER_POISON)
 
     def check(self, occasion: str) -> float | None:
         """The outputs' relative error, or None with no reference. Raises KernelFailure if wrong."""
@@ -126,6 +150,10 @@ def _allocate(name: str, spec: dict[str, Any], device: str) -> Any:
     if not isinstance(dtype, torch.dtype):
         raise Unfit(f"torch has no type {spec['dtype']}, so it cannot make {name}.")
     return torch.empty(spec["shape"], dtype=dtype, device=device)
+
+
+def _like(tensor: Any, array: Any) -> Any:
+    return torch.from_numpy(array).reshape(tensor.shape).to(tensor)
 
 
 def _traced_reference(folder: Path, device: str) -> Callable[..., Any]:

@@ -57,12 +57,15 @@ class Trial:
         self.error: float | None = None
         self.notes: list[str] = []
         self.seconds = 0.0  # that one launch takes, roughly
+        self.restores = False  # the given arrays before each launch, since the kernel changes them
 
     def check(self) -> None:
         """Run the kernel on each kind of input. Random ones come last, and stay for the timing."""
-        for inputs, harden in [*self.problem.hard_inputs.items(), ("random inputs", None)]:
+        usual = _listed(list(self.problem.fillings()))
+        for inputs, harden in [*self.problem.hard_inputs.items(), (usual, None)]:
             self.problem.draw(harden)
             error = self._checked(self.plain, f"on {inputs}")
+            self.restores |= self.problem.arrays_changed()
             if error is not None:
                 self.error = max(error, self.error or 0)
                 self.checked_on.insert(0, inputs)
@@ -81,7 +84,9 @@ class Trial:
         ]
         calls = [call for turn in turns for call in turn]
         self.problem.poison()
-        times = self.card.time(partial(self._in_turn, calls), len(calls))
+        parts = 1 + self.restores  # of each call's turn, of which the last is the call
+        times = self.card.time(partial(self._in_turn, calls), parts * len(calls))
+        times = times[parts - 1 :: parts]
         self.problem.check("after repeated launches, though the first was right")
         by_call = np.reshape(times, (rounds, -1)).T
         if library and not by_call[1].any():
@@ -184,6 +189,7 @@ class Trial:
 
     def _launch(self, call: Call) -> float:
         """Launch once under the time-out. Returns the seconds that it took."""
+        self.problem.restore_arrays()
         self.card.synchronize()
         self.watch(True)
         began = time.perf_counter()
@@ -222,6 +228,9 @@ class Trial:
         """Launch each with a cold L2. Slow ones are waited for, or they add up to a hang."""
         for call in calls:
             self.watch(True)
+            if self.restores:
+                self.card.flush()  # which tells the copies from the call before them
+                self.problem.restore_arrays()
             self.card.flush()
             call()
             if self.seconds > SLOW_SECONDS:
@@ -230,13 +239,15 @@ class Trial:
         self.watch(False)
 
     def _origin(self, rounds: int) -> dict[str, Any]:
+        fillings = self.problem.fillings().items()
+        inputs = _listed([f"{words} ({', '.join(names)})" for words, names in fillings])
         return {
             "kind": "measured",
             "device": self.card.name,
             "date": datetime.now(UTC).date().isoformat(),
             "versions": self.manifest["versions"] | self.card.versions,
             "method": (
-                f"Profiler kernel time, median of {rounds} launches on normal random inputs, L2 "
+                f"Profiler kernel time, median of {rounds} launches on {inputs}, L2 "
                 "flushed before each, clocks not locked. Cycles and clock from a build with stamps "
                 "at entry and exit, launched in turn with it."
             ),
@@ -250,6 +261,11 @@ def probe_cost(probed: list[Clocks], unprobed: list[Clocks], recorded: list[int]
         return np.median([(c.cycles, (c.end - c.start)[recorded].sum()) for c in launches], axis=0)
 
     return float((lengths(probed) / lengths(unprobed)).max() - 1)
+
+
+def _listed(inputs: list[str]) -> str:
+    *first, last = inputs or ["no inputs"]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def _download(tensor: Any, layout: np.dtype[Any]) -> Table:
