@@ -1,5 +1,7 @@
 """A whole warp-specialised kernel written as a Program, with a dial for each way to be slow."""
 
+from msgspec.structs import replace
+
 from tests.programs import (
     BLOCK,
     TILE_BYTES,
@@ -14,7 +16,18 @@ from tests.programs import (
     shared,
 )
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import Op, Region, Work
+from warpsight.sim.ir.ops import (
+    BarSync,
+    BulkCommit,
+    BulkWait,
+    MbarrierArrive,
+    MbarrierWait,
+    Tcgen05Commit,
+    Tcgen05Ld,
+    Tcgen05WaitLd,
+    TmaStore,
+)
+from warpsight.sim.ir.program import Region, Work
 from warpsight.sim.launch import Tensor, TensorMap
 from warpsight.sim.simulation import simulate_program
 
@@ -42,26 +55,26 @@ WAIT_EMPTY, LOAD, WAIT_FULL, FIRST, WAIT_WEIGHTS, SECOND, EXP, CONVERT, WAIT_DRA
 
 
 def at(line, statement):
-    return Op(line, statement.name, statement.args)
+    return replace(statement, site=line)
 
 
 def wait(barrier, phase, line=1):
-    return op("mbarrier_wait", shared(barrier), phase % 2, line=line)
+    return op(MbarrierWait, shared(barrier), phase % 2, line=line)
 
 
 def arrive(barrier, size=0):
-    return one_lane(op("mbarrier_arrive", shared(barrier), 1, size))
+    return one_lane(op(MbarrierArrive, shared(barrier), 1, size))
 
 
 def commit(barrier):
-    return op("mma_commit", shared(barrier), 0)
+    return op(Tcgen05Commit, shared(barrier), 0)
 
 
 def pipeline(stages=2, steps=32, tiles=1, mmas=4, n=128, softmax=0, epilogue=50, ctas=148):
     """Each step loads a tile for `mmas` MMAs. With `softmax` instructions, as many again follow."""
     loader, issuer, middle, writer = [], [], [], []
     staging = RING + stages * TILE_BYTES
-    read_tmem = op("tmem_load", 32, 32, 0), op("tmem_load_wait")
+    read_tmem = op(Tcgen05Ld, 32, 32, (0,)), op(Tcgen05WaitLd)
     for tile in range(tiles):
         issuer.append(wait(DRAINED, tile + 1, WAIT_DRAINED))
         for step in range(tile * steps, (tile + 1) * steps):
@@ -76,15 +89,15 @@ def pipeline(stages=2, steps=32, tiles=1, mmas=4, n=128, softmax=0, epilogue=50,
                 middle += wait(SCORES, step), *read_tmem, Work(EXP, alu=softmax), arrive(WEIGHTS)
             issuer.append(commit(empty))
         issuer.append(commit(SUMMED))
-        store = op("tma_store", shared(staging), 0, 0, 0), op("store_commit")
+        store = op(TmaStore, shared(staging), 0, (0, 0)), op(BulkCommit)
         writer += wait(SUMMED, tile), *read_tmem, Work(CONVERT, alu=epilogue), arrive(DRAINED)
-        writer.append(one_lane(*store, op("store_wait", 0, 1)))
+        writer.append(one_lane(*store, op(BulkWait, 0, 1)))
 
     slots = [first + 8 * slot for first in (FULL, EMPTY) for slot in range(stages)]
     single = {"scores": SCORES, "weights": WEIGHTS, "summed": SUMMED, "drained": DRAINED}
     return program(
         on_warp(0, *(init(barrier, 1) for barrier in (*slots, *single.values()))),
-        op("barrier_sync", 0, 0),
+        op(BarSync, 0, 0),
         on_warp(0, *loader),
         on_warp(1, one_lane(*issuer)),
         on_warp(2, *middle),

@@ -1,8 +1,10 @@
 """Tiny Programs written by hand, and a GPU with round numbers to run them on. No tvm needed."""
 
 from warpsight.sim.gpu import load_gpu
+from warpsight.sim.ir.expr import RANK_SHIFT, Apply
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import RANK_SHIFT, Apply, If, Op, Program, Site, walk
+from warpsight.sim.ir.ops import MbarrierInit, Tcgen05Mma, TmaLoad, Wgmma
+from warpsight.sim.ir.program import If, Program, Site, walk
 from warpsight.sim.launch import Tensor, TensorMap
 from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import Action, Cause
@@ -40,9 +42,9 @@ def round_gpu(name="b200", **settings):
     return load_gpu(name).with_values(ROUND | blackwell | settings)
 
 
-def op(name, *args, line=1):
-    """An Op whose site number is its line."""
-    return Op(line, name, args)
+def op(kind, *operands, line=1, **named):
+    """An operation whose site number is its line."""
+    return kind(line, *operands, **named)
 
 
 def when(condition, *body):
@@ -67,11 +69,11 @@ def shared(offset, rank=RANK):
 
 
 def init(offset, count):
-    return one_lane(op("mbarrier_init", shared(offset), count))
+    return one_lane(op(MbarrierInit, shared(offset), count))
 
 
 def load_tile(to, barrier, k=0, row=0, multicast=0):
-    return op("tma_load", shared(to), shared(barrier), multicast, 1, 0, k, row)
+    return op(TmaLoad, shared(to), shared(barrier), multicast, 1, 0, (k, row))
 
 
 def descriptor(offset):
@@ -80,10 +82,16 @@ def descriptor(offset):
 
 
 def mma(m=128, n=128, count=1, ctas=1, a_in_tmem=False, a=1024, b=1024 + TILE_BYTES, d=0):
-    steps = []
-    for k in range(count):
-        steps += [8 * k if a_in_tmem else descriptor(a + k % 4 * 32), descriptor(b + k % 4 * 32), 1]
-    return op("mma", ctas, 16, int(a_in_tmem), m // 16 << 24 | n // 8 << 17, d, *steps)
+    steps = [k % 4 * 32 for k in range(count)]
+    of_a = tuple(8 * k if a_in_tmem else descriptor(a + step) for k, step in enumerate(steps))
+    of_b, instruction = tuple(descriptor(b + step) for step in steps), m // 16 << 24 | n // 8 << 17
+    form = ctas, 16, a_in_tmem, instruction, d
+    return op(Tcgen05Mma, *form, of_a, of_b, (1,) * count, count=count)
+
+
+def wgmma(n=256, count=1):
+    each = (descriptor(1024),) * count, (descriptor(20480),) * count, (1,) * count
+    return op(Wgmma, n, 16, False, False, False, *each, count=count)
 
 
 def program(*body, warps=1, ctas=1, cluster=1, **fields):

@@ -15,8 +15,30 @@ from tests.programs import (
     shared,
     when,
 )
+from warpsight.sim.ir.expr import Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import For, Op, Ref, Work
+from warpsight.sim.ir.ops import (
+    BarSync,
+    BulkCommit,
+    BulkStore,
+    BulkWait,
+    FenceProxy,
+    MbarrierArrive,
+    MbarrierWait,
+    Store,
+    Tcgen05Alloc,
+    Tcgen05Commit,
+    Tcgen05Dealloc,
+    Tcgen05FenceAfter,
+    Tcgen05Ld,
+    Tcgen05Mma,
+    Tcgen05WaitLd,
+    TmaLoad,
+    Wgmma,
+    WgmmaCommit,
+    WgmmaWait,
+)
+from warpsight.sim.ir.program import For, Work
 
 # Shared memory, and the line of each instruction that a finding may name.
 FULL, EMPTY, DONE, DRAINED, OUT, STAGES = 64, 128, 192, 200, 1024, 2048
@@ -75,16 +97,16 @@ class Ring:
         set_up += [init(DONE, 1), init(DRAINED, 128)]
         if self.mutation == "no init":
             del set_up[self.stages - 1]
-        allocate = [on_warp(0, op("tmem_alloc", shared(0), 128))] * self.blackwell
-        free = [on_warp(0, op("tmem_free", 0, 128, line=FREE))] * self.blackwell
+        allocate = [on_warp(0, op(Tcgen05Alloc, shared(0), 128))] * self.blackwell
+        free = [on_warp(0, op(Tcgen05Dealloc, 0, 128, line=FREE))] * self.blackwell
         return program(
             on_warp(0, *set_up),
             *allocate,
-            *self.unless("no sync after init", op("barrier_sync", 0, 0)),
+            *self.unless("no sync after init", op(BarSync, 0, 0)),
             on_warp(TMA_WARP, one_lane(self.each_tile(self.producer()))),
             *[on_warp(MMA_WARP, self.each_tile(*self.issuer()))] * self.blackwell,
             when(apply("lt", WARP, 4), self.each_tile(*self.writer())),
-            *self.unless("no sync before free", op("barrier_sync", 0, 0)),
+            *self.unless("no sync before free", op(BarSync, 0, 0)),
             *free,
             warps=6,
             shared_bytes=STAGES + self.stages * self.copies * TILE_BYTES,
@@ -110,13 +132,13 @@ class Ring:
     def producer(self):
         full, size = shared(self.slot(FULL, 8)), self.copies * TILE_BYTES
         expected = size + {"more bytes": 16, "fewer bytes": -16}.get(self.mutation, 0)
-        expect = op("mbarrier_arrive", full, 1, expected, line=EXPECT)
+        expect = op(MbarrierArrive, full, 1, expected, line=EXPECT)
         places = (shared(self.slot(STAGES + i * TILE_BYTES, size)) for i in range(self.copies))
         loads = [
-            op("tma_load", to, full, 0, 1, 0, apply("mul", K, 64), 0, line=LOAD) for to in places
+            op(TmaLoad, to, full, 0, 1, 0, (apply("mul", K, 64), 0), line=LOAD) for to in places
         ]
         parity = self.parity(int(self.mutation != "same phase"))
-        wait = op("mbarrier_wait", shared(self.slot(EMPTY, 8)), parity, line=WAIT_EMPTY)
+        wait = op(MbarrierWait, shared(self.slot(EMPTY, 8)), parity, line=WAIT_EMPTY)
         return self.each_step(
             *self.unless("no wait for empty", wait),
             *([expect, *loads] if self.expect_first else [*loads, expect]),
@@ -125,56 +147,56 @@ class Ring:
 
     def wait_for_full(self):
         parity = 0 if self.mutation == "phase never flips" else self.parity(0)
-        wait = op("mbarrier_wait", shared(self.slot(FULL, 8)), parity, line=WAIT_FULL)
+        wait = op(MbarrierWait, shared(self.slot(FULL, 8)), parity, line=WAIT_FULL)
         return self.unless("no wait for full", wait)
 
     def operands(self):
         stride = self.copies * TILE_BYTES >> 4
         b = STAGES + (self.copies - 1) * TILE_BYTES
-        return self.slot(descriptor(STAGES), stride), self.slot(descriptor(b), stride), 1
+        return (self.slot(descriptor(STAGES), stride),), (self.slot(descriptor(b), stride),), (1,)
 
-    def release(self, name):
-        arguments = (0,) if name == "mma_commit" else (1, 0)
-        signal = op(name, shared(self.slot(EMPTY, 8)), *arguments, line=RELEASE)
+    def release(self, kind):
+        arguments = (0,) if kind is Tcgen05Commit else (1, 0)
+        signal = op(kind, shared(self.slot(EMPTY, 8)), *arguments, line=RELEASE)
         return signal if self.mutation == "release by all lanes" else one_lane(signal)
 
     def issuer(self):
         parity = apply("and_", apply("add", TILE, 1), 1)
-        wait = op("mbarrier_wait", shared(DRAINED), parity, line=WAIT_DRAINED)
+        wait = op(MbarrierWait, shared(DRAINED), parity, line=WAIT_DRAINED)
         yield from self.unless("no wait for drained", wait)
         yield self.each_step(
             *self.wait_for_full(),
-            op("fence_after_sync"),
-            one_lane(op("mma", 1, 16, 0, 8 << 24 | 16 << 17, 0, *self.operands(), line=MMA)),
-            self.release("mbarrier_arrive" if self.mutation == "early release" else "mma_commit"),
+            op(Tcgen05FenceAfter),
+            one_lane(op(Tcgen05Mma, 1, 16, 0, 8 << 24 | 16 << 17, 0, *self.operands(), line=MMA)),
+            self.release(MbarrierArrive if self.mutation == "early release" else Tcgen05Commit),
         )
-        yield one_lane(op("mma_commit", shared(DONE), 0, line=FINISH))
+        yield one_lane(op(Tcgen05Commit, shared(DONE), 0, line=FINISH))
 
     def accumulate(self):
         if not self.blackwell:
-            ending = [op("wgmma_wait", 0), self.release("mbarrier_arrive")]
+            ending = [op(WgmmaWait, 0), self.release(MbarrierArrive)]
             yield self.each_step(
                 *self.wait_for_full(),
-                op("wgmma", 128, 16, 0, 0, 0, *self.operands(), line=MMA),
-                op("wgmma_commit"),
+                op(Wgmma, 128, 16, 0, 0, 0, *self.operands(), line=MMA),
+                op(WgmmaCommit),
                 *(ending[::-1] if self.mutation == "early release" else ending),
             )
             return
-        wait = op("mbarrier_wait", shared(DONE), apply("and_", TILE, 1), line=WAIT_DONE)
+        wait = op(MbarrierWait, shared(DONE), apply("and_", TILE, 1), line=WAIT_DONE)
         yield from self.unless("no wait for done", wait)
-        yield op("fence_after_sync")
-        yield op("tmem_load", 32, 128, 0, line=READ)
-        ending = [op("tmem_load_wait"), op("mbarrier_arrive", shared(DRAINED), 1, 0, line=DRAIN)]
+        yield op(Tcgen05FenceAfter)
+        yield op(Tcgen05Ld, 32, 128, (0,), line=READ)
+        ending = [op(Tcgen05WaitLd), op(MbarrierArrive, shared(DRAINED), 1, 0, line=DRAIN)]
         yield from ending[::-1] if self.mutation == "early drain" else ending
 
     def writer(self):
         yield from self.accumulate()
         yield Work(0, fma=self.epilogue)
-        yield Op(WRITE, "store", (8, shared(apply("add", OUT, apply("mul", THREAD, 8)))))
-        yield from self.unless("no proxy fence", op("fence_proxy"))
-        yield from self.unless("no sync before store", op("barrier_sync", 1, 128, line=SYNC))
-        store = op("bulk_store", shared(OUT), 1 << 40, 1024, line=STORE)
-        wait = self.unless("no store wait", op("store_wait", 0, 1))
-        yield on_warp(0, one_lane(store, op("store_commit"), *wait))
+        yield Store(WRITE, 8, (shared(apply("add", OUT, apply("mul", THREAD, 8))),))
+        yield from self.unless("no proxy fence", op(FenceProxy))
+        yield from self.unless("no sync before store", op(BarSync, 1, 128, line=SYNC))
+        store = op(BulkStore, shared(OUT), 1 << 40, 1024, line=STORE)
+        wait = self.unless("no store wait", op(BulkWait, 0, 1))
+        yield on_warp(0, one_lane(store, op(BulkCommit), *wait))
         if self.mutation != "no sync before free":
-            yield op("barrier_sync", 1, 128, line=SYNC)
+            yield op(BarSync, 1, 128, line=SYNC)

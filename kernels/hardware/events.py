@@ -1,88 +1,113 @@
-"""Which calls of a lowered kernel the probes time, and what each one is in a Run."""
+"""What a call of a lowered kernel is to the probes. The tracer's own decoders say."""
 
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import tvm
-from tvm.backend.cuda.ptx import table
 
 from warpsight.kernels.hardware.stamps import op_name
-from warpsight.sim.tables import Action
+from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.decoders.barriers import IS_CANCELED
+from warpsight.sim.frontends.tirx.read import Reader
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import Apply, Expr, Ref
+from warpsight.sim.ir.ops.op import Fusable, Op
+from warpsight.sim.ir.program import Assign, If, Statement, operations, walk
+from warpsight.sim.launch import Launch
+from warpsight.sim.tables import Action, BarrierKind
 
-# By the call's name after "tirx.". For a new kind of probe, add an entry.
-_ACTIONS = {
-    r"cuda\.mbarrier_wait(_acquire_cluster)?": Action.MBARRIER_WAIT,
-    r"cuda\.(cta|cluster|warpgroup)_sync|tvm_storage_sync": Action.BARRIER_WAIT,
-    r"ptx\.(bar(rier)?_sync(_count)?|barrier_cluster_wait)": Action.BARRIER_WAIT,
-    r"ptx\.cp_async_bulk(_tensor)?_g2s_.*": Action.TMA_LOAD,
-    r"ptx\.cp(_reduce)?_async_bulk(_tensor|_s2g|_tensor_s2g)": Action.TMA_STORE,
-    r"ptx\.cp_async_bulk_wait_group": Action.STORE_WAIT,
-    r"ptx\.wgmma_.*_(ss|rs)|ptx\.tcgen05_mma_.*": Action.MMA,
-    r"ptx\.tcgen05_commit.*": Action.MMA_COMMIT,
-    r"ptx\.wgmma_wait_group": Action.MMA_WAIT,
-    r"ptx\.tcgen05_ld": Action.TMEM_LOAD,
-    r"ptx\.tcgen05_st": Action.TMEM_STORE,
-    r"ptx\.tcgen05_wait": Action.TMEM_LOAD_WAIT,
-    r"ptx\.clusterlaunchcontrol_try_cancel": Action.CLC_QUERY,
-}
+
+class _OperandsUnread(Reader):
+    """Decodes one call. Each operand becomes a variable, which stands for its node of the IR."""
+
+    def __init__(self) -> None:
+        super().__init__(Launch(None), {}, 0)
+        self.nodes: dict[Expr, Any] = {}
+
+    def expr(self, node: Any) -> Expr:
+        value = self.temporary()
+        self.nodes[value] = node
+        return value
+
+    @contextmanager
+    def destination(self, element: Any, dtype: str = "") -> Iterator[Ref]:
+        yield self.temporary()
 
 
 @dataclass(frozen=True)
 class Call:
-    """A call in the IR. A PTX instruction also has its operands by name, and its predicate."""
+    """A call in the IR, as the statements that it decodes to."""
 
-    name: str
-    args: list[Any]
-    operands: dict[str, list[Any]]
-    modifiers: tuple[str, ...] = ()
-    predicate: Any = None
+    statements: tuple[Statement, ...]
+    nodes: dict[Expr, Any]
+    op: Op | None  # the last of them that is an operation
 
     @classmethod
     def of(cls, node: Any) -> "Call":
-        name, args = op_name(node).removeprefix("tirx."), list(getattr(node, "args", ()))
-        entry = table.TABLE.get(name.removeprefix("ptx.")) if name.startswith("ptx.") else None
-        if entry is None:
-            return cls(name, args, {})
-        count = len(args) - len(entry.slots) - 1  # then come the modifiers and the flags
-        modifiers = table.mods(entry, [str(arg.value) for arg in args[count:-1]])
-        given, flags = args[:count], str(args[-1].value).split(",")
-        predicate = given.pop() if "pred" in flags else None
-        for sink in sorted(int(flag[1:]) for flag in flags if re.fullmatch(r"s\d+", flag)):
-            given.insert(sink, None)
-        layout = table.operand_layout(entry, modifiers)
-        operands = {slot.name: given[first : first + n] for slot, first, n in layout}
-        return cls(name, args, operands, tuple(modifiers.values()), predicate)
+        reader = _OperandsUnread()
+        # The hardware runs more than Warpsight can decode, and some calls need their operands.
+        with suppress(InputError, KeyError):
+            if op_name(node):
+                reader.call(node)
+        *_, op = None, *operations(tuple(reader.out), Op)
+        return cls(tuple(reader.out), reader.nodes, op)
+
+    def operand(self, name: str) -> list[Any]:
+        """The nodes of one of the operation's operands, if it has it."""
+        values = self.op.operand(name) if self.op and hasattr(self.op, name) else ()
+        return [self.nodes[value] for value in values if value in self.nodes]
 
     @property
     def action(self) -> Action | None:
         """What the call is, or None if no probe goes around it."""
-        if self.name == "tvm_storage_sync" and self.args[0].value == "warp":
-            return None
-        if self.name == "ptx.tcgen05_wait" and "wait::st" in self.modifiers:
-            return Action.TMEM_STORE_WAIT
-        return next((a for names, a in _ACTIONS.items() if re.fullmatch(names, self.name)), None)
+        return self.op.probed_as if self.op else None
+
+    @property
+    def predicate(self) -> Any:
+        guard = next((s for s in self.statements if isinstance(s, If)), None)
+        return self.nodes.get(guard.condition) if guard else None
 
     @property
     def aligned(self) -> bool:
         """Whether PTX demands that the whole warp executes it."""
-        always = r"cuda\.(cta|cluster|warpgroup)_sync|ptx\.bar_sync(_count)?"
-        return "aligned" in self.modifiers or bool(re.fullmatch(always, self.name))
+        return self.op is not None and (self.op.has("aligned") or self.op.has("bar"))
+
+    @property
+    def fuses(self) -> bool:
+        return isinstance(self.op, Fusable) and self.action is not None
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether it is a wait that does no harm twice, and finds nothing to wait for then."""
+        return self.op is not None and self.op.blocks and self.action != Action.BARRIER_WAIT
+
+    @property
+    def is_testable(self) -> bool:
+        """Whether it is an mbarrier wait that a plain test may pass for."""
+        return isinstance(self.op, ops.MbarrierWait) and not self.op.has("cluster")
 
     @property
     def polls(self) -> bool:
-        """Whether it looks at an mbarrier. In a `while` loop, that makes a wait."""
-        return bool(re.fullmatch(r"ptx\.mbarrier_(try|test)_wait.*", self.name))
+        """Whether it tests an mbarrier. In a `while` loop, that makes a wait."""
+        return isinstance(self.op, ops.MbarrierTryWait)
 
     @property
     def mbarrier(self) -> Any:
         """The shared address of the mbarrier that it waits for or will signal, if there is one."""
-        if self.action == Action.MBARRIER_WAIT:
-            address = self.args[0]
-        elif found := self.operands.get("addr" if self.polls else "mbar"):
-            address = found[0]
-        else:
+        signals, found = self.op and self.op.signals, self.operand("barrier")
+        if not found or (signals and signals.kind != BarrierKind.MBARRIER):
             return None
-        if isinstance(address.ty, tvm.ir.PointerType):
-            return tvm.backend.cuda.op.cuda_cvta_generic_to_shared(address)
-        return address.astype("uint32")
+        if isinstance(found[0].ty, tvm.ir.PointerType):
+            return tvm.backend.cuda.op.cuda_cvta_generic_to_shared(found[0])
+        return found[0].astype("uint32")
+
+    @property
+    def clc_response(self) -> Any:
+        """Its operand, if it asks whether a CLC query found work."""
+        values = [s.value for s in walk(self.statements) if isinstance(s, Assign)]
+        match values:
+            case [Apply("cancelled", (response, field))] if field == IS_CANCELED:
+                return self.nodes[response]
+        return None

@@ -22,19 +22,10 @@ from warpsight.kernels.hardware.stamps import (
     returns_early,
 )
 from warpsight.sim.frontends.tirx.sites import SITE_ATTRIBUTE
+from warpsight.sim.ir.ops import WgmmaCommit
 from warpsight.sim.ir.program import Site
 from warpsight.sim.tables import NONE, Action
 
-# A run of these from one source line gets one pair of probes, as it is one span in a simulation.
-_FUSED = (Action.MMA, Action.TMEM_LOAD, Action.TMEM_STORE)
-# Waiting twice for one of these is harmless, and the second time there is nothing to wait for.
-_REPEATABLE = (
-    Action.MBARRIER_WAIT,
-    Action.STORE_WAIT,
-    Action.MMA_WAIT,
-    Action.TMEM_LOAD_WAIT,
-    Action.TMEM_STORE_WAIT,
-)
 _FEW_ITERATIONS = 4
 
 
@@ -125,19 +116,21 @@ class Probes:
 
     def _evaluate(self, node: Any, site: int) -> list[Any]:
         call = Call.of(node.value)
-        if call.name == "ptx.clusterlaunchcontrol_query_cancel_is_canceled":
+        if (response := call.clc_response) is not None:
             self.notes_tiles = True
-            return [node, self._log.call("answer", self._tiles, *call.operands["response"])]
+            return [node, self._log.call("answer", self._tiles, response)]
         if call.action is None:
             return [node]
-        repeatable, tested = call.action in _REPEATABLE, call.name == "cuda.mbarrier_wait"
+        repeatable, tested = call.is_repeatable, call.is_testable
         number = self._number(site, call.action, repeatable, tested)
         items = [node] if self._rehearse and repeatable else []
         needless = None
         if tested and not self._rehearse:
-            needless = device_call("has_ended", call.mbarrier, call.args[1], returns="bool")
+            needless = device_call(
+                "has_ended", call.mbarrier, *call.operand("parity"), returns="bool"
+            )
         items.append(Record(number, [node], call.mbarrier, call.predicate, call.aligned, needless))
-        if call.action == Action.TMA_STORE and (corner := call.operands.get("coords")):
+        if call.action == Action.TMA_STORE and (corner := call.operand("coordinates")):
             self.notes_tiles = True
             noted = number, *corner, *[0] * (5 - len(corner)), truth(call.predicate)
             items.append(self._log.call("store", self._tiles, *noted))
@@ -188,13 +181,14 @@ class Probes:
         """The calls under `node` that are probed or that end a run, each with its site."""
         if isinstance(node, tirx.Evaluate):
             call = Call.of(node.value)
-            ends_run = call.polls or call.name == "ptx.wgmma_commit_group"
+            ends_run = call.polls or isinstance(call.op, WgmmaCommit)
             return [(site, call)] if ends_run or call.action is not None else []
         if _is_mark(node):
             site = self._enter(node, site)
         return [found for body in _bodies(node) for found in self._calls(body, site)]
 
     def _fuse(self, statements: list[Any], site: int) -> list[Any]:
+        """Fusable instructions of one source line get one pair of probes, as they are one span."""
         out: list[Any] = []
         run: list[Any] = []  # from the first instruction of a run to its latest
         between: list[Any] = []  # what has come since
@@ -215,7 +209,7 @@ class Probes:
         for node in statements:
             calls = self._calls(node, site)
             kinds = {(call.action, self.sites.get(at)) for at, call in calls}
-            if len(kinds) == 1 and calls[0][1].action in _FUSED and _always_runs(node):
+            if len(kinds) == 1 and calls[0][1].fuses and _always_runs(node):
                 if not run or kinds != kind or not all(map(_always_runs, between)):
                     close()
                 kind = kinds

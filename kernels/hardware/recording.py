@@ -14,21 +14,22 @@ from warpsight.sim.frontends.tirx.lower import HOPPER, lower
 from warpsight.sim.frontends.tirx.sites import number_sites
 from warpsight.sim.frontends.tirx.tracer import trace
 from warpsight.sim.gpu import REFERENCE_GPU, load_gpu
-from warpsight.sim.ir.program import Op, Program, walk
+from warpsight.sim.ir.ops import ClcTryCancel, TmaStore
+from warpsight.sim.ir.program import Program, contains, operations
 from warpsight.sim.launch import Launch
 from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import NONE
 
 
 @dataclass(frozen=True)
-class Plan:
+class ProbeBuilds:
     builds: dict[str, Any]  # PrimFuncs
     probes: dict[str, Any]  # for the manifest, where `runner/timeline.py` finds it
 
 
 def plan_recording(
     launch: Launch, arch: str, grid: list[int], cluster: list[int], threads: int, names: Any = None
-) -> Plan:
+) -> ProbeBuilds:
     notes = []
     try:
         program = trace(launch, arch, names)
@@ -37,14 +38,13 @@ def plan_recording(
         notes.append(f"Branches on tensor data are not recorded: {error}")
     numbered, sites = number_sites(launch.kernel)
     marked = lower(numbered, arch)
-    operations = [s for s in walk(program.body) if isinstance(s, Op)]
     # Under cluster launch control, only the first wave of clusters ever starts.
-    recorded = _recorded_blocks(grid, cluster, any(op.name == "clc_query" for op in operations))
+    recorded = _recorded_blocks(grid, cluster, contains(program.body, ClcTryCancel))
     probes, rehearsal = (
         Probes(marked, sites, threads, recorded, program.data_branches, rehearse)
         for rehearse in (False, True)
     )
-    maps = {op.site: op.args[1] for op in operations if op.name == "tma_store"}
+    maps = {op.site: op.tensor_map for op in operations(program.body, TmaStore)}
     events = [
         event._asdict() | {"map": maps[event.site] if type(maps.get(event.site)) is int else NONE}
         for event in probes.events
@@ -52,7 +52,7 @@ def plan_recording(
     used = {e.site: probes.sites[e.site] for e in probes.events if e.site != NONE} | program.sites
     files = sorted({site.file for site in used.values() if site.file})
     roles, role_of_warp = _roles(launch, program, math.prod(cluster), math.ceil(threads / 32))
-    return Plan(
+    return ProbeBuilds(
         {"probed": probes.func, "rehearsed": rehearsal.func},
         {
             "events": events,

@@ -10,7 +10,7 @@ from warpsight.sim.check.coverage import alternately, choose_clusters, coverage_
 from warpsight.sim.check.order import Order
 from warpsight.sim.check.outputs import output_faults
 from warpsight.sim.check.races import find_races
-from warpsight.sim.check.store_prepass import survey_stores
+from warpsight.sim.check.store_prepass import list_stores
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
@@ -25,14 +25,14 @@ def check_program(
 ) -> Run:
     """The Run of the clusters that were checked, with all findings and notes on the coverage."""
     with no_cycle_collection():
-        stores = survey_stores(program)
+        stores = list_stores(program)
         chosen = choose_clusters(program, gpu, stores)
         run = simulate_program(program, gpu, name, params, branches=alternately, only=chosen)
         run.notes = list(program.notes)
         if not len(run.spans):  # it could not be launched
             run.findings = [resources.with_largest_buffers(run, fault) for fault in run.findings]
             return run
-        findings = _find_faults(run, not run.failed and len(run.spans) <= chosen.most_spans)
+        findings = _find_faults(run, not run.failed and len(run.spans) <= chosen.max_spans)
         if stores and not run.failed:
             findings += output_faults(run, stores, program.outputs)
     run.notes += coverage_notes(run, chosen, stores is not None)

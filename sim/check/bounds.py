@@ -8,7 +8,7 @@ import numpy as np
 from warpsight.sim.analysis.wording import finding, memory_name, who_at
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.hardware.memory import size_of
-from warpsight.sim.ir.program import TENSOR_SHIFT
+from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Space, Table
 

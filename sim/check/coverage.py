@@ -12,7 +12,8 @@ from warpsight.sim.engine.endless import loops_end
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.sm import occupancy
-from warpsight.sim.ir.program import Op, Program, walk
+from warpsight.sim.ir.ops import ClcTryCancel
+from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.run import Run
 from warpsight.sim.simulation import Selection
 from warpsight.sim.tables import NONE, Action, BarrierKind
@@ -29,7 +30,7 @@ def alternately(block: int, warp: int, site: int, occurrence: int) -> bool:
 
 def choose_clusters(program: Program, gpu: GpuFile, stores: Stores | None) -> Selection:
     """The first and the last, the one with the most tiles, and the one with the last tile."""
-    count = max(math.prod(program.grid) // math.prod(program.cluster), 1)
+    count = max(program.clusters, 1)
     chosen = {0, count - 1, *((stores.busiest, stores.furthest) if stores else ())}
     resident, budget = 1, MAX_SPANS
     with suppress(KernelFault):  # the simulation will report it
@@ -37,9 +38,9 @@ def choose_clusters(program: Program, gpu: GpuFile, stores: Stores | None) -> Se
         if not loops_end(program, alternately):
             budget *= 10  # only running on tells a long loop from an endless one
     if program.shared_arrays:  # any CTA may wait for any other
-        groups = gpu.whole("sm_count") // math.prod(program.cluster)
+        groups = gpu.whole("sm_count") // program.cluster_size
         return Selection(list(range(count)), min(groups, count), budget)
-    if not any(isinstance(s, Op) and s.name == "clc_query" for s in walk(program.body)):
+    if not contains(program.body, ClcTryCancel):
         return Selection(sorted(chosen), len(chosen), budget)
     # On one group of SMs, those that do not fit are left for the resident ones to take.
     others = (cluster for cluster in range(count) if cluster not in chosen)
@@ -47,7 +48,7 @@ def choose_clusters(program: Program, gpu: GpuFile, stores: Stores | None) -> Se
     return Selection(sorted(chosen), 1, budget)
 
 
-def coverage_notes(run: Run, chosen: Selection, surveyed: bool) -> list[str]:
+def coverage_notes(run: Run, chosen: Selection, has_stores: bool) -> list[str]:
     clusters = math.prod(run.grid or ()) // math.prod(run.cluster or ())
     unit = "cluster" if run.ctas["rank"].any() else "CTA"
     which = f"{unit}{'s' * (len(chosen.clusters) > 1)} {listed(map(str, chosen.clusters))}"
@@ -60,12 +61,12 @@ def coverage_notes(run: Run, chosen: Selection, surveyed: bool) -> list[str]:
     if phases := int(signals["phase"].max(initial=0)):
         facts.append(f"up to {counted(phases, 'phase')} of one mbarrier")
     notes = [f"Checked {which} of {clusters:,}: {listed(facts)}."]
-    if len(run.spans) > chosen.most_spans and not run.failed:
+    if len(run.spans) > chosen.max_spans and not run.failed:
         notes.append(
-            f"The check stopped at its budget of {chosen.most_spans:,} operations, before the last "
+            f"The check stopped at its budget of {chosen.max_spans:,} operations, before the last "
             "tile. A smaller shape is checked to its end."
         )
-    if not surveyed:
+    if not has_stores:
         notes.append("Not checked: whether the grid writes all of its output.")
     branches = run.spans[np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED))]
     if lines := [run.where(site) for site in np.unique(branches["site"]).tolist() if site != NONE]:

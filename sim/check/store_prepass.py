@@ -1,40 +1,30 @@
 """A quick pass over the whole grid that lists what it writes to global memory.
 
-Like `survey.py`, it runs each warp by itself, and only the part that leads to those stores.
+Like `prepass.py`, it runs each warp by itself, and only the part that leads to those stores.
 """
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
 
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.engine.codegen import compile_block
 from warpsight.sim.engine.context import blocks_of_cluster, never
-from warpsight.sim.engine.endless import LoneWarp
+from warpsight.sim.engine.dry_run import DryRun, LoneWarp
 from warpsight.sim.engine.faults import KernelFault, NeedsData
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Opaque, Pattern, Value, active, first_lane, parts_of
-from warpsight.sim.ir.passes.unroll import unroll
-from warpsight.sim.ir.program import (
-    TENSOR_SHIFT,
-    Block,
-    Expr,
-    Op,
-    Program,
-    Ref,
-    Work,
-    blocks_of,
-    walk,
-    with_blocks,
-)
-from warpsight.sim.ir.slicing import slice_block, spread
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import TENSOR_SHIFT, Expr, Ref
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.slicing import spread
 from warpsight.sim.launch import TensorMap
 
 MAX_STEPS = 150_000  # warps and stores; about two seconds
 MAX_STRETCHES = 10_000_000  # of adjacent bytes; about a second
 Shape = tuple[tuple[int, ...], int]  # a store writes this many bytes at each of these offsets
-_COPIES = ("tma_store", "bulk_store")
+_HANDLERS = Handlers()
 
 
 @dataclass
@@ -47,7 +37,7 @@ class Stores:
     furthest: int = 0  # the one with the store that starts last in its tensor
 
 
-class _Scout(LoneWarp):
+class _Storer(LoneWarp):
     """Every cluster does its own tile: a CLC query finds nothing to take."""
 
     def shared_integer(self, address: int, size: int) -> Value:
@@ -59,10 +49,11 @@ class _Scout(LoneWarp):
     def decide(self, site: int, condition: Value) -> bool:
         return bool(self.known(site, condition))
 
-    def tma_store(self, lanes: int, number: int, *corner: int) -> list[tuple[int, Shape]]:
-        described = self.program.maps[number]
-        low = [max(c, 0) for c in corner]
-        high = map(min, map(int.__add__, corner, described.box), described.dims)
+    @_HANDLERS.of(ops.TmaStore)
+    def tma_store(self, tensor_map: int, coordinates: tuple[int, ...]) -> list[tuple[int, Shape]]:
+        described = self.program.maps[tensor_map]
+        low = [max(c, 0) for c in coordinates]
+        high = map(min, map(int.__add__, coordinates, described.box), described.dims)
         extents = tuple(map(int.__sub__, high, low))
         if min(extents) <= 0:
             return []
@@ -72,13 +63,15 @@ class _Scout(LoneWarp):
             (base + sum(map(int.__mul__, low[1:], described.strides)), _box(described, extents))
         ]
 
-    def bulk_store(self, lanes: int, address: int, size: int) -> list[tuple[int, Shape]]:
-        return [(address, ((0,), size))]
+    @_HANDLERS.of(ops.BulkStore)
+    def bulk_store(self, to: int, size: int) -> list[tuple[int, Shape]]:
+        return [(to, ((0,), size))]
 
-    def store(self, lanes: int, width: int, *addresses: Value) -> list[tuple[int, Shape]]:
-        lane = first_lane(lanes)
+    @_HANDLERS.of(ops.Store)
+    def store(self, width: int, addresses: tuple[Value, ...]) -> list[tuple[int, Shape]]:
+        lane = first_lane(self.lanes)
         return [
-            (base + pattern.offsets[lane], _lanes(pattern, lanes, width))
+            (base + pattern.offsets[lane], _lanes(pattern, self.lanes, width))
             for base, pattern in map(parts_of, addresses)
         ]
 
@@ -105,54 +98,36 @@ def _may_be_global(expr: Expr, pointers: set[int]) -> bool:
     return any(_may_be_global(arg, pointers) for arg in expr.args)
 
 
-def _without_sources(block: Block) -> Block:
-    return tuple(
-        Op(s.site, s.name, s.args[1:])
-        if isinstance(s, Op) and s.name in _COPIES
-        else with_blocks(s, [_without_sources(inner) for inner in blocks_of(s)])
-        for s in block
-    )
-
-
-def survey_stores(program: Program) -> Stores | None:
+def list_stores(program: Program) -> Stores | None:
     """None if the grid is too large for that, or if data or other warps steer its stores."""
     pointers = spread(program.body, lambda s, known: _may_be_global(s.value, known))
 
-    def is_global_store(s: Op | Work) -> bool:
-        if not isinstance(s, Op) or s.name != "store":
-            return isinstance(s, Op) and s.name in _COPIES
-        return any(_may_be_global(address, pointers) for address in s.args[1:])
+    def is_global(op: Op) -> bool:
+        return not op.per_lane or any(
+            _may_be_global(a, pointers) for a in op.operand(op.writes.gmem)
+        )
 
-    body = slice_block(_without_sources(program.body), is_global_store, keep_whiles=False)
     try:
-        return _walk_grid(program, body)
+        return _walk_grid(program, DryRun(program, _HANDLERS, is_global))
     except (NeedsData, KernelFault):
         return None
 
 
-def _walk_grid(program: Program, body: Block) -> Stores | None:
-    handlers = {name: getattr(_Scout, name) for name in (*_COPIES, "store")}
-    code, size = compile_block(body, program.array_sizes, handlers), math.prod(program.cluster)
-    storers = [
-        (rank, warp)
-        for rank, warp in product(range(size), range(math.ceil(program.threads / 32)))
-        if any(isinstance(s, Op) for s in walk(unroll(body, {"rank": rank, "warp": warp})))
-    ]
-    clusters = math.prod(program.grid) // size
+def _walk_grid(program: Program, dry_run: DryRun) -> Stores | None:
+    storers, clusters = dry_run.busy_warps, program.clusters
     starts: dict[tuple[int, int, int], tuple[Shape, list[int]]] = {}
     counts: Counter[int] = Counter()
     furthest, steps, stretches = (0, 0), clusters * len(storers), 0
     for cluster in range(clusters if storers else 0):
         blocks = blocks_of_cluster(program, cluster)
         for rank, warp in storers:
-            scout = _Scout(program, blocks[rank], rank, warp, never)
-            for handler, site, lanes, args in code(scout):
-                for address, shape in handler(scout, lanes, *args):
+            storer = _Storer(program, blocks[rank], rank, warp, never)
+            for written in dry_run.steps(storer):
+                for address, shape in written:
                     tensor, offset = divmod(address, 1 << TENSOR_SHIFT)
                     if tensor:
-                        starts.setdefault((tensor - 1, site, id(shape)), (shape, []))[1].append(
-                            offset
-                        )
+                        key = tensor - 1, storer.site, id(shape)
+                        starts.setdefault(key, (shape, []))[1].append(offset)
                         furthest = max(furthest, (offset, cluster))
                         stretches += len(shape[0])
                     counts[cluster] += 1

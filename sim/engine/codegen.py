@@ -12,52 +12,41 @@ from typing import Any
 from warpsight.sim.engine.context import Context
 from warpsight.sim.engine.divergence import Divergence
 from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import TENSOR_DATA
 from warpsight.sim.engine.lanes import lanewise
 from warpsight.sim.errors import InputError
+from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts, variables
 from warpsight.sim.ir.operators import CONTEXT, FUNCTIONS, INFIX
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.ops.op import TIMED, Role, names_of
 from warpsight.sim.ir.program import (
-    Apply,
     Assign,
     Block,
-    Expr,
     For,
     If,
     Jump,
-    Op,
-    Ref,
     Statement,
     While,
     Work,
     blocks_of,
     inputs_of,
     jumps,
-    parts,
-    variables,
     walk,
     written,
 )
 
 Request = tuple[Callable[..., Any], int, int, tuple[Any, ...]]  # handler, site, lanes, arguments
 WarpCode = Callable[[Context], Iterator[Request]]
-# These take each lane's own address or value. Every other Op is issued once for each distinct
-# set of arguments among its lanes.
-PER_LANE = {"load", "store", "load_matrix", "store_matrix", "poke"}
-PER_LANE |= {"poll", "copy", "atomic", "update"}
-_MAY_BE_DATA = {("poke", 1), ("update", 1)}  # these arguments may be unknown
-# No other warp can change what these do, so the model need not stop to put them in order.
-PRIVATE = {"other", "fence", "fence_proxy", "fence_before_sync", "fence_after_sync", "fence_wgmma"}
-PRIVATE |= {"store_commit", "store_wait", "tmem_load_wait", "tmem_store_wait", "mma_commit"}
-PRIVATE |= {"wgmma_commit", "wgmma_wait", "copy_commit", "copy_wait"}
 
 
 def compile_block(
     body: Block,
     array_sizes: Mapping[int, int],
-    handlers: Mapping[str, Callable[..., Any]],
+    handlers: Handlers,
     price: Callable[[Work], object] | None = None,
 ) -> WarpCode:
-    """`price` gives a Work's argument for the handler "work", or an int: cycles to just add."""
+    """`price` gives a Work's argument for its handler, or an int: cycles to just add."""
     writer = _Writer(body, handlers, price)
     with writer.under("def run(w):"):
         writer.line("thread, warp, rank, block = w.thread, w.index, w.rank, w.block_index")
@@ -90,7 +79,7 @@ def _is_regular(loop: For) -> bool:
     for s in walk(loop.body):
         read = variables(*inputs_of(s))
         if any(
-            isinstance(part, Apply) and part.op == "peek" and part.unit == "shared"
+            isinstance(part, Apply) and part.op == "read" and part.unit == "shared"
             for part in parts(*inputs_of(s))
         ):
             return False  # each trip may be told something else
@@ -105,13 +94,13 @@ class _Writer:
     def __init__(
         self,
         body: Block,
-        handlers: Mapping[str, Callable[..., Any]],
+        handlers: Handlers,
         price: Callable[[Work], object] | None,
     ) -> None:
         self.lines: list[str] = []
         self.sites: list[int] = []  # of each line
         self.site = -1
-        self.previous = ""  # the last Op in this stretch of straight code
+        self.previous: type | None = None  # the last Op in this stretch of straight code
         self.depth = self.loops = 0
         self.once: dict[Expr, str] = {}
         self.names: dict[str, Any] = {"data": TENSOR_DATA}
@@ -127,9 +116,9 @@ class _Writer:
         self.line(header)
         self.depth += 1
         self.line("pass")
-        self.previous = ""
+        self.previous = None
         yield
-        self.previous = ""
+        self.previous = None
         self.depth -= 1
 
     def name(self, value: object) -> str:
@@ -146,6 +135,8 @@ class _Writer:
             return f"({e:d})" if e < 0 else f"{e:d}"
         if isinstance(e, Ref):
             return f"v{e.var:d}" if e.index is None else f"v{e.var:d}[{self.one(e.index)}]"
+        if isinstance(e, Data):
+            return "data"
         assert isinstance(e, Apply)
         if self.loops and e.args and self.facts.is_fixed(e):  # so work it out only once
             loops, self.loops = self.loops, 0
@@ -160,7 +151,7 @@ class _Writer:
         if e.op in FUNCTIONS:
             function = FUNCTIONS[e.op] if self.is_plain(e) else partial(lanewise, FUNCTIONS[e.op])
             return f"{self.name(function)}({', '.join(args)})"
-        if e.op in ("thread", "warp", "rank", "data"):
+        if e.op in ("thread", "warp", "rank"):
             return e.op
         assert e.op in CONTEXT
         return f"block[{args[0]}]" if e.op == "block" else f"w.{e.op}({', '.join(['m', *args])})"
@@ -194,7 +185,7 @@ class _Writer:
                 if isinstance(cost, int):
                     self.line(f"w.now += {cost}")
                 else:
-                    work = self.name(self.handlers["work"])
+                    work = self.name(self.handlers[Work].function)
                     self.line(f"yield {work}, {s.site}, m, {self.name((cost,))}")
             case If():
                 self.branch(s, gone)
@@ -206,25 +197,42 @@ class _Writer:
                 self.line("m = 0")
 
     def op(self, op: Op) -> None:
-        handler = self.name(self.handlers[op.name])
-        args = [self.expr(arg) for arg in op.args]
-        if op.name not in PER_LANE and any(map(self.facts.varies, op.args)):
-            with self.under(f"for lanes, args in w.groups({op.site}, m, {', '.join(args)}):"):
-                self.line(f"yield {handler}, {op.site}, lanes, args")
+        function, names = self.handlers[type(op)]
+        handler = self.name(function)
+        if not op.per_lane and any(map(self.facts.varies, inputs_of(op))):
+            values = {e: f"a{i}" for i, e in enumerate(dict.fromkeys(inputs_of(op)))}
+            groups = f"w.groups({op.site}, m, {', '.join(map(self.expr, values))})"
+            with self.under(f"for lanes, ({', '.join(values.values())},) in {groups}:"):
+                listed = self.arguments(op, names, lambda e, _: values[e])
+                self.line(f"yield {handler}, {op.site}, lanes, ({listed})")
             return
-        for position, arg in enumerate(op.args):
-            if self.facts.may_be_unknown(arg) and (op.name, position) not in _MAY_BE_DATA:
-                args[position] = f"w.known({op.site}, {args[position]})"
-        listed = "".join(f"{arg}, " for arg in args)
+        listed = self.arguments(op, names, self.operand)
         request = f"yield {handler}, {op.site}, m, ({listed})"
-        # A stage's copies go out back to back, so the first one's turn does for them all.
-        if self.price and (op.name in PRIVATE or op.name == self.previous == "tma_load"):
+        if self.price and (op.private or (op.bursts and type(op) is self.previous)):
             # A warp that is blocked runs only to look ahead, and must carry nothing out.
             self.line(f"if w.blocked_on: {request}")
             self.line(f"else: w.site, w.lanes = {op.site}, m; {handler}(w, {listed})")
         else:
             self.line(request)
-        self.previous = op.name
+        self.previous = type(op)
+
+    def arguments(self, op: Op, names: tuple[str, ...], text: Callable[[Expr, bool], str]) -> str:
+        """The operands that a handler names. `text` is told if one may be unknown."""
+        listed = ""
+        for name in names:
+            value = getattr(op, name)
+            if name not in names_of(type(op), *TIMED):
+                listed += f"{value:d}, " if isinstance(value, int) else f"{self.name(value)}, "
+            elif isinstance(value, tuple):
+                listed += f"({''.join(f'{text(e, False)}, ' for e in value)}), "
+            else:
+                listed += f"{text(value, name in names_of(type(op), Role.STORED))}, "
+        return listed
+
+    def operand(self, e: Expr, may_be_data: bool) -> str:
+        if may_be_data or not self.facts.may_be_unknown(e):
+            return self.expr(e)
+        return f"w.known({self.site}, {self.expr(e)})"
 
     def test(self, s: If | While) -> str:
         condition = self.expr(s.condition)

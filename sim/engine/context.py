@@ -21,8 +21,10 @@ from warpsight.sim.engine.lanes import (
     lanewise,
     true_lanes,
 )
+from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
-from warpsight.sim.ir.program import TENSOR_SHIFT, Program
+from warpsight.sim.ir.program import Program
+from warpsight.sim.tables import NONE
 
 # Decides a branch on tensor data, from the block, the warp, the site and its occurrence there.
 Branches = Callable[[int, int, int, int], bool]
@@ -64,6 +66,7 @@ class Context:
         self.rank, self.index = rank, index
         self.thread = _LANE_NUMBERS + 32 * index
         self.all_lanes = (1 << min(32, program.threads - 32 * index)) - 1
+        self.site, self.lanes = NONE, self.all_lanes  # of the operation in hand
         self._occurrences: Counter[int] | None = None
         self.guesses = 0  # branches on data so far
 
@@ -84,12 +87,17 @@ class Context:
     def cancelled(self, mask: int, answer: Value, field: int) -> Value:
         return answer >> 32 * field & ALL_LANES
 
-    def reduce(self, mask: int, value: Value, how: int) -> Value:
+    def reduce(self, mask: int, value: Value, operation: int, members: Value) -> Value:
         if isinstance(value, Opaque):
             return value
-        return reduce(list(COMBINE.values())[how], (in_lane(value, i) for i in active(mask)))
+        combine, values = list(COMBINE.values())[operation], each_lane(value)
 
-    def peek(self, mask: int, address: Value, size: int = 4) -> Value:
+        def over(lanes: int) -> int:
+            return reduce(combine, [values[lane] for lane in active(lanes & mask)] or [0])
+
+        return over(members) if isinstance(members, int) else lanewise(over, members)
+
+    def read(self, mask: int, address: Value, size: int = 4) -> Value:
         if not isinstance(address, Lanes):
             return address if isinstance(address, Opaque) else self._integer_at(address, size)
         addresses = each_lane(address)

@@ -4,29 +4,25 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import count
 
+from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts, variables
 from warpsight.sim.ir.operators import CONTEXT, UNCHANGING
+from warpsight.sim.ir.ops import IntegerWrite, Op
 from warpsight.sim.ir.program import (
-    Apply,
     Assign,
     Block,
-    Expr,
     For,
     If,
     Jump,
-    Op,
-    Ref,
     Statement,
     blocks_of,
     inputs_of,
-    parts,
-    variables,
+    operations,
     walk,
 )
 from warpsight.sim.ir.slicing import gather, spread
 
 Scope = tuple[Statement, ...]  # the branches and loops around a statement, outermost first
-_MAY_BE_UNKNOWN = ("peek", "replaced", "phase_done", "data")
-_VALUES = ("poke", "update")  # these operations can do without knowing what they write
+_MAY_BE_UNKNOWN = ("read", "replaced", "phase_done")
 
 
 def _scoped(block: Block, scope: Scope = ()) -> Iterator[tuple[Statement, Scope]]:
@@ -43,7 +39,7 @@ def _loads_behind(body: Block) -> dict[int, int]:
     numbers = count()
 
     def sources(s: Assign) -> tuple[int, set[int]]:
-        loads = any(isinstance(part, Apply) and part.op == "peek" for part in parts(s.value))
+        loads = any(isinstance(part, Apply) and part.op == "read" for part in parts(s.value))
         return (1 << next(numbers), set()) if loads else (0, variables(s.value))
 
     return gather(body, sources)
@@ -106,7 +102,11 @@ class Divergence:
                 return expr.var in self.varying
             case Apply(op="shuffle", args=(value, source)):
                 return self.varies(value) and self.varies(source)
-            case Apply() if expr.op not in ("ballot", "reduce"):
+            case Apply(op="reduce", args=(_, _, members)):
+                return self.varies(members)
+            case Data():
+                return any(map(self.varies, expr.args))
+            case Apply() if expr.op != "ballot":
                 return CONTEXT.get(expr.op, False) or any(map(self.varies, expr.args))
         return False
 
@@ -121,8 +121,8 @@ class Divergence:
 
     def can_be_guessed(self, branch: If) -> bool:
         """Not if the value that it tests is also an address in it: only one side could run."""
-        inside = (s for s in walk((branch,)) if isinstance(s, Op) and s.name not in _VALUES)
-        used = variables(*(arg for op in inside for arg in op.args))
+        inside = (op for op in operations((branch,), Op) if not isinstance(op, IntegerWrite))
+        used = variables(*(arg for op in inside for arg in inputs_of(op)))
         tested = variables(branch.condition)
         return not any(self._loads[a] & self._loads[b] for a in tested for b in used)
 
@@ -134,6 +134,6 @@ class Divergence:
         return any(
             part.var in unknown
             if isinstance(part, Ref)
-            else isinstance(part, Apply) and part.op in _MAY_BE_UNKNOWN
+            else not isinstance(part, Apply) or part.op in _MAY_BE_UNKNOWN
             for part in parts(expr)
         )

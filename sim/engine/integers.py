@@ -3,7 +3,8 @@
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.lanes import Opaque, Value
-from warpsight.sim.ir.program import TENSOR_SHIFT, Program
+from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.program import Program
 
 TENSOR_DATA = Opaque()
 

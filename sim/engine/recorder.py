@@ -58,6 +58,10 @@ class Recorder:
         self._footprints: dict[Hashable, int] = {}
         self._patterns: dict[tuple[Pattern, int], int] = {}
 
+    @property
+    def next_span(self) -> int:
+        return self.spans.count
+
     def footprint(self, ranges_of: Callable[..., Iterable[Range]], *args: Hashable) -> int:
         """The number of the footprint `ranges_of(*args)`, which is only worked out once."""
         key = (ranges_of, args)

@@ -1,12 +1,16 @@
 """Arrays that a user gives for the integer tensors which steer a kernel."""
 
+import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsight.sim.errors import InputError
+from warpsight.sim.dtypes import is_float
+from warpsight.sim.errors import InputError, unknown
+from warpsight.sim.launch import Tensor
 
 MAX_ELEMENTS = 1 << 24  # a Program holds them as Python integers
 
@@ -32,3 +36,16 @@ def read_array(name: str, value: Any) -> NDArray[Any]:
     if array.size > MAX_ELEMENTS:
         raise InputError(f"{name} has {array.size:,} elements; the limit is {MAX_ELEMENTS:,}.")
     return array
+
+
+def checked_arrays(given: Mapping[str, Any], tensors: dict[str, Tensor]) -> dict[str, Any]:
+    arrays = {name: read_array(name, array) for name, array in given.items()}
+    for name, array in arrays.items():
+        if name not in tensors:
+            raise unknown("tensor in Launch.arrays:", name, tensors)
+        shape, dtype = tensors[name].shape, tensors[name].dtype
+        if is_float(dtype):
+            raise InputError(f"{name} is a tensor of {dtype}, and only integers steer a kernel.")
+        if shape and math.prod(shape) != array.size:
+            raise InputError(f"{name} has the shape {shape}, and its array has {array.shape}.")
+    return arrays

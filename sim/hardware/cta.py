@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from warpsight.sim.engine.context import blocks_of_cluster
 from warpsight.sim.engine.faults import KernelFault
@@ -12,7 +11,8 @@ from warpsight.sim.engine.lanes import active
 from warpsight.sim.engine.warp import Warp
 from warpsight.sim.hardware.mbarrier import Mbarrier
 from warpsight.sim.hardware.named_barrier import NamedBarrier
-from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT
+from warpsight.sim.hardware.resident_warp import ResidentWarp
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
 from warpsight.sim.tables import BarrierKind
 
 if TYPE_CHECKING:
@@ -42,11 +42,10 @@ class Cta:
         self.rank, self.block = rank, block
         self.row = self.machine.record.ctas.add(block, rank, self.sm.number, start, start)
         self.shared = Integers()  # those in its shared memory
-        # A ring repeats a few instructions, so each unit decodes one only the first time.
-        self.decoded: dict[tuple[object, ...], Any] = {}
+        self._told: dict[tuple[int, int, int], list[Mbarrier]] = {}  # a ring repeats a few
         self.named_barriers: dict[int, NamedBarrier] = {}
-        self.living = math.ceil(self.machine.program.threads / 32)
-        self.warps = [Warp(self, index, start) for index in range(self.living)]
+        self.living = self.machine.program.warps
+        self.warps = [ResidentWarp(self, index, start) for index in range(self.living)]
 
     def peer(self, address: int) -> Cta:
         """The CTA whose shared memory holds an address."""
@@ -66,13 +65,13 @@ class Cta:
 
         With cta_group::2, both CTAs of a pair tell the one whose rank has the address's parity.
         """
-        key = ("barriers", address, multicast, cta_group)
-        if key not in self.decoded:
+        key = address, multicast, cta_group
+        if key not in self._told:
             pair, own = cta_group - 1, address >> RANK_SHIFT
             ranks = [rank & ~pair | own & pair for rank in active(multicast)] or [own]
             offset = address & OFFSET_MASK
-            self.decoded[key] = [self.mbarrier(rank << RANK_SHIFT | offset) for rank in ranks]
-        return self.decoded[key]
+            self._told[key] = [self.mbarrier(rank << RANK_SHIFT | offset) for rank in ranks]
+        return self._told[key]
 
     def named_barrier(self, number: int) -> NamedBarrier:
         if number not in self.named_barriers:

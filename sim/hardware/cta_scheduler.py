@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 
 from warpsight.sim.engine.context import block_index, blocks_of_cluster
 from warpsight.sim.engine.recorder import Range
+from warpsight.sim.engine.warp import Warp
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.cta import Cluster, Cta
 from warpsight.sim.hardware.tma import NO_TILE
-from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, Op, Program, walk
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
+from warpsight.sim.ir.ops import Tcgen05Alloc
+from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.tables import NONE, Action, Cause, Space
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
     from warpsight.sim.hardware.machine import Machine
     from warpsight.sim.hardware.sm import Sm
 
@@ -39,7 +41,7 @@ def _answer_ranges(ranks: tuple[int, ...], offset: int) -> list[Range]:
 
 def with_start_costs(program: Program, gpu: GpuFile) -> GpuFile:
     """The GPU as this kernel finds it: a CTA that uses TMEM takes longer to start."""
-    if not any(isinstance(s, Op) and s.name == "tmem_alloc" for s in walk(program.body)):
+    if not contains(program.body, Tcgen05Alloc):
         return gpu
     extras = {"cold_start": "tmem_cold_start", "cta_replacement": "tmem_cta_replacement"}
     return gpu.with_values({name: gpu[name] + gpu[extra] for name, extra in extras.items()})
@@ -47,7 +49,7 @@ def with_start_costs(program: Program, gpu: GpuFile) -> GpuFile:
 
 class CtaScheduler:
     def __init__(self, machine: Machine, clusters: Iterable[int]) -> None:
-        self.machine = machine
+        self.machine, self.record = machine, machine.record
         self.unstarted = deque(clusters)
         self.running: dict[Cluster, None] = {}  # a set that keeps its order
         self.assignments: list[Assignment] = []
@@ -73,21 +75,23 @@ class CtaScheduler:
                 if stall:
                     warp.spend(Action.START_UP, stall)
 
-    def try_cancel(self, warp: Warp, answer_at: int, signalled: int, multicast: int) -> None:
+    def try_cancel(
+        self, warp: Warp, asker: Cta, answer_at: int, signalled: int, multicast: bool
+    ) -> None:
         """Take a cluster that has not started, if there is one. The answer comes like a copy."""
-        machine, cluster, answer = self.machine, warp.cta.cluster, 0
+        machine, cluster, answer = self.machine, asker.cluster, 0
         if self.unstarted:
             index = self.unstarted.popleft()
             self.assignments.append(Assignment(index, cluster, warp.now, stolen=True))
             x, y, z = block_index(machine.program, blocks_of_cluster(machine.program, index)[0])
             answer = x | y << 32 | z << 64 | 1 << 96
-        ctas = cluster.ctas if multicast else [warp.cta]
-        span, end = warp.next_span, warp.now + machine.gpu.whole("clc_latency")
+        ctas = cluster.ctas if multicast else [asker]
+        span, end = self.record.next_span, warp.now + machine.gpu.whole("clc_latency")
         ranks = tuple(cta.rank for cta in ctas)
-        place = warp.record.footprint(_answer_ranges, ranks, answer_at & OFFSET_MASK)
-        barrier = warp.cta.mbarrier(signalled).row
-        op = warp.record.ops.add(
-            span, Action.CLC_QUERY, warp.sm.number, warp.now, warp.now, end, end, NONE, place,
+        place = self.record.footprint(_answer_ranges, ranks, answer_at & OFFSET_MASK)
+        barrier = asker.mbarrier(signalled).row
+        op = self.record.ops.add(
+            span, Action.CLC_QUERY, asker.sm.number, warp.now, warp.now, end, end, NONE, place,
             barrier, ANSWER_BYTES, 0, 0, 0, NONE, NONE, *NO_TILE,
         )  # fmt: skip
 

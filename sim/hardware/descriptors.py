@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from warpsight.sim.engine.recorder import Range
-from warpsight.sim.ir.program import WEIGHT_STATIONARY
 from warpsight.sim.tables import Space
 
 K_BYTES = 32  # one instruction's extent along K, whatever the data type
@@ -19,19 +18,41 @@ class MmaShape(NamedTuple):
     n: int
     transposed_a: int
     transposed_b: int
-    weight_stationary: bool
 
 
 def shape_of(instruction: int) -> MmaShape:
     m, n = (instruction >> 24 & 31) * 16, (instruction >> 17 & 63) * 8
-    return MmaShape(
-        m, n, instruction >> 15 & 1, instruction >> 16 & 1, instruction >= WEIGHT_STATIONARY
-    )
+    return MmaShape(m, n, instruction >> 15 & 1, instruction >> 16 & 1)
 
 
-def fills_lanes(shape: MmaShape, ctas: int) -> bool:
-    """Whether fewer than 128 rows are folded over all lanes. If not, the others idle."""
-    return ctas == 2 or shape.weight_stationary
+class Tcgen05Form(NamedTuple):
+    """The operands of some fused tcgen05.mma, as a warp has worked them out."""
+
+    cta_group: int
+    k: int
+    a_in_tmem: bool
+    weight_stationary: bool
+    instruction: int
+    d: int
+    a: tuple[int, ...]
+    b: tuple[int, ...]
+    accumulates: int  # the first of them
+
+    @property
+    def fills_lanes(self) -> bool:
+        """Whether fewer than 128 rows are folded over all lanes. If not, the others idle."""
+        return self.cta_group == 2 or self.weight_stationary
+
+
+class WgmmaForm(NamedTuple):
+    n: int
+    k: int
+    a_in_registers: bool
+    transpose_a: bool
+    transpose_b: bool
+    a: tuple[int, ...]
+    b: tuple[int, ...]
+    accumulates: int
 
 
 def operand_bytes(
@@ -73,37 +94,32 @@ def _reads(
     return [Range(rank, Space.SHARED, False, low, high) for low, high in merged(spans)]
 
 
-def tcgen05_ranges(
-    rank: int, ctas: int, k: int, a_in_tmem: int, instruction: int, d: int, steps: tuple[int, ...]
-) -> list[Range]:
-    """One CTA's part of fused MMAs: A, then B, then the accumulator.
-
-    `steps` holds A, B and the accumulate flag of each.
-    """
-    shape = shape_of(instruction)
-    rows = shape.m // ctas
-    if a_in_tmem:
-        columns = merged((a & 0xFFFF, (a & 0xFFFF) + K_BYTES // 4) for a in steps[0::3])
+def tcgen05_ranges(rank: int, form: Tcgen05Form) -> list[Range]:
+    """One CTA's part of fused MMAs: A, then B, then the accumulator."""
+    shape, column = shape_of(form.instruction), form.d & 0xFFFF
+    rows = shape.m // form.cta_group
+    if form.a_in_tmem:
+        columns = merged((a & 0xFFFF, (a & 0xFFFF) + K_BYTES // 4) for a in form.a)
         a = [Range(rank, Space.TMEM, False, low, high, 0, 128) for low, high in columns]
     else:
-        a = _reads(rank, steps[0::3], rows, k, shape.transposed_a)
-    b = _reads(rank, steps[1::3], shape.n // ctas, k, shape.transposed_b)
-    width = shape.n * rows // 128 if fills_lanes(shape, ctas) else shape.n
-    return [*a, *b, Range(rank, Space.TMEM, True, d & 0xFFFF, (d & 0xFFFF) + width, 0, 128)]
+        a = _reads(rank, form.a, rows, form.k, shape.transposed_a)
+    b = _reads(rank, form.b, shape.n // form.cta_group, form.k, shape.transposed_b)
+    width = shape.n * rows // 128 if form.fills_lanes else shape.n
+    return [*a, *b, Range(rank, Space.TMEM, True, column, column + width, 0, 128)]
 
 
-def copy_ranges(rank: int, rows: int, size: int, steps: tuple[int, ...]) -> list[Range]:
-    """Fused tcgen05.cp of `size` bytes a row. `steps` holds the TMEM address and source of each."""
-    spans = (span for d in steps[1::2] for span in operand_bytes(d, rows, 0, 0, size))
-    columns = merged((to & 0xFFFF, (to & 0xFFFF) + size // 4) for to in steps[0::2])
+def copy_ranges(
+    rank: int, rows: int, size: int, to: tuple[int, ...], sources: tuple[int, ...]
+) -> list[Range]:
+    """Fused tcgen05.cp of `size` bytes a row."""
+    spans = (span for source in sources for span in operand_bytes(source, rows, 0, 0, size))
+    columns = merged((each & 0xFFFF, (each & 0xFFFF) + size // 4) for each in to)
     return [
         *(Range(rank, Space.SHARED, False, low, high) for low, high in merged(spans)),
         *(Range(rank, Space.TMEM, True, low, high, 0, 128) for low, high in columns),
     ]
 
 
-def wgmma_ranges(
-    rank: int, n: int, k: int, a_in_registers: int, flip_a: int, flip_b: int, steps: tuple[int, ...]
-) -> list[Range]:
-    a = [] if a_in_registers else _reads(rank, steps[0::3], 64, k, flip_a)
-    return a + _reads(rank, steps[1::3], n, k, flip_b)
+def wgmma_ranges(rank: int, form: WgmmaForm) -> list[Range]:
+    a = [] if form.a_in_registers else _reads(rank, form.a, 64, form.k, form.transpose_a)
+    return a + _reads(rank, form.b, form.n, form.k, form.transpose_b)

@@ -1,55 +1,51 @@
-"""What each Op of a Program does: its handler takes the warp, then the Op's arguments.
+"""What each operation does on the hardware. A handler takes the warp, then operands by name.
 
-Those of a thread's own accesses to memory are in `thread_operations.py`.
+Those of a thread's own accesses to memory are in `thread_handlers.py`.
 """
 
-from collections.abc import Callable
-
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.recorder import Range
-from warpsight.sim.engine.warp import Warp
+from warpsight.sim.hardware.descriptors import Tcgen05Form, WgmmaForm
+from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import Demand
-from warpsight.sim.ir.program import RANK_SHIFT
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import RANK_SHIFT
+from warpsight.sim.ir.program import Work
 from warpsight.sim.tables import NONE, Action, Cause, Space
 
-HANDLERS: dict[str, Callable[..., None]] = {}
+HANDLERS = Handlers()
+handles = HANDLERS.of
+Ints = tuple[int, ...]
 _WAITS_FOR = {"tmem": Cause.TMEM, "mma": Cause.TENSOR_CORE}
 
 
-def operation(handler: Callable[..., None]) -> Callable[..., None]:
-    HANDLERS[handler.__name__] = handler
-    return handler
+def _only_issues(action: Action, *kinds: type[ops.Op]) -> None:
+    handles(*kinds)(lambda warp: warp.spend(action, warp.machine.issue))
 
 
-def _only_issues(action: Action) -> Callable[[Warp], None]:
-    return lambda warp: warp.spend(action, warp.machine.issue)
+_only_issues(Action.OTHER, ops.Hint, ops.WarpSync, ops.Assert, ops.Tcgen05Relinquish)
+_only_issues(Action.FENCE, ops.Fence)
+_only_issues(Action.FENCE_BEFORE_SYNC, ops.Tcgen05FenceBefore)
+_only_issues(Action.FENCE_AFTER_SYNC, ops.Tcgen05FenceAfter)
+_only_issues(Action.FENCE_WGMMA, ops.WgmmaFence)
 
 
-HANDLERS |= {
-    "other": _only_issues(Action.OTHER),
-    "fence": _only_issues(Action.FENCE),
-    "fence_before_sync": _only_issues(Action.FENCE_BEFORE_SYNC),
-    "fence_after_sync": _only_issues(Action.FENCE_AFTER_SYNC),
-    "fence_wgmma": _only_issues(Action.FENCE_WGMMA),
-}
-
-
-@operation
-def work(warp: Warp, demand: Demand) -> None:
+@handles(Work)
+def work(warp: ResidentWarp, demand: Demand) -> None:
+    results = warp.scoreboard.results
     for space in demand.needs:
-        cause = _WAITS_FOR.get(space, Cause.MEMORY)
-        warp.stall(Action.COMPUTE, cause, *warp.loaded[space])
+        warp.stall(Action.COMPUTE, _WAITS_FOR.get(space, Cause.MEMORY), *results[space])
     if demand.pipes:
-        used = warp.loaded["tmem"][1] if "tmem" in demand.needs else NONE
+        used = results["tmem"][1] if "tmem" in demand.needs else NONE
         cycles, cores = warp.scheduler.run(demand, warp.now) - warp.now, warp.sm.tensor_cores
         core = cores[warp.index % len(cores)]
         if core.free_at > warp.now:
-            slowed = min(cycles, (core.free_at - warp.now) / (1 + core.interference))
-            cycles += round(slowed * core.interference)
+            cycles += core.interference(cycles, warp.now)
         warp.spend(Action.COMPUTE, cycles, op=used)
 
 
-@operation
-def fence_proxy(warp: Warp) -> None:
+@handles(ops.FenceProxy)
+def fence_proxy(warp: ResidentWarp) -> None:
     warp.spend(Action.FENCE_PROXY, warp.machine.barrier_costs.proxy_fence)
 
 
@@ -57,231 +53,269 @@ def _registers(count: int) -> list[Range]:
     return [Range(NONE, Space.REGISTERS, True, 0, count)]
 
 
-@operation
-def set_registers(warp: Warp, count: int) -> None:
-    place = warp.record.footprint(_registers, count)
+@handles(ops.SetMaxNReg)
+def setmaxnreg(warp: ResidentWarp, registers: int) -> None:
+    place = warp.machine.record.footprint(_registers, registers)
     warp.spend(Action.OTHER, warp.machine.issue, footprint=place)
 
 
-@operation
-def sleep(warp: Warp, nanoseconds: int) -> None:
+@handles(ops.NanoSleep)
+def nanosleep(warp: ResidentWarp, nanoseconds: int) -> None:
     warp.spend(Action.OTHER, round(nanoseconds * warp.machine.gpu["clock_max"] / 1000))
 
 
 # Barriers
 
 
-@operation
-def mbarrier_init(warp: Warp, address: int, count: int) -> None:
-    barrier = warp.cta.mbarrier(address)
-    barrier.init(count, warp.now, warp.next_span)
-    warp.spend(Action.MBARRIER_INIT, warp.machine.issue, barrier.row)
+@handles(ops.MbarrierInit)
+def mbarrier_init(warp: ResidentWarp, barrier: int, count: int) -> None:
+    mbarrier = warp.cta.mbarrier(barrier)
+    mbarrier.init(count, warp.now, warp.machine.record.next_span)
+    warp.spend(Action.MBARRIER_INIT, warp.machine.issue, mbarrier.row)
 
 
-@operation
-def mbarrier_invalidate(warp: Warp, address: int) -> None:
-    barrier = warp.cta.mbarrier(address)
-    barrier.count = 0
-    warp.spend(Action.MBARRIER_INVALIDATE, warp.machine.issue, barrier.row)
+@handles(ops.MbarrierInval)
+def mbarrier_inval(warp: ResidentWarp, barrier: int) -> None:
+    mbarrier = warp.cta.mbarrier(barrier)
+    mbarrier.invalidate()
+    warp.spend(Action.MBARRIER_INVALIDATE, warp.machine.issue, mbarrier.row)
 
 
-@operation
-def mbarrier_arrive(warp: Warp, address: int, count: int, size: int) -> None:
-    """Every active lane expects `size` bytes and then arrives `count` times."""
-    machine, barrier, lanes = warp.machine, warp.cta.mbarrier(address), warp.lanes.bit_count()
-    span, cycle, warp.arrival_parity = warp.record.spans.count, warp.now, barrier.phase & 1
-    warp.spend(Action.MBARRIER_ARRIVE, machine.issue, barrier.row)
-    if address >> RANK_SHIFT == warp.rank:
-        barrier.expect_and_arrive(size * lanes, count * lanes, cycle, span)
+@handles(ops.MbarrierArrive)
+def mbarrier_arrive(warp: ResidentWarp, barrier: int, count: int, size: int) -> None:
+    machine, mbarrier, lanes = warp.machine, warp.cta.mbarrier(barrier), warp.lanes.bit_count()
+    span, cycle, warp.arrival_parity = machine.record.spans.count, warp.now, mbarrier.phase & 1
+    warp.spend(Action.MBARRIER_ARRIVE, machine.issue, mbarrier.row)
+    size, count = size * lanes, count * lanes
+    if barrier >> RANK_SHIFT == warp.rank:
+        mbarrier.expect_and_arrive(size, count, cycle, span)
     else:
         cycle += machine.barrier_costs.remote
-        machine.queue.at(cycle, barrier.expect_and_arrive, size * lanes, count * lanes, cycle, span)
+        machine.queue.at(cycle, mbarrier.expect_and_arrive, size, count, cycle, span)
 
 
-@operation
-def mbarrier_complete(warp: Warp, address: int, size: int) -> None:
-    """Every active lane reports `size` bytes, in place of a copy that it leaves out."""
-    machine, barrier, span = warp.machine, warp.cta.mbarrier(address), warp.next_span
-    cycle = warp.now + machine.barrier_costs.remote * (address >> RANK_SHIFT != warp.rank)
-    size *= warp.lanes.bit_count()
-    machine.queue.at(cycle, barrier.deliver, size, cycle, span, NONE, Cause.OTHER_WARPS)
-    warp.spend(Action.MBARRIER_ARRIVE, machine.issue, barrier.row)
+@handles(ops.MbarrierCompleteTx)
+def mbarrier_complete_tx(warp: ResidentWarp, barrier: int, size: int) -> None:
+    machine, mbarrier = warp.machine, warp.cta.mbarrier(barrier)
+    cycle = warp.now + machine.barrier_costs.remote * (barrier >> RANK_SHIFT != warp.rank)
+    size, span = size * warp.lanes.bit_count(), machine.record.next_span
+    machine.queue.at(cycle, mbarrier.deliver, size, cycle, span, NONE, Cause.OTHER_WARPS)
+    warp.spend(Action.MBARRIER_ARRIVE, machine.issue, mbarrier.row)
 
 
-@operation
-def look(warp: Warp) -> None:
-    """A try_wait that finds its phase unfinished."""
+@handles(ops.MbarrierTryWait)
+def mbarrier_try_wait(warp: ResidentWarp) -> None:
+    """One that finds its phase unfinished. One that passes has become an MbarrierWait."""
     warp.spend(Action.OTHER, warp.machine.barrier_costs.test)
 
 
-@operation
-def mbarrier_wait(warp: Warp, address: int, parity: int) -> None:
-    warp.cta.mbarrier(address).wait(warp, parity)
+@handles(ops.MbarrierWait)
+def mbarrier_wait(warp: ResidentWarp, barrier: int, parity: int) -> None:
+    warp.cta.mbarrier(barrier).wait(warp, parity)
 
 
-@operation
-def barrier_arrive(warp: Warp, number: int, threads: int) -> None:
-    warp.cta.named_barrier(number).arrive(warp, threads)
+@handles(ops.BarArrive)
+def bar_arrive(warp: ResidentWarp, barrier: int, threads: int) -> None:
+    warp.cta.named_barrier(barrier).arrive(warp, threads)
 
 
-@operation
-def barrier_sync(warp: Warp, number: int, threads: int) -> None:
-    barrier = warp.cta.named_barrier(number)
-    barrier.wait(warp, barrier.arrive(warp, threads))
+@handles(ops.BarSync)
+def bar_sync(warp: ResidentWarp, barrier: int, threads: int) -> None:
+    named = warp.cta.named_barrier(barrier)
+    named.wait(warp, named.arrive(warp, threads))
 
 
-@operation
-def cluster_arrive(warp: Warp) -> None:
+@handles(ops.ClusterArrive)
+def cluster_arrive(warp: ResidentWarp) -> None:
     warp.cluster_phase = warp.cta.cluster.barrier.arrive(warp)
 
 
-@operation
-def cluster_wait(warp: Warp) -> None:
+@handles(ops.ClusterWait)
+def cluster_wait(warp: ResidentWarp) -> None:
     warp.cta.cluster.barrier.wait(warp, warp.cluster_phase)
+
+
+@handles(ops.ClcTryCancel)
+def clc_try_cancel(warp: ResidentWarp, response: int, barrier: int, multicast: int) -> None:
+    for _ in range(warp.lanes.bit_count()):
+        warp.machine.cta_scheduler.try_cancel(warp, warp.cta, response, barrier, bool(multicast))
 
 
 # TMA. Every active lane issues a copy of its own.
 
 
-@operation
+@handles(ops.TmaLoad)
 def tma_load(
-    warp: Warp, to: int, barrier: int, multicast: int, ctas: int, number: int, *at: int
+    warp: ResidentWarp,
+    to: int,
+    barrier: int,
+    multicast: int,
+    cta_group: int,
+    tensor_map: int,
+    coordinates: Ints,
 ) -> None:
-    tiling, told = warp.machine.tilings[number], warp.cta.mbarriers(barrier, multicast, ctas)
-    address, tile = tiling.address(at), (number, *at, *tiling.unused)
+    boxes, told = warp.machine.boxes[tensor_map], warp.cta.mbarriers(barrier, multicast, cta_group)
+    address, tile = boxes.address(coordinates), (tensor_map, *coordinates, *boxes.unused)
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tma.load(warp, to, multicast, told, address, tiling.size, tile)
+        warp.sm.tma.load(warp, to, multicast, told, address, boxes.size, tile)
 
 
-@operation
-def bulk_load(warp: Warp, to: int, barrier: int, multicast: int, source: int, size: int) -> None:
+@handles(ops.BulkLoad)
+def bulk_load(
+    warp: ResidentWarp, to: int, barrier: int, multicast: int, source: int, size: int
+) -> None:
     for _ in range(warp.lanes.bit_count()):
         warp.sm.tma.load(warp, to, multicast, warp.cta.mbarriers(barrier, multicast), source, size)
 
 
-@operation
-def tma_fetch(warp: Warp, number: int, *at: int) -> None:
-    """Bring a tile as far as L2. Nothing waits for it but what queues behind it."""
-    tiling = warp.machine.tilings[number]
-    warp.machine.memory.read(warp.sm.number, tiling.address(at), tiling.size, warp.now, tiling.size)
-    warp.spend(Action.OTHER, warp.machine.issue)
+@handles(ops.TmaPrefetch)
+def tma_prefetch(warp: ResidentWarp, tensor_map: int, coordinates: Ints) -> None:
+    """Nothing waits for it but what queues behind it."""
+    machine, boxes = warp.machine, warp.machine.boxes[tensor_map]
+    address = boxes.address(coordinates)
+    machine.memory.read(warp.sm.number, address, boxes.size, warp.now, boxes.size)
+    warp.spend(Action.OTHER, machine.issue)
 
 
-@operation
-def peer_copy(warp: Warp, to: int, barrier: int, source: int, size: int) -> None:
+@handles(ops.BulkCopyToPeer)
+def bulk_copy_to_peer(warp: ResidentWarp, to: int, barrier: int, source: int, size: int) -> None:
     for _ in range(warp.lanes.bit_count()):
         warp.sm.tma.copy_to_peer(warp, to, warp.cta.mbarrier(barrier), source, size)
 
 
-@operation
-def tma_store(warp: Warp, source: int, number: int, *at: int) -> None:
-    tiling = warp.machine.tilings[number]
+@handles(ops.TmaStore)
+def tma_store(warp: ResidentWarp, source: int, tensor_map: int, coordinates: Ints) -> None:
+    boxes, stores = warp.machine.boxes[tensor_map], warp.scoreboard.bulk_stores
+    address, tile = boxes.address(coordinates), (tensor_map, *coordinates, *boxes.unused)
     for _ in range(warp.lanes.bit_count()):
-        tile = (number, *at, *tiling.unused)
-        warp.sm.tma.store(warp, source, tiling.address(at), tiling.size, tile)
+        stores.latest = warp.sm.tma.store(warp, source, address, boxes.size, tile)
 
 
-@operation
-def bulk_store(warp: Warp, source: int, to: int, size: int) -> None:
+@handles(ops.BulkStore)
+def bulk_store(warp: ResidentWarp, source: int, to: int, size: int) -> None:
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tma.store(warp, source, to, size)
+        warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, to, size)
 
 
-@operation
-def tma_prefetch_map(warp: Warp, number: int) -> None:
-    warp.sm.tma.prefetch_map(number, warp.now)
+@handles(ops.PrefetchTensorMap)
+def prefetch_tensor_map(warp: ResidentWarp, tensor_map: int) -> None:
+    warp.sm.tma.prefetch_map(tensor_map, warp.now)
     warp.spend(Action.OTHER, warp.machine.issue)
 
 
-@operation
-def store_commit(warp: Warp) -> None:
-    warp.store_groups.append(warp.last_store)
+@handles(ops.BulkCommit)
+def bulk_commit(warp: ResidentWarp) -> None:
+    warp.scoreboard.bulk_stores.commit()
     warp.spend(Action.STORE_COMMIT, warp.machine.issue)
 
 
-@operation
-def store_wait(warp: Warp, allowed: int, only_read: int) -> None:
-    """Wait until at most `allowed` groups are unfinished."""
-    groups = warp.store_groups
-    read, written, op = groups[-1 - allowed] if len(groups) > allowed else (0, 0, NONE)
-    warp.await_op(Action.STORE_WAIT, Cause.TMA_STORE, read if only_read else written, op)
+@handles(ops.BulkWait)
+def bulk_wait(warp: ResidentWarp, pending: int, only_read: bool) -> None:
+    """A source has been read before the trip to L2, though after any queue."""
+    written, op = warp.scoreboard.bulk_stores.all_but(pending)
+    until = written - warp.machine.memory.l2_latency if only_read else written
+    warp.wait_for(Action.STORE_WAIT, Cause.TMA_STORE, (until, op))
 
 
 # Tensor cores and TMEM
 
 
-@operation
-def mma(warp: Warp, *args: int) -> None:
+@handles(ops.Tcgen05Mma)
+def tcgen05_mma(
+    warp: ResidentWarp,
+    cta_group: int,
+    k: int,
+    a_in_tmem: bool,
+    weight_stationary: bool,
+    instruction: int,
+    d: int,
+    a: Ints,
+    b: Ints,
+    accumulate: Ints,
+) -> None:
+    core, mmas = warp.sm.tensor_cores[0], warp.scoreboard.mmas
+    form = (cta_group, k, a_in_tmem, weight_stationary, instruction, d, a, b, accumulate[0])
+    batch = core.batches.get(form) or core.plan_tcgen05(warp.cta, Tcgen05Form(*form))
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tensor_cores[0].tcgen05(warp, args)
+        mmas.latest = core.run(warp, batch, mmas.latest)
 
 
-@operation
-def mma_commit(warp: Warp, barrier: int, multicast: int) -> None:
-    warp.sm.tensor_cores[0].commit(warp, barrier, multicast)
-
-
-@operation
-def tmem_copy(warp: Warp, *args: int) -> None:
+@handles(ops.Tcgen05Cp)
+def tcgen05_cp(
+    warp: ResidentWarp, cta_group: int, rows: int, row_bytes: int, to: Ints, sources: Ints
+) -> None:
+    core, mmas = warp.sm.tensor_cores[0], warp.scoreboard.mmas
+    batch = core.plan_copy(warp.cta, cta_group, rows, row_bytes, to, sources)
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tensor_cores[0].copy(warp, args)
+        mmas.latest = core.run(warp, batch, mmas.latest)
 
 
-@operation
-def warp_mma(warp: Warp, n: int, k: int, bits: int, *each: int) -> None:
-    warp.sm.warp_cores[warp.index % 4].mma_sync(warp, n, k, bits, len(each))
+@handles(ops.Tcgen05Commit)
+def tcgen05_commit(warp: ResidentWarp, barrier: int, multicast: int) -> None:
+    told = warp.cta.mbarriers(barrier, multicast)
+    warp.sm.tensor_cores[0].commit(warp, told, warp.scoreboard.mmas.latest)
 
 
-@operation
-def wgmma(warp: Warp, *args: int) -> None:
-    warp.sm.tensor_cores[warp.index % 4].wgmma(warp, args)
+@handles(ops.MmaSync)
+def mma_sync(warp: ResidentWarp, n: int, k: int, bits: int, count: int) -> None:
+    core = warp.sm.warp_cores[warp.index % 4]
+    warp.scoreboard.results["mma"] = core.mma_sync(warp, n, k, bits, count)
 
 
-@operation
-def wgmma_commit(warp: Warp) -> None:
-    warp.mma_groups.append(warp.last_mma)
+@handles(ops.Wgmma)
+def wgmma(
+    warp: ResidentWarp,
+    n: int,
+    k: int,
+    a_in_registers: bool,
+    transpose_a: bool,
+    transpose_b: bool,
+    a: Ints,
+    b: Ints,
+    accumulate: Ints,
+) -> None:
+    core, mmas = warp.sm.tensor_cores[warp.index % 4], warp.scoreboard.mmas
+    form = (n, k, a_in_registers, transpose_a, transpose_b, a, b, accumulate[0])
+    batch = core.batches.get(form) or core.plan_wgmma(warp.rank, WgmmaForm(*form))
+    mmas.latest = core.run(warp, batch, mmas.latest)
+
+
+@handles(ops.WgmmaCommit)
+def wgmma_commit(warp: ResidentWarp) -> None:
+    warp.scoreboard.mmas.commit()
     warp.spend(Action.MMA_COMMIT, warp.machine.issue)
 
 
-@operation
-def wgmma_wait(warp: Warp, allowed: int) -> None:
-    warp.await_groups(Action.MMA_WAIT, Cause.TENSOR_CORE, warp.mma_groups, allowed)
+@handles(ops.WgmmaWait)
+def wgmma_wait(warp: ResidentWarp, pending: int) -> None:
+    warp.wait_for(Action.MMA_WAIT, Cause.TENSOR_CORE, warp.scoreboard.mmas.all_but(pending))
 
 
-@operation
-def tmem_alloc(warp: Warp, result: int, columns: int) -> None:
-    warp.sm.tmem.allocate(warp, result, columns)
+@handles(ops.Tcgen05Alloc)
+def tcgen05_alloc(warp: ResidentWarp, result_at: int, columns: int) -> None:
+    warp.sm.tmem.allocate(warp, warp.cta, result_at, columns)
 
 
-@operation
-def tmem_free(warp: Warp, address: int, columns: int) -> None:
-    warp.sm.tmem.free(warp, address, columns)
+@handles(ops.Tcgen05Dealloc)
+def tcgen05_dealloc(warp: ResidentWarp, address: int, columns: int) -> None:
+    warp.sm.tmem.free(warp, warp.cta, address, columns)
 
 
-@operation
-def tmem_load(warp: Warp, *args: int) -> None:
-    warp.sm.tmem.access(warp, False, *args)
+@handles(ops.Tcgen05Ld)
+def tcgen05_ld(warp: ResidentWarp, rows: int, columns: int, addresses: Ints) -> None:
+    warp.scoreboard.results["tmem"] = warp.sm.tmem.access(warp, False, rows, columns, addresses)
 
 
-@operation
-def tmem_store(warp: Warp, *args: int) -> None:
-    warp.sm.tmem.access(warp, True, *args)
+@handles(ops.Tcgen05St)
+def tcgen05_st(warp: ResidentWarp, rows: int, columns: int, addresses: Ints) -> None:
+    warp.scoreboard.tmem_store = warp.sm.tmem.access(warp, True, rows, columns, addresses)
 
 
-@operation
-def tmem_load_wait(warp: Warp) -> None:
-    warp.await_op(Action.TMEM_LOAD_WAIT, Cause.TMEM, *warp.loaded["tmem"])
+@handles(ops.Tcgen05WaitLd)
+def tcgen05_wait_ld(warp: ResidentWarp) -> None:
+    warp.wait_for(Action.TMEM_LOAD_WAIT, Cause.TMEM, warp.scoreboard.results["tmem"])
 
 
-@operation
-def tmem_store_wait(warp: Warp) -> None:
-    warp.await_op(Action.TMEM_STORE_WAIT, Cause.TMEM, *warp.last_tmem_store)
-
-
-# Cluster launch control
-
-
-@operation
-def clc_query(warp: Warp, answer_at: int, barrier: int, multicast: int) -> None:
-    for _ in range(warp.lanes.bit_count()):
-        warp.machine.cta_scheduler.try_cancel(warp, answer_at, barrier, multicast)
+@handles(ops.Tcgen05WaitSt)
+def tcgen05_wait_st(warp: ResidentWarp) -> None:
+    warp.wait_for(Action.TMEM_STORE_WAIT, Cause.TMEM, warp.scoreboard.tmem_store)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from warpsight.sim.engine.lanes import Pattern, Value, active, first_lane, parts_of
 from warpsight.sim.engine.recorder import Range
+from warpsight.sim.engine.warp import Completion, Warp
 from warpsight.sim.hardware.shared_memory import ROW_BYTES, atomic_wavefronts, wavefronts
 from warpsight.sim.hardware.tma import NO_TILE
-from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
 from warpsight.sim.tables import NONE, Action, Cause, Space
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
     from warpsight.sim.hardware.machine import Machine
 
 SECTOR_BYTES, LINE_BYTES = 32, 128
@@ -68,20 +68,25 @@ class LoadStoreUnit:
         self.l1: dict[int, tuple[int, int]] = {}  # line: (sectors held, when the last arrives)
         self.recent: dict[object, int] = {}  # a shortcut for loads that several warps repeat
 
-    def access(self, warp: Warp, writes: bool, width: int, addresses: tuple[Value, ...]) -> None:
-        """Fused instructions of `width` bytes a lane."""
+    def access(
+        self, warp: Warp, writes: bool, width: int, addresses: tuple[Value, ...]
+    ) -> list[tuple[str, Completion]]:
+        """Fused instructions of `width` bytes a lane. Returns when each space has answered."""
         lane = first_lane(warp.lanes)
         by_tensor: dict[int, list[Access]] = {}
         for base, pattern in map(parts_of, addresses):
             tensor = base + pattern.offsets[lane] >> TENSOR_SHIFT
             by_tensor.setdefault(tensor, []).append((base, pattern))
-        for tensor, accesses in by_tensor.items():
-            if tensor:
-                self._global(warp, writes, width, tensor, accesses)
-            else:
-                self._shared(warp, writes, width, accesses)
+        return [
+            ("global", self._global(warp, writes, width, tensor, accesses))
+            if tensor
+            else ("shared", self._shared(warp, writes, width, accesses))
+            for tensor, accesses in by_tensor.items()
+        ]
 
-    def atomic(self, warp: Warp, width: int, addresses: tuple[Value, ...]) -> None:
+    def atomic(
+        self, warp: Warp, width: int, addresses: tuple[Value, ...]
+    ) -> tuple[str, Completion]:
         """In global memory it goes to L2 as a store does, and the old value comes back.
 
         In shared memory, lanes that want the same word take turns, unlike those of a load.
@@ -89,16 +94,14 @@ class LoadStoreUnit:
         accesses = list(map(parts_of, addresses))
         base, pattern = accesses[0]
         if tensor := base + pattern.offsets[first_lane(warp.lanes)] >> TENSOR_SHIFT:
-            end, op = self._global(warp, True, width, tensor, accesses)
-            warp.loaded["global"] = max(warp.loaded["global"], (end, op))
-            return
+            return "global", self._global(warp, True, width, tensor, accesses)
         passes = sum(atomic_wavefronts(pattern, warp.lanes) for _, pattern in accesses)
         done = self._occupy(passes, warp.now)
-        warp.loaded["shared"] = done + self.latency, NONE
         warp.spend(Action.SHARED_STORE, self.machine.issue * len(accesses))  # atomics do not race
         warp.stall(Action.SHARED_STORE, Cause.MEMORY, done - self.slack)
+        return "shared", (done + self.latency, NONE)
 
-    def _shared(self, warp: Warp, writes: bool, width: int, accesses: list[Access]) -> None:
+    def _shared(self, warp: Warp, writes: bool, width: int, accesses: list[Access]) -> Completion:
         counts, passes = self.record.accesses, 0
         instructions = _vectorized(tuple(accesses), width)
         for base, pattern, size in instructions:
@@ -107,19 +110,17 @@ class LoadStoreUnit:
             counts.wavefronts_needed += needed
         counts.wavefronts += passes
         done = self._occupy(passes, warp.now)
-        if not writes:
-            warp.loaded["shared"] = done + self.latency, NONE
         place = self.record.footprint(
             self._ranges, Space.SHARED, writes, width, warp.lanes, *accesses
         )
         action = Action.SHARED_STORE if writes else Action.SHARED_LOAD
         warp.spend(action, self.machine.issue * len(instructions), footprint=place)
         warp.stall(action, Cause.MEMORY, done - self.slack)
+        return done + self.latency, NONE
 
     def _global(
         self, warp: Warp, writes: bool, width: int, tensor: int, accesses: list[Access]
-    ) -> tuple[int, int]:
-        """Returns when it is complete, and its operation."""
+    ) -> Completion:
         counts, memory, now = self.record.accesses, self.machine.memory, warp.now
         start = max(now, int(self.free_at))
         passes = sectors = missed = end = 0
@@ -155,12 +156,10 @@ class LoadStoreUnit:
         )
         action = Action.GLOBAL_STORE if writes else Action.GLOBAL_LOAD
         op = self.record.ops.add(
-            warp.next_span, action, self.sm, now, start, done, end, NONE, place, NONE,
+            self.record.next_span, action, self.sm, now, start, done, end, NONE, place, NONE,
             sectors * SECTOR_BYTES, missed, 0, 0, tensor - 1, origin - (tensor << TENSOR_SHIFT),
             *NO_TILE,
         )  # fmt: skip
-        if not writes and end > warp.loaded["global"][0]:
-            warp.loaded["global"] = end, op
         warp.spend(action, self.machine.issue * len(accesses), op=op)
         warp.stall(action, Cause.MEMORY, done - self.slack, op)
         return end, op

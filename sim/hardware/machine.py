@@ -1,31 +1,32 @@
 """A GPU, or some of its SMs, running a Program."""
 
-import math
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
 from warpsight.sim.engine.codegen import WarpCode, compile_block
 from warpsight.sim.engine.context import Branches
-from warpsight.sim.engine.endless import most_trips
+from warpsight.sim.engine.endless import max_trips
 from warpsight.sim.engine.events import EventQueue
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.integers import Integers
 from warpsight.sim.engine.recorder import Recorder
-from warpsight.sim.engine.warp import Warp
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.hardware import thread_handlers as thread_operations  # noqa: F401  (it adds to HANDLERS)
+from warpsight.sim.hardware import thread_handlers  # noqa: F401  (it adds to HANDLERS)
+from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.cta_scheduler import CtaScheduler
 from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.look_ahead import record_owed
 from warpsight.sim.hardware.memory import Memory
+from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
 from warpsight.sim.hardware.sm import Sm, occupancy
-from warpsight.sim.hardware.tma import Tiling
+from warpsight.sim.hardware.tma import Boxes
 from warpsight.sim.ir.program import Program
 from warpsight.sim.tables import Cause
 
 BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far enough
+NewMemory = Callable[[GpuFile, Clock], Memory]
 
 
 class BarrierCosts(NamedTuple):
@@ -50,31 +51,32 @@ class Machine:
         program: Program,
         gpu: GpuFile,
         code: WarpCode,
-        memory: Memory,
+        new_memory: NewMemory,
         branches: Branches,
         groups: Iterable[int],
         clusters: Iterable[int],
     ) -> None:
         self.program, self.gpu, self.code = program, gpu, code
-        self.memory, self.branches = memory, branches
+        self.clock, self.branches = Clock(gpu), branches
+        self.memory = new_memory(gpu, self.clock)
         self.queue, self.record = EventQueue(), Recorder()
         self.written = Integers()  # in global memory
         self.issue = gpu.whole("instruction_issue")
         names = ["mbarrier_arrive", "mbarrier_test", "mbarrier_wake", "remote_latency"]
         names += ["named_barrier_latency", "cluster_barrier_latency", "proxy_fence"]
         self.barrier_costs = BarrierCosts(*map(gpu.whole, names))
-        self.tilings = [Tiling(program, number) for number in range(len(program.maps))]
+        self.boxes = [Boxes(program, number) for number in range(len(program.maps))]
         self.occupancy = occupancy(program, gpu)
-        size = math.prod(program.cluster)
+        size = program.cluster_size
         self.groups = [[Sm(self, group * size + rank) for rank in range(size)] for group in groups]
         self.cta_scheduler = CtaScheduler(self, clusters)
-        self.most_trips = most_trips(program, branches, len(self.cta_scheduler.unstarted))
+        self.max_trips = max_trips(program, branches, len(self.cta_scheduler.unstarted))
         self.fault: KernelFault | None = None
         self.over_budget = False
         self.end = 0
 
     @property
-    def unfinished(self) -> list[Warp]:
+    def unfinished(self) -> list[ResidentWarp]:
         ctas = (cta for cluster in self.cta_scheduler.running for cta in cluster.ctas)
         return [warp for cta in ctas for warp in cta.warps if not warp.finished]
 
@@ -82,11 +84,11 @@ class Machine:
     def is_stuck(self) -> bool:
         return bool(self.unfinished) and not self.fault and not self.over_budget
 
-    def run(self, enough: "Enough | None" = None) -> None:
-        """Run until every CTA has exited, nothing more can happen, a fault, or it is `enough`."""
+    def run(self, should_stop: "StopRule | None" = None) -> None:
+        """Run until every CTA has exited, nothing more can happen, a fault, or `should_stop`."""
         self.cta_scheduler.fill(self.groups)
-        if enough:
-            self._watch_budget(enough)
+        if should_stop:
+            self._watch_budget(should_stop)
         try:
             self.queue.run()
         except KernelFault as fault:
@@ -97,14 +99,14 @@ class Machine:
                 record_owed(self.unfinished)
         self.end = int(self.record.ctas.table()["end"].max())
 
-    def _watch_budget(self, enough: "Enough") -> None:
+    def _watch_budget(self, should_stop: "StopRule") -> None:
         if self.queue.is_empty:
             return
-        if enough(self):
+        if should_stop(self):
             self.over_budget = True
             self.queue.clear()
         else:
-            self.queue.at(self.queue.now + BUDGET_INTERVAL, self._watch_budget, enough)
+            self.queue.at(self.queue.now + BUDGET_INTERVAL, self._watch_budget, should_stop)
 
     def _freeze(self) -> None:
         """Close the tables at the moment when the run stopped."""
@@ -118,4 +120,4 @@ class Machine:
             self.record.ctas.set(warp.cta.row, "end", end)
 
 
-Enough = Callable[[Machine], bool]
+StopRule = Callable[[Machine], bool]  # asked now and then whether to end a run early

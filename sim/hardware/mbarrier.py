@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from warpsight.sim.engine.warp import Warp
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
     from warpsight.sim.hardware.cta import Cta
 
 
@@ -33,6 +33,13 @@ class Mbarrier:
         self.phase = self.bytes = 0
         self.record.barriers.set(self.row, "count", count)
         self._settle(cycle, Signal.INIT, count, span, NONE, Cause.OTHER_WARPS)
+
+    def invalidate(self) -> None:
+        self.count = 0
+
+    def expect_arrivals(self, arrivals: int) -> None:
+        """This phase needs so many more than the barrier's count."""
+        self.pending += arrivals
 
     def expect_and_arrive(self, size: int, arrivals: int, cycle: int, span: int) -> None:
         if size:

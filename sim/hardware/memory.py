@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.hardware.clock import clock_mhz
+from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.write_back import WriteBack
 from warpsight.sim.launch import Tensor
 
@@ -41,7 +41,7 @@ class Channel:
 
 
 @dataclass(slots=True)
-class Held:
+class CachedTile:
     size: int
     filled_at: int
     wanted_at: int = 0  # when the latest rush for it began
@@ -55,7 +55,7 @@ class Memory:
     to evict before it is full. And one evicted line makes its whole tile wait for HBM.
     """
 
-    def __init__(self, gpu: GpuFile) -> None:
+    def __init__(self, gpu: GpuFile, clock: Clock) -> None:
         self.l2 = Channel(gpu, "l2_bandwidth", "l2_crowding")
         self.stores = Channel(gpu, "l2_store_bandwidth", "l2_crowding")
         self.hbm = Channel(gpu, "hbm_bandwidth", "hbm_crowding")
@@ -64,12 +64,10 @@ class Memory:
         self.head_start = gpu.whole("hbm_head_start")
         self.room = round(gpu["l2_size"] * gpu["l2_reach"])
         self.write_back = WriteBack(gpu)
-        self.held: OrderedDict[int, Held] = OrderedDict()  # by address
+        self.held: OrderedDict[int, CachedTile] = OrderedDict()  # by address
         self.merging_sms = gpu.whole("l2_merging_sms")
         self.asked = self.served = 0.0  # bytes, before and after merging
-        self.gpu, self.clock_set_at = gpu, 0
-        self.tensor_cycles = 0.0  # that the simulated SMs have worked so far
-        self.slowdown = 1.0  # of the SM clock
+        self.clock = clock
         self.crowd = 1.0  # how many transfers each simulated one stands for
         self.line_bytes = 0  # that the simulated threads loaded by themselves
         self.hbm_bytes = 0.0  # that the whole grid read
@@ -79,10 +77,10 @@ class Memory:
 
         It is part of a request for `together` bytes, which is complete when its slowest line is.
         """
-        if now > self.clock_set_at + CLOCK_PERIOD:
+        if now > self.clock.set_at + CLOCK_PERIOD:
             self._follow_clock(now)
         idle = self.hbm_latency + self.spread * min(1, together / self.spread_bytes)
-        latency = int((idle + self.hbm.crowding) / self.slowdown) + self.l2.crowding
+        latency = int((idle + self.hbm.crowding) / self.clock.slowdown) + self.l2.crowding
         filled, cost = self.look_up(sm, address, size, now, latency)
         self.asked += size
         self.served += size * cost
@@ -92,11 +90,10 @@ class Memory:
 
     def _follow_clock(self, now: int) -> None:
         """L2 and HBM have clocks of their own, so they do more in each cycle of a slower SM."""
-        utilization = min(self.tensor_cycles * self.crowd / self.gpu["sm_count"] / now, 1)
-        self.slowdown = self.gpu["clock_max"] / clock_mhz(self.gpu, utilization, False)
+        cycles = now - self.clock.set_at
+        self.clock.update(now, self.crowd)
         for channel in (self.l2, self.stores, self.hbm):
-            channel.review(now - self.clock_set_at, self.slowdown)
-        self.clock_set_at = now
+            channel.review(cycles, self.clock.slowdown)
 
     def write(self, address: int, size: int, now: int) -> int:
         """When L2 has the data."""
@@ -136,10 +133,10 @@ class Memory:
         """The bytes that L2 serves for each that the grid asks for."""
         return self.served / self.asked if self.asked else 1.0
 
-    def hold(self, address: int, size: int, filled: int) -> Held:
+    def hold(self, address: int, size: int, filled: int) -> CachedTile:
         if old := self.held.pop(address, None):
             self.room += old.size
-        held = self.held[address] = Held(size, filled)
+        held = self.held[address] = CachedTile(size, filled)
         self.room -= size
         while self.room < 0:
             self.room += self.held.popitem(last=False)[1].size

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from warpsight.sim.engine.warp import Warp
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
     from warpsight.sim.hardware.cta import Cta
 
 EVERYONE = 0  # as a size: every thread that has not exited
@@ -17,7 +17,7 @@ class NamedBarrier:
     """It opens once as many threads have come as they say there are. A warp counts as 32."""
 
     def __init__(self, cta: Cta, kind: BarrierKind, number: int, latency: int, warps: int) -> None:
-        self.record, self.latency = cta.machine.record, latency
+        self.record, self.issue, self.latency = cta.machine.record, cta.machine.issue, latency
         self.row = self.record.barriers.add(cta.row, kind, number, NONE)
         self.living = 32 * warps
         self.size = EVERYONE
@@ -33,8 +33,8 @@ class NamedBarrier:
             self.record.barriers.set(self.row, "count", size or self.living)
         self.size = size
         self.arrived.append(warp)
-        cycle, span = warp.now, warp.next_span
-        warp.spend(Action.BARRIER_ARRIVE, warp.machine.issue, self.row)  # before those it wakes
+        cycle, span = warp.now, self.record.next_span
+        warp.spend(Action.BARRIER_ARRIVE, self.issue, self.row)  # before those it wakes
         self._settle(cycle, 32, span)
         return phase
 

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 def occupancy(program: Program, gpu: GpuFile) -> int:
     """The CTAs that an SM holds at once. Raises KernelFault if even one is too much."""
-    warps = math.ceil(program.threads / 32)
+    warps = program.warps
     reserved = gpu.whole("shared_reserved")
     asked_and_available = {
         "bytes of shared memory": (program.shared_bytes, gpu.whole("shared_size") - reserved),
         "registers": (math.ceil(program.registers / 8) * 8 * 32 * warps, gpu.whole("registers")),
         "threads": (program.threads, gpu.whole("cta_threads")),
-        "SMs for its cluster": (math.prod(program.cluster), gpu.whole("sm_count")),
+        "SMs for its cluster": (program.cluster_size, gpu.whole("sm_count")),
     }
     for what, (asked, available) in asked_and_available.items():
         if asked > available:

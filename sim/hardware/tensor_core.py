@@ -8,26 +8,29 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from warpsight.sim.engine.events import NEVER
 from warpsight.sim.engine.recorder import Range
+from warpsight.sim.engine.warp import NOTHING, Completion, Warp
 from warpsight.sim.hardware.descriptors import (
     K_BYTES,
+    Tcgen05Form,
+    WgmmaForm,
     copy_ranges,
-    fills_lanes,
     shape_of,
     tcgen05_ranges,
     wgmma_ranges,
 )
-from warpsight.sim.ir.program import RANK_SHIFT
+from warpsight.sim.hardware.mbarrier import Mbarrier
+from warpsight.sim.ir.expr import RANK_SHIFT
 from warpsight.sim.tables import NONE, Action, Cause
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
+    from warpsight.sim.hardware.cta import Cta
     from warpsight.sim.hardware.machine import Machine
 
 Cores = list[tuple["TensorCore", int]]  # those that take part, each with its footprint
 
 
 class Batch(NamedTuple):
-    """Fused MMAs, decoded."""
+    """What some fused MMAs ask of the hardware."""
 
     cores: Cores
     issue: int  # cycles of the warp
@@ -44,116 +47,106 @@ def math_cycles(rows: int, n: int, rate: float) -> float:
     return 2 * rows * n * (K_BYTES // 2) / rate
 
 
-def _cores(warp: Warp, ctas: int, ranges_of: Callable[..., list[Range]], *args: Hashable) -> Cores:
-    """Of the one or two CTAs that a tcgen05 instruction works on."""
-    leader = warp.rank // ctas * ctas
-    pair = [warp.cta.peer(leader + i << RANK_SHIFT) for i in reversed(range(ctas))]
-    return [(c.sm.tensor_cores[0], warp.record.footprint(ranges_of, c.rank, *args)) for c in pair]
-
-
 class TensorCore:
     """Blackwell has one for the SM. Hopper has one for each scheduler, at a quarter the rate."""
 
     def __init__(self, machine: Machine, sm: int) -> None:
-        self.machine, self.sm = machine, sm
+        self.machine, self.record, self.sm = machine, machine.record, sm
         gpu = machine.gpu
         self.rate, self.operand_rate = gpu["tensor_rate"], gpu["shared_rate"]
         self.latency, self.issue = gpu.whole("mma_latency"), gpu.whole("mma_issue")
-        self.queue_depth = gpu.whole("mma_queue_depth")
-        self.interference = gpu["mma_interference"]
+        self.queue_depth, self.slowing = gpu.whole("mma_queue_depth"), gpu["mma_interference"]
         self.free_at, self.last_op = 0, NONE
+        # A ring repeats a few instructions, so each is planned only the first time.
+        self.batches: dict[Hashable, Batch] = {}
 
-    def tcgen05(self, warp: Warp, args: tuple[int, ...]) -> None:
-        self._run(warp, warp.cta.decoded.get(args) or self._decode_tcgen05(warp, args))
+    def plan_tcgen05(self, cta: Cta, form: Tcgen05Form) -> Batch:
+        shape, ctas = shape_of(form.instruction), form.cta_group
+        rows = shape.m // ctas
+        a_cycles = 0 if form.a_in_tmem else rows * K_BYTES / self.operand_rate
+        b_cycles = shape.n // ctas * K_BYTES / self.operand_rate
+        # One CTA's M = 64 takes as long as 128: half of the array idles.
+        arithmetic = math_cycles(rows if form.fills_lanes else 128, shape.n, self.rate)
+        interval, latency = max(arithmetic, a_cycles + b_cycles), self.latency + round(a_cycles)
+        if ctas == 2:
+            latency += self.machine.gpu.whole("mma_pair_latency")
+        cores = self._cores(cta, ctas, tcgen05_ranges, form)
+        return self._batch(form, cores, interval, latency, rows, shape.n)
 
-    def wgmma(self, warp: Warp, args: tuple[int, ...]) -> None:
-        key = (self, args)
-        self._run(warp, warp.cta.decoded.get(key) or self._decode_wgmma(warp, args))
+    def plan_wgmma(self, rank: int, form: WgmmaForm) -> Batch:
+        """This warp's 16 rows of its warpgroup's 64. All four warps read B together."""
+        operand_cycles = (form.n + (0 if form.a_in_registers else 64)) * K_BYTES / self.operand_rate
+        interval = max(math_cycles(64, form.n, self.rate), operand_cycles)
+        cores = [(self, self.record.footprint(wgmma_ranges, rank, form))]
+        return self._batch(form, cores, interval, self.latency, 16, form.n)
 
-    def copy(self, warp: Warp, args: tuple[int, ...]) -> None:
+    def plan_copy(
+        self,
+        cta: Cta,
+        ctas: int,
+        rows: int,
+        row_bytes: int,
+        to: tuple[int, ...],
+        sources: tuple[int, ...],
+    ) -> Batch:
         """tcgen05.cp takes its turn among the MMAs, and reads shared memory as fast as they do."""
-        key = ("copy", args)
-        if key not in warp.cta.decoded:
-            (ctas, rows, size), steps = args[:3], args[3:]
-            cores, count = _cores(warp, ctas, copy_ranges, rows, size, steps), len(steps) // 2
-            cycles = math.ceil(count * rows * size / self.operand_rate)
+        key = ctas, rows, row_bytes, to, sources
+        if key not in self.batches:
+            cores = self._cores(cta, ctas, copy_ranges, rows, row_bytes, to, sources)
+            issue, cycles = self.issue * len(to), len(to) * rows * row_bytes / self.operand_rate
             # It does not count against the queue, whose depth is kept in cycles of MMAs.
-            batch = Batch(cores, self.issue * count, cycles, self.latency, NEVER, 0, 0, 0)
-            warp.cta.decoded[key] = batch
-        self._run(warp, warp.cta.decoded[key])
+            self.batches[key] = Batch(cores, issue, math.ceil(cycles), self.latency, NEVER, 0, 0, 0)
+        return self.batches[key]
 
-    def mma_sync(self, warp: Warp, n: int, k: int, bits: int, count: int) -> None:
+    def mma_sync(self, warp: Warp, n: int, k: int, bits: int, count: int) -> Completion:
         """Operands and results are in registers, and the warp waits until the last has started."""
         gpu = self.machine.gpu
         each = 2 * 16 * n * k * bits / 16 / (gpu["mma_sync_rate"] / 4)
         timing = math.ceil(each * count), gpu.whole("mma_sync_latency"), math.ceil(each)
-        earlier, warp.last_mma = warp.last_mma, (0, NONE)  # no commit waits for it
         flops = 2 * 16 * n * k * count
-        self._run(
-            warp, Batch([(self, NONE)], count, *timing, flops, 1, flops * bits / 16 / self.rate)
-        )
-        warp.loaded["mma"], warp.last_mma = warp.last_mma, earlier
+        batch = Batch([(self, NONE)], count, *timing, flops, 1, flops * bits / 16 / self.rate)
+        return self.run(warp, batch, NOTHING)
 
-    def _decode_tcgen05(self, warp: Warp, args: tuple[int, ...]) -> Batch:
-        """After five common arguments come A, B and the accumulate flag of each instruction."""
-        (ctas, k, a_in_tmem, instruction, _), steps = args[:5], args[5:]
-        shape = shape_of(instruction)
-        rows = shape.m // ctas
-        a_cycles = 0 if a_in_tmem else rows * K_BYTES / self.operand_rate
-        b_cycles = shape.n // ctas * K_BYTES / self.operand_rate
-        # One CTA's M = 64 takes as long as 128: half of the array idles.
-        arithmetic = math_cycles(rows if fills_lanes(shape, ctas) else 128, shape.n, self.rate)
-        interval, latency = max(arithmetic, a_cycles + b_cycles), self.latency + round(a_cycles)
-        if ctas == 2:
-            latency += self.machine.gpu.whole("mma_pair_latency")
-        cores = _cores(warp, ctas, tcgen05_ranges, *args[:5], steps)
-        warp.cta.decoded[args] = self._batch(cores, steps, interval, latency, rows, shape.n, k)
-        return warp.cta.decoded[args]
-
-    def _decode_wgmma(self, warp: Warp, args: tuple[int, ...]) -> Batch:
-        """This warp's 16 rows of its warpgroup's 64. All four warps read B together."""
-        (n, k, a_in_registers, _, _), steps = args[:5], args[5:]
-        operand_cycles = (n + (0 if a_in_registers else 64)) * K_BYTES / self.operand_rate
-        interval = max(math_cycles(64, n, self.rate), operand_cycles)
-        cores = [(self, warp.record.footprint(wgmma_ranges, warp.rank, *args[:5], steps))]
-        warp.cta.decoded[self, args] = self._batch(cores, steps, interval, self.latency, 16, n, k)
-        return warp.cta.decoded[self, args]
+    def _cores(
+        self, cta: Cta, ctas: int, ranges_of: Callable[..., list[Range]], *args: Hashable
+    ) -> Cores:
+        """Of the one or two CTAs that a tcgen05 instruction works on."""
+        leader, footprint = cta.rank // ctas * ctas, self.record.footprint
+        pair = [cta.peer(leader + i << RANK_SHIFT) for i in reversed(range(ctas))]
+        return [(each.sm.tensor_cores[0], footprint(ranges_of, each.rank, *args)) for each in pair]
 
     def _batch(
         self,
+        form: Tcgen05Form | WgmmaForm,
         cores: Cores,
-        steps: tuple[int, ...],
         interval: float,
         latency: int,
         rows: int,
         n: int,
-        k: int,
     ) -> Batch:
-        count = len(steps) // 3
-        cycles, queued = math.ceil(interval * count), math.ceil(interval * self.queue_depth)
-        flops, adds = 2 * rows * n * k * count, int(bool(steps[2]))
-        return Batch(
+        count = len(form.b)
+        self.batches[form] = batch = Batch(
             cores,
-            self.issue * count,
-            cycles,
-            latency,
-            queued,
-            flops,
-            adds,
-            math_cycles(rows, n, self.rate) * count,
+            issue=self.issue * count,
+            cycles=math.ceil(interval * count),
+            latency=latency,
+            queued=math.ceil(interval * self.queue_depth),
+            flops=2 * rows * n * form.k * count,
+            accumulates=int(bool(form.accumulates)),
+            math=math_cycles(rows, n, self.rate) * count,
         )
+        return batch
 
-    def _run(self, warp: Warp, batch: Batch) -> None:
+    def run(self, warp: Warp, batch: Batch, previous: Completion) -> Completion:
+        """`previous` is the warp's last MMA, which one with a shorter latency cannot overtake."""
         cores, issue, cycles, latency, queued, flops, adds, useful = batch
         start = now = warp.now
         for core, _ in cores:
             if core.free_at > start:
                 start = core.free_at
         free = start + cycles
-        # In order: one with a short latency cannot overtake the one before it.
-        end = max(free + latency, warp.last_mma[0])
-        record = warp.record
-        self.machine.memory.tensor_cycles += useful * len(cores)
+        end, record = max(free + latency, previous[0]), self.record
+        self.machine.clock.tensor_cycles += useful * len(cores)
         for core, footprint in cores:
             after = core.last_op if core.free_at > now else NONE
             core.free_at = free
@@ -161,22 +154,24 @@ class TensorCore:
                 record.spans.count, Action.MMA, core.sm, now, start, free, end, after, footprint,
                 NONE, 0, 0, flops, adds, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE,
             )  # fmt: skip
-        warp.last_mma = end, op
         warp.spend(Action.MMA, issue, NONE, NONE, op)
         # The warp is held until its last instruction fits in the queue.
         warp.stall(Action.MMA, Cause.TENSOR_CORE, free - queued, op)
+        return end, op
 
-    def commit(self, warp: Warp, address: int, multicast: int) -> None:
+    def commit(self, warp: Warp, barriers: list[Mbarrier], last_mma: Completion) -> None:
         """tcgen05.commit: each active lane arrives once the warp's earlier MMAs are complete."""
-        barriers = warp.cta.mbarriers(address, multicast)
-        span, row = warp.record.spans.count, barriers[0].row
-        done, last_mma = warp.last_mma
+        span, row, (done, after) = self.record.spans.count, barriers[0].row, last_mma
         end = max(done, warp.now + self.latency)
-        op = warp.record.ops.add(
-            span, Action.MMA_COMMIT, self.sm, warp.now, end, end, end, last_mma, NONE,
+        op = self.record.ops.add(
+            span, Action.MMA_COMMIT, self.sm, warp.now, end, end, end, after, NONE,
             row, 0, 0, 0, 0, NONE, NONE, NONE, NONE, NONE, NONE, NONE, NONE,
         )  # fmt: skip
         arrivals = warp.lanes.bit_count()
         for barrier in barriers:
             self.machine.queue.at(end, barrier.arrive, arrivals, end, span, op, Cause.TENSOR_CORE)
         warp.spend(Action.MMA_COMMIT, self.issue, row, NONE, op)
+
+    def interference(self, cycles: int, now: int) -> int:
+        """The cycles that its work adds to arithmetic which runs beside it."""
+        return round(min(cycles, (self.free_at - now) / (1 + self.slowing)) * self.slowing)

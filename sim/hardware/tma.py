@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.engine.lanes import active
 from warpsight.sim.engine.recorder import Range
-from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT, Program
+from warpsight.sim.engine.warp import Completion, Warp
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
+from warpsight.sim.ir.program import Program
 from warpsight.sim.tables import NONE, Action, Cause, Space
 
 if TYPE_CHECKING:
-    from warpsight.sim.engine.warp import Warp
     from warpsight.sim.hardware.machine import Machine
     from warpsight.sim.hardware.mbarrier import Mbarrier
 
@@ -21,7 +22,7 @@ NO_TILE: tuple[int, ...] = (NONE,) * 6  # a map and five coordinates
 _OFFSET = (1 << TENSOR_SHIFT) - 1
 
 
-class Tiling:
+class Boxes:
     """Where the boxes of one tensor map lie in global memory."""
 
     def __init__(self, program: Program, number: int) -> None:
@@ -52,7 +53,7 @@ class Tma:
     """It works through its copies in order, and does not wait for one to land to start the next."""
 
     def __init__(self, machine: Machine, sm: int) -> None:
-        self.machine, self.sm = machine, sm
+        self.machine, self.sm, self.record = machine, sm, machine.record
         gpu = machine.gpu
         self.issue = gpu.whole("tma_issue")
         self.load_rate, self.store_rate = gpu["tma_rate"], gpu["store_rate"]
@@ -65,12 +66,12 @@ class Tma:
 
     def copy_to_peer(self, warp: Warp, to: int, barrier: Mbarrier, source: int, size: int) -> None:
         """From this CTA's shared memory to that of another in its cluster."""
-        machine, span = self.machine, warp.next_span
-        place = warp.record.footprint(_peer_ranges, to, source, size)
+        machine, span = self.machine, self.record.next_span
+        place = self.record.footprint(_peer_ranges, to, source, size)
         issued, start, after = self._begin(warp.now, 0, NONE)
         self.free_at += math.ceil(size / machine.gpu["cluster_rate"])
         end = self.free_at + machine.barrier_costs.remote
-        self.last_op = op = warp.record.ops.add(
+        self.last_op = op = self.record.ops.add(
             span, Action.TMA_LOAD, self.sm, issued, start, self.free_at, end, after, place,
             barrier.row, size, 0, 0, 0, NONE, NONE, *NO_TILE,
         )  # fmt: skip
@@ -88,7 +89,7 @@ class Tma:
         tile: tuple[int, ...] = NO_TILE,
     ) -> None:
         """Copy to `destination`, or to its offset in every CTA of the mask `multicast`."""
-        machine, record = self.machine, warp.record
+        machine, record = self.machine, self.record
         place = record.footprint(_shared_ranges, destination, multicast, size, True)
         span, row = record.spans.count, barriers[0].row
         issued, start, after = self._begin(warp.now, size / self.load_rate, tile[0])
@@ -104,18 +105,17 @@ class Tma:
 
     def store(
         self, warp: Warp, source: int, address: int, size: int, tile: tuple[int, ...] = NO_TILE
-    ) -> None:
-        place = warp.record.footprint(_shared_ranges, source, 0, size, False)
+    ) -> Completion:
+        place = self.record.footprint(_shared_ranges, source, 0, size, False)
         issued, start, after = self._begin(warp.now, size / self.store_rate, tile[0])
-        memory = self.machine.memory
-        end = memory.write(address, size, start) + self.free_at - start
-        self.last_op = op = warp.record.ops.add(
-            warp.next_span, Action.TMA_STORE, self.sm, issued, start, self.free_at, end, after,
-            place, NONE, size, 0, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET, *tile,
+        end = self.machine.memory.write(address, size, start) + self.free_at - start
+        self.last_op = op = self.record.ops.add(
+            self.record.next_span, Action.TMA_STORE, self.sm, issued, start, self.free_at, end,
+            after, place, NONE, size, 0, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET,
+            *tile,
         )  # fmt: skip
-        # The source can be reused once it has been read: before the trip to L2, after any queue.
-        warp.last_store = end - memory.l2_latency, end, op
         warp.spend(Action.TMA_STORE, self.issue, op=op)
+        return end, op
 
     def _begin(self, now: int, cycles: float, tensor_map: int) -> tuple[int, int, int]:
         """Take the engine. Returns the cycles of issue and start, and the copy that was ahead."""

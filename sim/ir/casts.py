@@ -1,24 +1,16 @@
 """Fixed-width integers, in terms of the unbounded ones that a Program computes with."""
 
 from warpsight.sim.dtypes import bits_of, is_float
+from warpsight.sim.ir.expr import Apply, Data, Expr
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import Apply, Expr
 
 _HALVES = (("rshift", 16), ("and_", 0xFFFF))
-
-
-def data(*inputs: Expr, unit: str = "", what: object = "") -> Expr:
-    """A value that derives from tensor data.
-
-    Its inputs only order the instructions, and `what` only tells it from others with those inputs.
-    """
-    return Apply(f"data {what}", inputs, unit)
 
 
 def wrap(value: Expr, dtype: str) -> Expr:
     """`value` as a `dtype` holds it."""
     if is_float(dtype):
-        return data(value)
+        return Data("bits", (value,), dtype=dtype)
     if dtype.startswith("uint"):
         return apply("and_", value, (1 << bits_of(dtype)) - 1)
     if dtype.startswith("int"):
@@ -29,7 +21,8 @@ def wrap(value: Expr, dtype: str) -> Expr:
 def cast(value: Expr, source: str, target: str) -> Expr:
     if is_float(source) or is_float(target):
         # Two conversions to 16 bits share one instruction; widening is a shift.
-        return value if source == target else data(value, unit="half convert", what=target)
+        converted = Data("cast", (value,), "half convert", target, (source,))
+        return value if source == target else converted
     widens = bits_of(source) < bits_of(target) and (source[0] == "u" or target[0] == "i")
     if widens or source == target or source.startswith("bool"):
         return value
@@ -40,3 +33,8 @@ def cast(value: Expr, source: str, target: str) -> Expr:
     ):
         value = Apply(value.op, value.args)  # an instruction can name either half of a register
     return wrap(value, target)
+
+
+def constant(value: float, dtype: str) -> Expr:
+    """A float, spelt exactly."""
+    return Data("constant", dtype=dtype, modifiers=(float(value).hex(),))

@@ -1,19 +1,21 @@
 """The integer operators of a Program. The tracer folds constants with them, and warps run them.
 
-Beside these, an Apply can name something that only a running warp knows (`CONTEXT`), or "data":
-any value that comes from tensor data.
+Beside these, an Apply can name something that only a running warp knows (`CONTEXT`).
 """
 
 import operator
 from collections.abc import Callable
 
-from warpsight.sim.ir.program import Apply, Expr
+from warpsight.sim.ir.expr import Apply, Expr
 
 INFIX = {
     "add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mod": "%",
     "lshift": "<<", "rshift": ">>", "and_": "&", "or_": "|", "xor": "^",
     "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
 }  # fmt: skip
+
+# The bits of a block-scaled MMA's instruction descriptor that say which byte holds the scales.
+SCALE_IDS = 3 << 4 | 3 << 29
 
 
 def _divide(a: int, b: int) -> int:
@@ -32,9 +34,10 @@ FUNCTIONS: dict[str, Callable[..., int]] = {
     "popcount": lambda a: (a % 2**64).bit_count(),
     "first_set": lambda a: (a & -a).bit_length(),
     "bit_length": lambda a: int(a).bit_length(),
+    "with_scale_ids": lambda descriptor, byte: descriptor & ~SCALE_IDS | byte << 29 | byte << 4,
 }
 
-# How an atomic or a reduction combines two integers. A Program names one by its position.
+# How an atomic or a reduction combines two integers.
 COMBINE: dict[str, Callable[[int, int], int]] = {
     "add": operator.add, "min": min, "max": max,
     "and": operator.and_, "or": operator.or_, "xor": operator.xor,
@@ -53,8 +56,8 @@ CONTEXT = {
     "shuffle": False,
     "ballot": False,
     "active": False,
-    "reduce": False,  # over the active lanes, with an entry of COMBINE
-    "peek": False,  # the integer of some bytes at an address
+    "reduce": False,  # with an entry of COMBINE, over the active lanes that are in a mask
+    "read": False,  # the integer of some bytes at an address
     "replaced": True,  # the one that the warp's last atomic found there
     "arrived_in": False,  # the parity of the phase of its last arrival at an mbarrier
     "phase_done": False,

@@ -1,20 +1,19 @@
-"""What each warp executes: the integer part of a kernel, with its arithmetic only counted.
+"""What each warp executes, as plain data.
 
-A Program is plain data. Control flow, addresses and phases are concrete; tensor data is not.
+A front end makes a Program that holds all of the kernel. `passes/` cuts it down for timing:
+control flow, addresses and phases stay concrete, and arithmetic on tensor data is only counted.
 """
 
+import math
 from collections.abc import Iterator
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar, Union
 
 import msgspec
 
+from warpsight.sim.ir.expr import DATA, Expr, Ref
+from warpsight.sim.ir.ops import DECLARED
+from warpsight.sim.ir.ops.op import TIMED, Located, Op
 from warpsight.sim.launch import Tensor, TensorMap
-
-# Pointers are integers. Shared ones look as they do on the chip: a cluster rank above an offset.
-RANK_SHIFT = 24
-OFFSET_MASK = (1 << RANK_SHIFT) - 1
-TENSOR_SHIFT = 40  # tensor number i starts at (i + 1) << TENSOR_SHIFT
-WEIGHT_STATIONARY = 1 << 32  # marks the instruction descriptor of a tcgen05.mma.ws
 
 
 class Site(msgspec.Struct, frozen=True):
@@ -38,58 +37,14 @@ class Region(msgspec.Struct, frozen=True):
     dtype: str
 
 
-class Node(msgspec.Struct, frozen=True, array_like=True, tag=True):
-    pass
-
-
-class Ref(Node, frozen=True):
-    """A variable, or one element of an array in registers."""
-
-    var: int
-    index: "Expr | None" = None
-
-
-class Apply(Node, frozen=True):
-    """An operator of `sim/ir/operators.py`. `unit` is what computes it; "" costs nothing."""
-
-    op: str
-    args: "tuple[Expr, ...]" = ()
-    unit: str = ""
-
-
-class Missing(Node, frozen=True):
-    """A value that the tracer cannot know. It is an error only if an operation depends on it."""
-
-    why: str
-    args: "tuple[Expr, ...]" = ()
-    unit: str = ""
-
-
-Expr = int | Ref | Apply | Missing
-DATA = Apply("data")
-
-
-class Assign(Node, frozen=True):
-    site: int
+class Assign(Located, frozen=True):
     target: Ref
     value: Expr
 
 
-class Op(Node, frozen=True):
-    """An instruction that the model carries out: an entry of `model/operations.py`."""
-
-    site: int
-    name: str
-    args: tuple[Expr, ...] = ()
-    data: tuple[Expr, ...] = ()  # registers that it only needs to be ready
-    space: str = ""  # of a thread's load or store, where known: "shared" or "global"
-    may_alias: bool = False  # a load that the compiler cannot move ahead of a store
-
-
-class Work(Node, frozen=True):
+class Work(Located, frozen=True):
     """A stretch of arithmetic, as instruction counts."""
 
-    site: int
     alu: int = 0  # integer, logic, compare, min and max
     fma: int = 0  # fp32 add and multiply
     packed: int = 0  # two fp32 operations in one instruction
@@ -100,15 +55,13 @@ class Work(Node, frozen=True):
     shuffles: int = 0  # those of `alu` that move a value between lanes
 
 
-class If(Node, frozen=True):
-    site: int
+class If(Located, frozen=True):
     condition: Expr
     then: "Block"
     otherwise: "Block" = ()
 
 
-class For(Node, frozen=True):
-    site: int
+class For(Located, frozen=True):
     var: int
     start: Expr
     stop: Expr
@@ -117,20 +70,22 @@ class For(Node, frozen=True):
     unroll: bool | None = None  # None leaves it to the compiler
 
 
-class While(Node, frozen=True):
-    site: int
+class While(Located, frozen=True):
     head: "Block"  # computes the condition
     condition: Expr
     body: "Block"
 
 
-class Jump(Node, frozen=True):
-    site: int
+class Jump(Located, frozen=True):
     kind: Literal["break", "continue", "return"]
 
 
-Statement = Assign | Op | Work | If | For | While | Jump
+if TYPE_CHECKING:
+    Statement = Assign | Op | Work | If | For | While | Jump
+else:  # msgspec must be told each kind of operation that it may meet
+    Statement = Union[Assign, Work, If, For, While, Jump, *DECLARED]
 Block = tuple[Statement, ...]
+Kind = TypeVar("Kind", bound=Op)
 
 
 class Program(msgspec.Struct, kw_only=True):
@@ -139,8 +94,12 @@ class Program(msgspec.Struct, kw_only=True):
     cluster: tuple[int, int, int] = (1, 1, 1)
     threads: int = 32
     shared_bytes: int = 0
-    registers: int = 32  # a thread
+    registers: int = 32  # a thread. 0 until it is estimated, if the compiler's count is not known
+    max_registers: int = 255  # a thread, if the kernel sets a limit
+    min_ctas: int = 1  # on an SM, if the kernel asks the compiler to leave room for more
     arch: str | None = None  # set if its instructions exist on one architecture only
+    variable_count: int = 0
+    variable_types: dict[int, str] = {}  # of those that the kernel declares
     array_sizes: dict[int, int] = {}  # of the variables that are arrays
     tensors: dict[str, Tensor] = {}
     maps: list[TensorMap] = []
@@ -156,6 +115,19 @@ class Program(msgspec.Struct, kw_only=True):
     notes: list[str] = []  # what a reader must know about how it was built
     name: str = ""  # of the kernel's function
     then: "list[Program]" = []  # the later launches of its workload
+
+    @property
+    def cluster_size(self) -> int:
+        return math.prod(self.cluster)
+
+    @property
+    def clusters(self) -> int:
+        return math.prod(self.grid) // self.cluster_size
+
+    @property
+    def warps(self) -> int:
+        """Of one CTA."""
+        return math.ceil(self.threads / 32)
 
     @property
     def data_branches(self) -> set[int]:
@@ -194,6 +166,14 @@ def walk(block: Block) -> Iterator[Statement]:
             yield from walk(inner)
 
 
+def operations(block: Block, kind: type[Kind]) -> Iterator[Kind]:
+    return (statement for statement in walk(block) if isinstance(statement, kind))
+
+
+def contains(block: Block, kind: type[Statement]) -> bool:
+    return any(isinstance(statement, kind) for statement in walk(block))
+
+
 def jumps(block: Block, *kinds: str) -> bool:
     """Whether a Jump of these kinds can leave the block."""
     return any(
@@ -213,28 +193,12 @@ def inputs_of(statement: Statement) -> tuple[Expr, ...]:
         case Assign(target=Ref(index=index), value=value):
             return (value,) if index is None else (value, index)
         case Op():
-            return statement.args
+            return tuple(statement.operands(*TIMED))
         case If() | While():
             return (statement.condition,)
         case For():
             return statement.start, statement.stop, statement.step
     return ()
-
-
-def parts(*exprs: Expr) -> Iterator[Ref | Apply | Missing]:
-    """Every node of some expressions, but for constants."""
-    for expr in exprs:
-        if isinstance(expr, Ref):
-            yield expr
-            if expr.index is not None:
-                yield from parts(expr.index)
-        elif not isinstance(expr, int):
-            yield expr
-            yield from parts(*expr.args)
-
-
-def variables(*exprs: Expr) -> set[int]:
-    return {part.var for part in parts(*exprs) if isinstance(part, Ref)}
 
 
 def written(block: Block) -> set[int]:

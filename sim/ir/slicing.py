@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from warpsight.sim.ir.expr import variables
+from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import (
     Assign,
     Block,
     Jump,
-    Op,
     Statement,
     While,
     Work,
     blocks_of,
     inputs_of,
-    variables,
     walk,
     with_blocks,
 )

@@ -7,34 +7,34 @@ import numpy as np
 
 from warpsight.sim.engine.context import blocks_of_cluster
 from warpsight.sim.hardware.machine import Machine
-from warpsight.sim.sampling.prepass import Survey
+from warpsight.sim.sampling.prepass import Prepass
 
 MAX_SPANS = 550_000  # about five seconds
 # Much sooner, if many waves of like clusters have shown their pace and most are still to come.
 SPANS_IF_ALIKE, WAVES_IF_ALIKE = 40_000, 12
 
 
-def is_enough(survey: Survey, machine: Machine) -> bool:
+def should_stop_early(prepass: Prepass, machine: Machine) -> bool:
     spans, scheduler = machine.record.spans.count, machine.cta_scheduler
     started = len(scheduler.assignments)
     repeats = (
         spans > SPANS_IF_ALIKE
         and WAVES_IF_ALIKE * machine.occupancy <= started <= len(scheduler.unstarted)
-        and survey.all_alike
+        and prepass.all_alike
     )
-    return (repeats or spans > MAX_SPANS) and _share_done(survey, machine) > 0
+    return (repeats or spans > MAX_SPANS) and _share_done(prepass, machine) > 0
 
 
-def whole_length(survey: Survey, machine: Machine) -> float:
-    return machine.end / (_share_done(survey, machine) if machine.over_budget else 1)
+def whole_length(prepass: Prepass, machine: Machine) -> float:
+    return machine.end / (_share_done(prepass, machine) if machine.over_budget else 1)
 
 
-def _share_done(survey: Survey, machine: Machine) -> float:
+def _share_done(prepass: Prepass, machine: Machine) -> float:
     """By the MMAs issued or, with none, by the operations of the clusters that have finished."""
     scheduler, record = machine.cta_scheduler, machine.record
     clusters = [*(each.index for each in scheduler.assignments), *scheduler.unstarted]
     blocks = [block for index in clusters for block in blocks_of_cluster(machine.program, index)]
-    if flops := survey.flops[blocks].sum():
+    if flops := prepass.flops[blocks].sum():
         return float(record.ops.table()["flops"].sum() / flops)
     finished = [
         each.worker for each in scheduler.assignments if each.worker not in scheduler.running

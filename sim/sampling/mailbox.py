@@ -1,20 +1,20 @@
-"""What a cluster's warps tell each other through shared memory, for a survey that never waits.
+"""What a cluster's warps tell each other through shared memory, for a prepass that never waits.
 
 The usual case is one warp that writes tile after tile into a ring, and others that read each.
 Then a warp's n-th read of an address gets the n-th value written there.
 """
 
-import math
 from collections import Counter, defaultdict
 from functools import cached_property
+from itertools import chain
 
-from warpsight.sim.engine.codegen import WarpCode, compile_block
 from warpsight.sim.engine.context import Branches, Context, blocks_of_cluster
+from warpsight.sim.engine.dry_run import DryRun
 from warpsight.sim.engine.faults import NeedsData
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Opaque, Value, active, in_lane
-from warpsight.sim.ir.passes.unroll import unroll
-from warpsight.sim.ir.program import Op, Program, walk
-from warpsight.sim.ir.slicing import slice_block
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.program import Program, contains, operations
 from warpsight.sim.tables import NONE
 
 UNTOLD = Opaque()
@@ -23,9 +23,9 @@ Place = tuple[int, int]  # an address and a size
 
 def hand_over_site(program: Program) -> int:
     """Where a warp leaves work for another: by an atomic, a flag, or else in shared memory."""
-    ops = [s for s in walk(program.body) if isinstance(s, Op)]
-    kinds = "update", "poll", "poke"
-    return next((op.site for kind in kinds for op in reversed(ops) if op.name == kind), NONE)
+    kinds = ops.AtomicInteger, ops.CoherentLoad, ops.StoreInteger
+    found = (op for kind in kinds for op in reversed(list(operations(program.body, kind))))
+    return next((op.site for op in found), NONE)
 
 
 class Listener(Context):
@@ -61,9 +61,17 @@ class Listener(Context):
         return super().decide(site, condition)
 
 
+_HANDLERS = Handlers()
+
+
 class _Sender(Listener):
     def shared_integer(self, address: int, size: int) -> Value:
         return UNTOLD  # so only what a warp works out by itself gets through
+
+    @_HANDLERS.of(ops.StoreInteger)
+    def post(self, address: Value, value: Value, size: int) -> list[tuple[Place, Value]]:
+        written = {in_lane(address, lane): in_lane(value, lane) for lane in active(self.lanes)}
+        return [((own, size), message % (1 << 8 * size)) for own, message in written.items()]
 
 
 class Mailbox:
@@ -73,32 +81,17 @@ class Mailbox:
         self._messages: dict[Place, list[Value]] = {}
 
     @cached_property
-    def _senders(self) -> tuple[WarpCode, list[tuple[int, int]]]:
-        program = self.program
-        if program.shared_arrays or any(
-            isinstance(s, Op) and s.name == "update" for s in walk(program.body)
-        ):
+    def _senders(self) -> DryRun:
+        if self.program.shared_arrays or contains(self.program.body, ops.AtomicInteger):
             raise NeedsData(NONE)  # what an atomic finds depends on timing
-        body = slice_block(program.body, lambda s: isinstance(s, Op) and s.name == "poke", False)
-        warps = [
-            (rank, warp)
-            for rank in range(math.prod(program.cluster))
-            for warp in range(math.ceil(program.threads / 32))
-            if any(isinstance(s, Op) for s in walk(unroll(body, {"rank": rank, "warp": warp})))
-        ]
-        return compile_block(body, program.array_sizes, {"poke": self._post}), warps
+        return DryRun(self.program, _HANDLERS)
 
     def messages(self, cluster: int) -> dict[Place, list[Value]]:
         if cluster != self._cluster:
             self._cluster, self._messages = cluster, defaultdict(list)
-            blocks, (code, warps) = blocks_of_cluster(self.program, cluster), self._senders
-            for rank, warp in warps:
-                sender = _Sender(self.program, blocks[rank], rank, warp, self.branches)
-                for post, _, lanes, args in code(sender):
-                    post(lanes, *args)
+            blocks = blocks_of_cluster(self.program, cluster)
+            for rank, index in self._senders.busy_warps:
+                sender = _Sender(self.program, blocks[rank], rank, index, self.branches)
+                for place, message in chain.from_iterable(self._senders.steps(sender)):
+                    self._messages[place].append(message)
         return self._messages
-
-    def _post(self, lanes: int, address: Value, value: Value, size: int = 4) -> None:
-        written = {in_lane(address, lane): in_lane(value, lane) for lane in active(lanes)}
-        for own, message in written.items():
-            self._messages[own, size].append(message % (1 << 8 * size))

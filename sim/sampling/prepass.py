@@ -5,42 +5,34 @@ no waiting, and every cluster as if it were launched: a CLC query finds nothing 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from warpsight.sim.engine.codegen import WarpCode, compile_block
 from warpsight.sim.engine.context import Branches, blocks_of_cluster
+from warpsight.sim.engine.dry_run import DryRun, warps_of_cluster
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value, in_lane
 from warpsight.sim.errors import InputError
 from warpsight.sim.hardware.descriptors import shape_of
 from warpsight.sim.hardware.tensor_core import math_cycles
-from warpsight.sim.hardware.tma import NO_TILE, Tiling
-from warpsight.sim.ir.passes.unroll import unroll
-from warpsight.sim.ir.program import (
-    TENSOR_SHIFT,
-    Block,
-    Op,
-    Program,
-    Statement,
-    blocks_of,
-    walk,
-    with_blocks,
-)
-from warpsight.sim.ir.slicing import slice_block
+from warpsight.sim.hardware.tma import NO_TILE, Boxes
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Program
 from warpsight.sim.sampling.mailbox import Listener, Mailbox
 
 MAX_BLOCKS = 1 << 20
-MAX_STORES = 20_000  # listed, for pictures of the tiling; more would slow the survey
-_OWN = {"load", "copy"}  # threads' own loads
+MAX_STORES = 20_000  # listed, for pictures of the tiling; more would slow the prepass
+_HANDLERS = Handlers()
 
 
-class Stream(NamedTuple):
+class StridedLoads(NamedTuple):
     """Evenly spaced loads."""
 
     address: int
@@ -53,7 +45,7 @@ class Stream(NamedTuple):
 
 
 @dataclass
-class Survey:
+class Prepass:
     flops: NDArray[np.int64]  # of each block
     first_tile: NDArray[np.int64]  # that each block stores: map and coordinates
     stores: list[tuple[int, ...]]  # rows of the Run's table of that name
@@ -71,11 +63,11 @@ class Survey:
         return not (np.ptp(self.math) or np.ptp(self.loaded))
 
 
-class _Scout(Listener):
-    """A warp that only takes notes."""
+class _Counter(Listener):
+    """A warp that only counts."""
 
-    tilings: list[Tiling]
-    streams: list[Stream]
+    boxes: list[Boxes]
+    streams: list[StridedLoads]
     flops = math = loaded = 0
     stored: list[tuple[int, ...]]
     lists_stores: bool  # all of them, and not only the first
@@ -108,31 +100,36 @@ class _Scout(Listener):
         flops, work, loaded = sums
         for a, b, _ in aligned:
             stride, position = b.address - a.address, self.loaded + a.position
-            outer.append(Stream(a.address, stride, count, a.size, a.by_tma, position, loaded))
+            outer.append(StridedLoads(a.address, stride, count, a.size, a.by_tma, position, loaded))
         self.flops += flops * count
         self.math += work * count
         self.loaded += loaded * count
 
-    def mma(self, lanes: int, k: int, instruction: int, count: int) -> None:
+    @_HANDLERS.of(ops.Tcgen05Mma)
+    def tcgen05_mma(self, k: int, instruction: int, count: int) -> None:
         shape = shape_of(instruction)
-        self._add_mma(shape.m, shape.n, k, count * lanes)
+        self._add_mma(shape.m, shape.n, k, count * self.lanes.bit_count())
 
-    def wgmma(self, lanes: int, n: int, k: int, count: int) -> None:
+    @_HANDLERS.of(ops.Wgmma, ops.MmaSync)
+    def warp_mma(self, n: int, k: int, count: int) -> None:
         self._add_mma(16, n, k, count)
 
     def _add_mma(self, m: int, n: int, k: int, count: int) -> None:
         self.flops += 2 * m * n * k * count
         self.math += round(math_cycles(m, n, 1)) * count
 
-    def tma_load(self, lanes: int, number: int, *coordinates: int) -> None:
-        tiling = self.tilings[number]
-        self.bulk_load(lanes, tiling.address(coordinates), tiling.size)
+    @_HANDLERS.of(ops.TmaLoad, ops.TmaPrefetch)
+    def tma_load(self, tensor_map: int, coordinates: tuple[int, ...]) -> None:
+        boxes = self.boxes[tensor_map]
+        self.bulk_load(boxes.address(coordinates), boxes.size)
 
-    def bulk_load(self, lanes: int, address: int, size: int, by_tma: bool = True) -> None:
-        self.streams.append(Stream(address, 0, 1, size, by_tma, self.loaded, 0))
-        self.loaded += size * lanes
+    @_HANDLERS.of(ops.BulkLoad)
+    def bulk_load(self, source: int, size: int) -> None:
+        self.streams.append(StridedLoads(source, 0, 1, size, True, self.loaded, 0))
+        self.loaded += size * self.lanes.bit_count()
 
-    def load(self, lanes: int, width: int, *addresses: Value) -> None:
+    @_HANDLERS.of(ops.Load, ops.CpAsync)
+    def load(self, width: int, addresses: tuple[Value, ...]) -> None:
         """Threads' own loads. The first of each tensor stands for a tile of the whole CTA."""
         firsts: dict[int, list[int]] = {}
         for address in addresses:
@@ -140,68 +137,37 @@ class _Scout(Listener):
             firsts.setdefault(first >> TENSOR_SHIFT, []).append(first)
         for own in firsts.values():
             size = width * len(own) * self.program.threads
-            self.bulk_load(1, own[0], size, by_tma=False)
+            self.streams.append(StridedLoads(own[0], 0, 1, size, False, self.loaded, 0))
+            self.loaded += size
 
-    copy, warp_mma, tma_fetch = load, wgmma, tma_load
-
-    def tma_store(self, lanes: int, *tile: int) -> None:
-        self.stored.append(tile + NO_TILE[len(tile) :])
-
-
-# The arguments of each Op that the survey needs. The rest may not be known without waiting.
-_ARGUMENTS: dict[str, Callable[[tuple], tuple]] = {
-    "mma": lambda args: (args[1], args[3], (len(args) - 5) // 3),
-    "wgmma": lambda args: (args[0], args[1], (len(args) - 5) // 3),
-    "tma_load": lambda args: args[4:],
-    "bulk_load": lambda args: args[3:],
-    "tma_store": lambda args: args[1:],
-    "load": lambda args: args,
-    "tma_fetch": lambda args: args,
-    "copy": lambda args: args,
-    "warp_mma": lambda args: (*args[:2], len(args) - 3),
-}
+    @_HANDLERS.of(ops.TmaStore)
+    def tma_store(self, tensor_map: int, coordinates: tuple[int, ...]) -> None:
+        self.stored.append((tensor_map, *coordinates, *self.boxes[tensor_map].unused))
 
 
-def _is_surveyed(s: Statement) -> bool:
-    return isinstance(s, Op) and s.name in _ARGUMENTS and (s.name != "load" or s.space == "global")
-
-
-def _reduced(block: Block) -> Block:
-    return tuple(
-        replace(s, args=_ARGUMENTS[s.name](s.args))
-        if isinstance(s, Op) and _is_surveyed(s)
-        else with_blocks(s, [_reduced(inner) for inner in blocks_of(s)])
-        for s in block
-    )
-
-
-def _op_names(block: Block) -> set[str]:
-    return {s.name for s in walk(block) if isinstance(s, Op)}
-
-
-def _jobs(program: Program, body: Block) -> Iterator[tuple[int, int, WarpCode, bool]]:
+def _jobs(program: Program) -> Iterator[tuple[int, int, DryRun, bool]]:
     """The warps worth running: rank, index, code, and whether storing tiles is all that it does."""
-    handlers = {name: getattr(_Scout, name) for name in _ARGUMENTS}
-    no_loads = slice_block(body, lambda s: isinstance(s, Op) and s.name not in _OWN, False)
-    versions = [(b, compile_block(b, program.array_sizes, handlers)) for b in (body, no_loads)]
-    for rank in range(math.prod(program.cluster)):
-        loads_seen = False  # one warp's loads stand for those of its CTA
-        for warp in range(math.ceil(program.threads / 32)):
-            block, code = versions[loads_seen]
-            if names := _op_names(unroll(block, {"rank": rank, "warp": warp})):
-                loads_seen |= bool(names & _OWN)
-                yield rank, warp, code, names == {"tma_store"}
+    with_loads = DryRun(program, _HANDLERS, lambda op: not _is_own(op) or op.space == "global")
+    without = DryRun(program, _HANDLERS, lambda op: not _is_own(op))
+    loads_seen: set[int] = set()  # one warp's loads stand for those of its CTA
+    for rank, index in warps_of_cluster(program):
+        dry_run = without if rank in loads_seen else with_loads
+        if reached := dry_run.operations_of(rank, index):
+            loads_seen.update([rank] if any(map(_is_own, reached)) else [])
+            yield rank, index, dry_run, all(op.writes.gmem for op in reached)
 
 
-def take_survey(program: Program, branches: Branches) -> Survey:
+def _is_own(op: Op) -> TypeGuard[ops.Access]:
+    return isinstance(op, ops.Access)
+
+
+def run_prepass(program: Program, branches: Branches) -> Prepass:
     """Raises NeedsData if warps tell each other what to do in a way that depends on timing."""
-    blocks, size = math.prod(program.grid), math.prod(program.cluster)
+    blocks, size = math.prod(program.grid), program.cluster_size
     if blocks > MAX_BLOCKS:
         raise InputError(f"The grid has {blocks:,} CTAs; the limit is {MAX_BLOCKS:,}. Shrink it.")
-    body = _reduced(program.body)
-    body = slice_block(body, _is_surveyed, False)
-    tilings = [Tiling(program, number) for number in range(len(program.maps))]
-    jobs = list(_jobs(program, body))
+    boxes = [Boxes(program, number) for number in range(len(program.maps))]
+    jobs = list(_jobs(program))
 
     flops, tiles = [0] * blocks, [NO_TILE] * blocks
     work, loaded = [0] * (blocks // size), [0] * (blocks // size)
@@ -210,35 +176,34 @@ def take_survey(program: Program, branches: Branches) -> Survey:
     listing, mailbox = True, Mailbox(program, branches)
     for cluster in range(blocks // size if jobs else 0):
         members = blocks_of_cluster(program, cluster)
-        for rank, warp, code, only_stores in jobs:
+        for rank, warp, dry_run, only_stores in jobs:
             block = members[rank]
             if only_stores and not listing and tiles[block] is not NO_TILE:
                 continue
-            scout = _Scout(program, block, rank, warp, branches)
-            scout.tilings, scout.streams = tilings, []
-            scout.mailbox, scout.cluster = mailbox, cluster
-            scout.stored, scout.lists_stores = [], listing
-            for note, _, lanes, args in code(scout):
-                note(scout, lanes.bit_count(), *args)
-                if only_stores and (not listing or len(scout.stored) > MAX_STORES):
+            counter = _Counter(program, block, rank, warp, branches)
+            counter.boxes, counter.streams = boxes, []
+            counter.mailbox, counter.cluster = mailbox, cluster
+            counter.stored, counter.lists_stores = [], listing
+            for _ in dry_run.steps(counter):
+                if only_stores and (not listing or len(counter.stored) > MAX_STORES):
                     break
             else:
-                scout.confirm_reads()
-            flops[block] += scout.flops
-            work[cluster] += scout.math
-            loaded[cluster] += scout.loaded
-            if scout.stored and tiles[block] is NO_TILE:
-                tiles[block] = scout.stored[0]
+                counter.confirm_reads()
+            flops[block] += counter.flops
+            work[cluster] += counter.math
+            loaded[cluster] += counter.loaded
+            if counter.stored and tiles[block] is NO_TILE:
+                tiles[block] = counter.stored[0]
             if listing:
-                stores += ((block, warp, *tile) for tile in scout.stored)
+                stores += ((block, warp, *tile) for tile in counter.stored)
                 listing = len(stores) <= MAX_STORES
-            for stream in scout.streams:
-                streams += (cluster, *stream, scout.loaded)
+            for stream in counter.streams:
+                streams += (cluster, *stream, counter.loaded)
         if cluster == 0 and len(stores) * len(work) > 2 * MAX_STORES:  # plainly too many
             listing = False
 
     table = np.array(streams, np.int64).reshape(-1, 9)
-    return Survey(
+    return Prepass(
         np.array(flops, np.int64),
         np.array(tiles, np.int64),
         stores if listing else [],

@@ -1,6 +1,5 @@
 """Simulating only the SMs that finish last, with the rest of the grid estimated around them."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -8,78 +7,85 @@ from typing import NamedTuple
 import numpy as np
 
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.hardware.machine import Enough, Machine
+from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.sm import occupancy
 from warpsight.sim.ir.program import Program
-from warpsight.sim.sampling.long_runs import is_enough, whole_length
-from warpsight.sim.sampling.prepass import Survey
+from warpsight.sim.sampling.long_runs import should_stop_early, whole_length
+from warpsight.sim.sampling.prepass import Prepass
 from warpsight.sim.sampling.sampled_memory import SampledMemory
-from warpsight.sim.sampling.schedule import Floats, Plan, list_schedule
+from warpsight.sim.sampling.schedule import Floats, Schedule, list_schedule
 
 # Runs clusters on groups of SMs.
-Start = Callable[[Memory, list[int], list[int], Enough | None], Machine]
-# The plan is rough, so while time allows, groups that it has finish a little earlier are tried too.
-PLAN_TRUSTED_TO, SPANS_FOR_CANDIDATES = 0.9, 50_000
+Start = Callable[[NewMemory, list[int], list[int], StopRule | None], Machine]
+# The schedule is rough, so while time allows, groups that end a little earlier are tried too.
+SCHEDULE_TRUSTED_TO, SPANS_FOR_CANDIDATES = 0.9, 50_000
 
 
-class Follow(NamedTuple):
-    """A plan from elsewhere, such as a recording's tile order, and the group of SMs to simulate."""
+class Placement(NamedTuple):
+    """A schedule from elsewhere, such as a recording's tile order, and the SMs to simulate."""
 
-    plan: Plan
+    schedule: Schedule
     group: int
 
 
 def simulate_followed(
     program: Program,
     gpu: GpuFile,
-    survey: Survey,
+    prepass: Prepass,
     run: Start,
-    follow: Follow,
-    enough: Enough | None = None,
+    follow: Placement,
+    should_stop: StopRule | None = None,
 ) -> Machine:
-    plan, group = follow
-    memory = SampledMemory(gpu, program, survey, plan, group)
-    return run(memory, [group], sorted(plan.clusters_of(group), key=plan.start.__getitem__), enough)
+    schedule, group = follow
+    memory = partial(SampledMemory, program, prepass, schedule, group)
+    return run(
+        memory,
+        [group],
+        sorted(schedule.clusters_of(group), key=schedule.start.__getitem__),
+        should_stop,
+    )
 
 
 def simulate_sample(
-    program: Program, gpu: GpuFile, survey: Survey, run: Start
-) -> tuple[Machine, Plan]:
-    """The machine that ran the last group of SMs, and the plan for all, scaled to agree with it."""
-    size = math.prod(program.cluster)
+    program: Program, gpu: GpuFile, prepass: Prepass, run: Start
+) -> tuple[Machine, Schedule]:
+    """The machine that ran the last group of SMs, and the schedule, scaled to agree with it."""
+    size = program.cluster_size
     groups, resident = gpu.whole("sm_count") // size, occupancy(program, gpu)
-    work = np.maximum(survey.math / gpu["tensor_rate"], survey.loaded / gpu["tma_rate"]) / size
+    work = np.maximum(prepass.math / gpu["tensor_rate"], prepass.loaded / gpu["tma_rate"]) / size
     # A guess at a cluster's fixed cost is enough if all are alike: a launch, a load and a store.
     durations = work * resident + gpu["cta_replacement"] + 2 * gpu["hbm_latency"] + 1
-    enough = partial(is_enough, survey)
+    should_stop = partial(should_stop_early, prepass)
 
     def cycles_alone(cluster: int) -> float:
-        return whole_length(survey, run(Memory(gpu), [0], [cluster], enough))
+        return whole_length(prepass, run(Memory, [0], [cluster], should_stop))
 
     if len(work) > groups * resident and np.ptp(work) > 0:
         durations = _learn_durations(work, gpu, cycles_alone)
 
-    plan = list_schedule(durations, groups, resident)
+    schedule = list_schedule(durations, groups, resident)
     machines: list[Machine] = []
-    for group in _candidates(plan, work):
-        machines.append(simulate_followed(program, gpu, survey, run, Follow(plan, group), enough))
+    for group in _candidates(schedule, work):
+        machines.append(
+            simulate_followed(program, gpu, prepass, run, Placement(schedule, group), should_stop)
+        )
         spent = sum(machine.record.spans.count for machine in machines)
         if machines[-1].unfinished or spent * (1 + 1 / len(machines)) > SPANS_FOR_CANDIDATES:
             break
     last = machines[-1] if machines[-1].unfinished else max(machines, key=lambda m: m.end)
-    scale = whole_length(survey, last) / plan.end.max()
-    return last, Plan(plan.group, plan.start * scale, plan.end * scale)
+    scale = whole_length(prepass, last) / schedule.end.max()
+    return last, Schedule(schedule.group, schedule.start * scale, schedule.end * scale)
 
 
-def _candidates(plan: Plan, work: Floats) -> Iterator[int]:
+def _candidates(schedule: Schedule, work: Floats) -> Iterator[int]:
     """The groups that may finish last, the likeliest first. Of those with like work, only one."""
     seen = set()
-    late = np.flatnonzero(plan.end >= PLAN_TRUSTED_TO * plan.end.max())
+    late = np.flatnonzero(schedule.end >= SCHEDULE_TRUSTED_TO * schedule.end.max())
     for group in dict.fromkeys(
-        plan.group[late[np.argsort(-plan.end[late], kind="stable")]].tolist()
+        schedule.group[late[np.argsort(-schedule.end[late], kind="stable")]].tolist()
     ):
-        if (tasks := tuple(work[plan.clusters_of(group)])) not in seen:
+        if (tasks := tuple(work[schedule.clusters_of(group)])) not in seen:
             seen.add(tasks)
             yield group
 

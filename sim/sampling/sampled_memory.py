@@ -1,6 +1,6 @@
 """L2 and HBM as a few simulated SMs see them, while all the others are only estimated.
 
-Every tile load of the whole grid is placed in time by the Plan. A load misses if no SM has
+Every tile load of the whole grid is placed in time by the Schedule. A load misses if no SM has
 touched its tile for as long as it takes the grid to touch an L2's worth of others. Loads that come
 while a miss is in flight wait for it too, and share its bytes.
 """
@@ -13,18 +13,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.load_store import SECTOR_BYTES
 from warpsight.sim.hardware.memory import Channel, Memory, size_of
-from warpsight.sim.ir.program import TENSOR_SHIFT, Program
+from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Tensor
-from warpsight.sim.sampling.prepass import Survey
-from warpsight.sim.sampling.schedule import Floats, Plan
+from warpsight.sim.sampling.prepass import Prepass
+from warpsight.sim.sampling.schedule import Floats, Schedule
 
 MAX_LOADS = 150_000  # beyond this, only every nth tile of each stream is looked at
 MAX_PERIODS = 400  # over which the grid's traffic is averaged
 
 
-class Verdict(NamedTuple):
+class Outlook(NamedTuple):
     """How one load fares, and what the whole grid moves for each of its bytes."""
 
     share: float  # of a miss; 0 for a hit
@@ -35,56 +37,64 @@ class Verdict(NamedTuple):
 
 class SampledMemory(Memory):
     def __init__(
-        self, gpu: GpuFile, program: Program, survey: Survey, plan: Plan, group: int
+        self,
+        program: Program,
+        prepass: Prepass,
+        schedule: Schedule,
+        group: int,
+        gpu: GpuFile,
+        clock: Clock,
     ) -> None:
-        super().__init__(gpu)
-        self.cluster_size = math.prod(program.cluster)
-        self.crowd = crowd = float(plan.busy_groups(np.zeros(1))[0])
-        self.unplanned = Verdict(1, crowd, crowd, crowd)
-        self.latest: dict[int, Verdict] = {}  # in each tensor
-        self.verdicts: dict[int, deque[Verdict]] = {}  # by tile, in order of time
-        self.merged_in_plan = 1.0
-        own, self.plan = plan.clusters_of(group), plan
-        self.work_done = np.append(0, np.cumsum(survey.math[own]) / gpu["tensor_rate"])
-        self.work_done_at = np.append(0, np.sort(plan.end[own]))
+        super().__init__(gpu, clock)
+        self.cluster_size = program.cluster_size
+        self.crowd = crowd = float(schedule.busy_groups(np.zeros(1))[0])
+        self.unplanned = Outlook(1, crowd, crowd, crowd)
+        self.latest: dict[int, Outlook] = {}  # in each tensor
+        self.outlooks: dict[int, deque[Outlook]] = {}  # by tile, in order of time
+        self.merged_in_schedule = 1.0
+        own, self.schedule = schedule.clusters_of(group), schedule
+        self.work_done = np.append(0, np.cumsum(prepass.math[own]) / gpu["tensor_rate"])
+        self.work_done_at = np.append(0, np.sort(schedule.end[own]))
         self.opening = True  # until HBM first runs out of work
-        if len(survey.streams):
-            self._judge(list(program.tensors.values()), survey, plan, group)
+        if len(prepass.streams):
+            self._judge(list(program.tensors.values()), prepass, schedule, group)
 
-    def _judge(self, tensors: list[Tensor], survey: Survey, plan: Plan, group: int) -> None:
-        cluster, address, cycle, size = _all_loads(survey, plan)
+    def _judge(
+        self, tensors: list[Tensor], prepass: Prepass, schedule: Schedule, group: int
+    ) -> None:
+        cluster, address, cycle, size = _all_loads(prepass, schedule)
         size = _within_tensors(address, size, tensors)
         gap, duration = _gaps(address, cycle), cycle.max() + 1
         latency = self.hbm_latency + self.spread + 1
-        stay = _residence(gap, size, _output_bytes(survey, tensors), self.room, duration)
+        stay = _residence(gap, size, _output_bytes(prepass, tensors), self.room, duration)
         shares = _shares(gap > stay, cycle, latency)
         self.hbm_bytes = float(shares @ size)
-        neighbours = plan.group[cluster] * self.cluster_size // self.merging_sms
+        neighbours = schedule.group[cluster] * self.cluster_size // self.merging_sms
         served = _merged(np.cumsum(gap > latency), neighbours, self.merging_sms) * size
-        self.merged_in_plan = float(served.sum() / size.sum())
+        self.merged_in_schedule = float(served.sum() / size.sum())
 
         # An SM that happens to miss first must not stand for a grid that always does.
         period = (cycle // max(2 * latency, duration / MAX_PERIODS)).astype(int)
-        own = np.flatnonzero(plan.group[cluster] == group)
+        own = np.flatnonzero(schedule.group[cluster] == group)
         own_bytes = np.bincount(period[own], size[own], period.max() + 1)[period[own]]
         from_hbm, from_l2 = (np.bincount(period, b)[period[own]] for b in (shares * size, served))
-        crowd = plan.busy_groups(cycle[own])
+        crowd = schedule.busy_groups(cycle[own])
         columns = shares[own], from_hbm / own_bytes, from_l2 / own_bytes, crowd
-        verdicts = map(Verdict, *(column.tolist() for column in columns))
-        for tile, verdict in zip(address[own].tolist(), verdicts, strict=True):
-            self.verdicts.setdefault(tile, deque()).append(verdict)
+        outlooks = map(Outlook, *(column.tolist() for column in columns))
+        for tile, outlook in zip(address[own].tolist(), outlooks, strict=True):
+            self.outlooks.setdefault(tile, deque()).append(outlook)
 
     @property
     def merged(self) -> float:
-        return self.merged_in_plan
+        return self.merged_in_schedule
 
     def look_up(
         self, sm: int, address: int, size: int, now: int, latency: int
     ) -> tuple[int, float]:
         tensor = address >> TENSOR_SHIFT
-        # A load with no verdict of its own fares like the one before it.
-        if verdicts := self.verdicts.get(address - address % SECTOR_BYTES):
-            self.latest[tensor] = verdicts.popleft()
+        # A load with no outlook of its own fares like the one before it.
+        if outlooks := self.outlooks.get(address - address % SECTOR_BYTES):
+            self.latest[tensor] = outlooks.popleft()
         share, from_hbm, from_l2, self.crowd = self.latest.get(tensor, self.unplanned)
         self.opening &= not self.asked or self.hbm.free_at > now
         queue = self.fetch(size * from_hbm, now)
@@ -95,8 +105,8 @@ class SampledMemory(Memory):
 
     def wait_to_store(self, size: int, now: int) -> int:
         if self.work_done[-1]:  # loads run ahead of stores, so the MMAs tell better how late it is
-            planned = np.interp(self.tensor_cycles - 1, self.work_done, self.work_done_at)
-            crowd = float(self.plan.busy_groups(planned))
+            planned = np.interp(self.clock.tensor_cycles - 1, self.work_done, self.work_done_at)
+            crowd = float(self.schedule.busy_groups(planned))
         else:
             crowd = self.crowd
         for_room = self.hbm.delay(self.write_back.after_store(size * crowd), now)
@@ -110,9 +120,9 @@ class SampledMemory(Memory):
         return queue + int((channel.free_at - now - queue) * (1 - 1 / self.crowd))
 
 
-def _all_loads(survey: Survey, plan: Plan) -> tuple[np.ndarray, ...]:
+def _all_loads(prepass: Prepass, schedule: Schedule) -> tuple[np.ndarray, ...]:
     """Each load's cluster, address, cycle and size, ordered by address and then by cycle."""
-    cluster, address, stride, count, size = survey.streams.T
+    cluster, address, stride, count, size = prepass.streams.T
     every = np.where((count > 1) & (stride != 0), math.ceil(count.sum() / MAX_LOADS), 1)
     # Streams over the same tiles must keep the same ones, wherever they start.
     first = -(address // np.maximum(np.abs(stride), 1)) * np.sign(stride) % every
@@ -123,8 +133,8 @@ def _all_loads(survey: Survey, plan: Plan) -> tuple[np.ndarray, ...]:
 
     cluster, address = cluster[stream], address[stream] + step * stride[stream]
     address -= address % SECTOR_BYTES
-    fraction = survey.times[stream, 0] + step * survey.times[stream, 1]
-    cycle = plan.start[cluster] + fraction * (plan.end - plan.start)[cluster]
+    fraction = prepass.times[stream, 0] + step * prepass.times[stream, 1]
+    cycle = schedule.start[cluster] + fraction * (schedule.end - schedule.start)[cluster]
     order = np.lexsort((cycle, address))
     return cluster[order], address[order], cycle[order], (size * every)[stream][order]
 
@@ -136,9 +146,9 @@ def _within_tensors(address: Floats, size: Floats, tensors: list[Tensor]) -> Flo
     return size * np.minimum([*map(size_of, tensors)] / np.maximum(touched, 1), 1)[tensor]
 
 
-def _output_bytes(survey: Survey, tensors: list[Tensor]) -> float:
+def _output_bytes(prepass: Prepass, tensors: list[Tensor]) -> float:
     """Stores take room in L2 too. A tensor that nothing loads is taken to be written once."""
-    loaded = set((survey.streams[:, 1] >> TENSOR_SHIFT).tolist())
+    loaded = set((prepass.streams[:, 1] >> TENSOR_SHIFT).tolist())
     outputs = (tensor for i, tensor in enumerate(tensors, 1) if i not in loaded and tensor.shape)
     return sum(map(size_of, outputs))
 

@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclass
-class Plan:
+class Schedule:
     group: NDArray[np.int64]  # the group of SMs that runs each cluster
     start: Floats
     end: Floats
@@ -30,7 +30,7 @@ class Plan:
         return np.sort(ends)
 
 
-def list_schedule(durations: Floats, groups: int, occupancy: int) -> Plan:
+def list_schedule(durations: Floats, groups: int, occupancy: int) -> Schedule:
     """Give each cluster in turn to the first free place."""
     places = [(0.0, place) for place in range(groups * occupancy)]
     rows = []
@@ -40,4 +40,4 @@ def list_schedule(durations: Floats, groups: int, occupancy: int) -> Plan:
         heapq.heapreplace(places, (end, place))
         rows.append((place % groups, start, end))
     group, starts, ends = np.array(rows).T
-    return Plan(group.astype(np.int64), starts, ends)
+    return Schedule(group.astype(np.int64), starts, ends)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from warpsight.sim.sampling.schedule import Floats, Plan, list_schedule
+from warpsight.sim.sampling.schedule import Floats, Schedule, list_schedule
 
 TILE_M, TILE_N = 256, 128
 
@@ -20,18 +20,18 @@ def durations(tiles: int, uneven: bool) -> Floats:
     return drawn / drawn.mean()
 
 
-def static_schedule(times: Floats, sms: int) -> Plan:
+def static_schedule(times: Floats, sms: int) -> Schedule:
     """SM i takes tiles i, i + sms, and so on, however long they turn out to be."""
     ends = np.zeros_like(times)
     for sm in range(sms):
         ends[sm::sms] = np.cumsum(times[sm::sms])
-    return Plan(np.arange(len(times)) % sms, ends - times, ends)
+    return Schedule(np.arange(len(times)) % sms, ends - times, ends)
 
 
-def clc_schedule(times: Floats, sms: int) -> Plan:
+def clc_schedule(times: Floats, sms: int) -> Schedule:
     """Whichever SM is free first takes the next tile."""
     return list_schedule(times, sms, 1)
 
 
-def sm_use(plan: Plan, sms: int) -> float:
+def sm_use(plan: Schedule, sms: int) -> float:
     return float((plan.end - plan.start).sum() / (sms * plan.end.max()))

@@ -24,8 +24,10 @@ from warpsight.jobs.replay import replay, replay_job
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.integrity import first_fault
 from warpsight.sim.formats.reading import from_bytes
+from warpsight.sim.ir.expr import DATA
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import DATA, For, If
+from warpsight.sim.ir.ops import MbarrierArrive, MbarrierWait, NanoSleep
+from warpsight.sim.ir.program import For, If
 from warpsight.sim.run import Origin, Run
 from warpsight.sim.tables import Action
 
@@ -51,7 +53,7 @@ def recording_of(run, followed, sms=None, starts=None):
 
 
 def test_the_recorded_ctas_are_simulated_in_the_recorded_order():
-    toy = job(op("sleep", 500), ctas=6, sms=3)
+    toy = job(op(NanoSleep, 500), ctas=6, sms=3)
     order = {"sms": [0, 1, 2, 2, 2, 0], "starts": [0, 0, 0, 20, 10, 10]}
     run = replay_job(recording_of(toy.simulate(full=True), [0, 3], **order), toy)
     assert run.ctas[["block", "sm", "start"]].tolist() == [
@@ -63,7 +65,7 @@ def test_the_recorded_ctas_are_simulated_in_the_recorded_order():
 
 
 def test_tiles_are_taken_through_clc_as_they_were_recorded():
-    body = stealing(lambda block: [op("sleep", apply("mul", block, 100), line=7)])
+    body = stealing(lambda block: [op(NanoSleep, apply("mul", block, 100), line=7)])
     toy = job(*body, ctas=6, sms=2)
     order = {"sms": [0, 1, 1, 0, 1, 1], "starts": [0, 0, 1, 2, 3, 4]}
     run = replay_job(recording_of(toy.simulate(full=True), [0, 1], **order), toy)
@@ -73,7 +75,7 @@ def test_tiles_are_taken_through_clc_as_they_were_recorded():
 
 
 def test_branches_go_as_they_were_recorded():
-    toy = job(For(0, 0, 0, 3, 1, (If(9, DATA, (op("sleep", 100),)),)), ctas=2, sms=2)
+    toy = job(For(0, 0, 0, 3, 1, (If(9, DATA, (op(NanoSleep, 100),)),)), ctas=2, sms=2)
     card = toy.simulate(True, lambda block, warp, site, occurrence: occurrence == block + 1)
     run = replay_job(recording_of(card, [0, 1]), toy)
     assert [log(run, warp) for warp in (0, 1)] == [log(card, warp) for warp in (0, 1)]
@@ -83,8 +85,8 @@ def test_branches_go_as_they_were_recorded():
 
 def test_two_sms_keep_their_own_operations_barriers_and_memory():
     place = apply("mul", apply("add", BLOCK, 1), 1024)
-    expect = op("mbarrier_arrive", shared(0), 1, TILE_BYTES)
-    body = init(0, 1), one_lane(expect, load_tile(place, 0)), op("mbarrier_wait", shared(0), 0)
+    expect = op(MbarrierArrive, shared(0), 1, TILE_BYTES)
+    body = init(0, 1), one_lane(expect, load_tile(place, 0)), op(MbarrierWait, shared(0), 0)
     toy = job(*body, ctas=2, sms=2)
     run = replay_job(recording_of(toy.simulate(full=True), [0, 1]), toy)
     assert first_fault(run) is None

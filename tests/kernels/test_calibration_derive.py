@@ -5,7 +5,6 @@ import pytest
 from tests.programs import (
     MAPS,
     TILE_BYTES,
-    descriptor,
     init,
     load_tile,
     mma,
@@ -14,10 +13,22 @@ from tests.programs import (
     play,
     round_gpu,
     shared,
+    wgmma,
 )
 from warpsight.kernels.calibration.runner.derive import derive
 from warpsight.kernels.calibration.runner.memory import BOX_ROWS
 from warpsight.sim.hardware.clock import clock_mhz
+from warpsight.sim.ir.ops import (
+    BulkCommit,
+    BulkWait,
+    MbarrierArrive,
+    MbarrierWait,
+    Tcgen05Alloc,
+    Tcgen05Commit,
+    TmaStore,
+    WgmmaCommit,
+    WgmmaWait,
+)
 from warpsight.sim.launch import TensorMap
 
 
@@ -46,8 +57,8 @@ def test_tma():
     for height in BOX_ROWS:
         size = 128 * height
         maps = [TensorMap("A", "float16", MAPS[0].dims, MAPS[0].strides, (64, height))]
-        ask = one_lane(op("mbarrier_arrive", shared(0), 1, size), load_tile(1024, 0))
-        loads = [step for i in (0, 1) for step in (ask, op("mbarrier_wait", shared(0), i))]
+        ask = one_lane(op(MbarrierArrive, shared(0), 1, size), load_tile(1024, 0))
+        loads = [step for i in (0, 1) for step in (ask, op(MbarrierWait, shared(0), i))]
         ends = [play(init(0, 1), *loads[:n], gpu=gpu, maps=maps).cycles for n in (0, 2, 4)]
         box = {"a_rows": height, "b_rows": 0, "bytes": size, "issue": 7 + gpu["tma_issue"]}
         rows.append(box | {"case": "miss", "latency": ends[1] - ends[0]})
@@ -59,8 +70,8 @@ def test_tma():
 def test_wgmma():
     gpu, rows = round_gpu("h100", mma_queue_depth=3), []
     for count in (4, 32, 64):
-        issue = op("wgmma", 256, 16, 0, 0, 0, *[descriptor(1024), descriptor(20480), 1] * count)
-        wait = op("wgmma_commit"), op("wgmma_wait", 0)
+        issue = wgmma(count=count)
+        wait = op(WgmmaCommit), op(WgmmaWait, 0)
         issued, done = (play(issue, *rest, gpu=gpu).cycles for rest in ((), wait))
         rows.append({"issuers": 1, "width": 256, "mmas": count, "issued": issued, "done": done})
     assert_recovered(gpu, ("tensor_rate", "mma_latency", "mma_queue_depth"), wgmma=rows)
@@ -68,11 +79,11 @@ def test_wgmma():
 
 def test_tcgen05():
     gpu, rows = round_gpu("b200"), []
-    start = init(0, 1), op("tmem_alloc", shared(8), 512)
+    start = init(0, 1), op(Tcgen05Alloc, shared(8), 512)
     began = play(*start, gpu=gpu).warps["end"][0]
     for count in (4, 32, 64):
         issue = one_lane(mma(n=256, count=count))
-        wait = one_lane(op("mma_commit", shared(0), 0)), op("mbarrier_wait", shared(0), 0)
+        wait = one_lane(op(Tcgen05Commit, shared(0), 0)), op(MbarrierWait, shared(0), 0)
         issued, done = (
             play(*start, issue, *rest, gpu=gpu).warps["end"][0] - began for rest in ((), wait)
         )
@@ -97,8 +108,8 @@ def test_stores_and_write_backs():
     )
     rows = []
     for sms, stores in ((1, 32), (132, 1), (132, 4)):
-        boxes = [op("tma_store", shared(1024), 0, 64 * i, 0) for i in range(stores)]
-        wait = op("store_commit"), op("store_wait", 0, 1)
+        boxes = [op(TmaStore, shared(1024), 0, (64 * i, 0)) for i in range(stores)]
+        wait = op(BulkCommit), op(BulkWait, 0, 1)
         run = play(one_lane(*boxes), *wait, ctas=sms, gpu=gpu.with_values({"hbm_bandwidth": 1000}))
         rows.append({"bytes": TILE_BYTES, "sms": sms, "stores": stores, "complete": run.cycles})
     assert_recovered(gpu, ("store_rate", "l2_store_bandwidth"), copies=rows)

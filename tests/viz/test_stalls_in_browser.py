@@ -10,6 +10,7 @@ from tests.pipelines import run_pipeline, wait
 from tests.programs import init, on_warp, op, play, shared
 from tests.viz.test_app_in_browser import MARKUP, show, upload, view
 from warpsight.sim.formats import runfile
+from warpsight.sim.ir.ops import BarSync, MbarrierArrive
 
 pytestmark = pytest.mark.browser
 
@@ -44,9 +45,9 @@ def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, serve, tmp_path):
     assert view(page, "view.axis.length") < run.cycles
 
     def wait_then_signal(mine, other):
-        return wait(mine, 0), op("mbarrier_arrive", shared(other), 1, 0)
+        return wait(mine, 0), op(MbarrierArrive, shared(other), 1, 0)
 
-    setup = on_warp(0, init(0, 32), init(8, 32)), op("barrier_sync", 0, 0)
+    setup = on_warp(0, init(0, 32), init(8, 32)), op(BarSync, 0, 0)
     body = on_warp(0, *wait_then_signal(0, 8)), on_warp(1, *wait_then_signal(8, 0))
     stuck = play(*setup, *body, warps=2, roles={"hen": [0], "egg": [1]})
     open_run(page, replace(stuck, kernel="stuck"))

@@ -1,7 +1,6 @@
 """Simulating the very launch that a recording saw: its CTAs, its tile order and its branches."""
 
 import inspect
-import math
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -19,8 +18,8 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import shipped_gpus
 from warpsight.sim.hardware.sm import occupancy
 from warpsight.sim.run import Run
-from warpsight.sim.sampling.representatives import Follow
-from warpsight.sim.sampling.schedule import Plan, list_schedule
+from warpsight.sim.sampling.representatives import Placement
+from warpsight.sim.sampling.schedule import Schedule, list_schedule
 from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import NONE, Action, Table
 
@@ -69,16 +68,18 @@ def replay_job(recording: Run, job: Job) -> Run:
     if whole.failed or not len(blocks) or not fits:
         return whole
 
-    size = math.prod(program.cluster)
+    size = program.cluster_size
     members = np.array([blocks_of_cluster(program, i) for i in range(len(whole.blocks) // size)])
     knows_order = np.array_equal(np.sort(recording.blocks["block"]), whole.blocks["block"])
-    plan = _plan(recording.blocks if knows_order else whole.blocks, whole.blocks, members, job)
-    groups = plan.group[np.isin(members, blocks).any(axis=1)]
+    schedule = _schedule(
+        recording.blocks if knows_order else whole.blocks, whole.blocks, members, job
+    )
+    groups = schedule.group[np.isin(members, blocks).any(axis=1)]
     groups = groups[np.sort(np.unique(groups, return_index=True)[1])]
     branches = never if why_sites_differ(recording, whole) else recorded_branches(recording)
 
     def follow(group: int) -> Run:
-        chosen = Follow(plan, group)
+        chosen = Placement(schedule, group)
         return simulate_program(program, job.gpu, job.name, branches=branches, follow=chosen)
 
     parts = [follow(groups[0])]
@@ -110,7 +111,7 @@ def recorded_branches(recording: Run) -> Branches:
     return decide if outcomes else never
 
 
-def _plan(placed: Table, simulated: Table, members: Table, job: Job) -> Plan:
+def _schedule(placed: Table, simulated: Table, members: Table, job: Job) -> Schedule:
     """Each cluster runs where and in the order that `placed` has it, for as long as simulated."""
     placed = placed[np.argsort(placed["block"])]
     group = np.unique(placed["sm"][members].min(axis=1), return_inverse=True)[1]
@@ -121,4 +122,4 @@ def _plan(placed: Table, simulated: Table, members: Table, job: Job) -> Plan:
         own = order[group[order] == number]
         queue = list_schedule(durations[own], 1, occupancy(job.program, job.gpu))
         start[own], end[own] = queue.start, queue.end
-    return Plan(group, start, end)
+    return Schedule(group, start, end)

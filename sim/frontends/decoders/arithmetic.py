@@ -1,19 +1,11 @@
-"""PTX instructions that only compute: the unit that each occupies, and its integer meaning."""
-
-from __future__ import annotations
-
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+"""PTX instructions that only compute: the pipe that each occupies, and its meaning on integers."""
 
 from warpsight.sim.dtypes import bits_of
+from warpsight.sim.frontends.decoders.instruction import Instruction, decodes
 from warpsight.sim.frontends.decoders.warp_wide import LANE, reduce, shuffle, vote
-from warpsight.sim.frontends.tirx.expressions import dtype_of
-from warpsight.sim.ir.casts import data, wrap
+from warpsight.sim.ir.casts import wrap
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, Apply, Data, Expr, dtype_of
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import OFFSET_MASK, RANK_SHIFT, Apply, Expr, Missing
-
-if TYPE_CHECKING:
-    from warpsight.sim.frontends.decoders.instruction import Instruction
 
 _MNEMONICS = {
     "": "mov cvta createpolicy",
@@ -30,74 +22,81 @@ _SAME_AS |= {name: name for name in ("add", "sub", "mul", "div", "rem", "min", "
 _UNSIGNED_COMPARISONS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}
 
 
-def decoder_for(instruction: Instruction) -> Callable[[Instruction], None] | None:
-    return _decode if _mnemonic(instruction) in _UNITS else None
+@decodes("|".join(_UNITS))
+def _compute(i: Instruction) -> None:
+    builder, unit = i.builder, _UNITS[i.mnemonic]
+    results, inputs = i.take_results(), list(i.take_rest())
+    if i.mnemonic == "mov" or not i.on_floats:
+        unit = "alu" if unit in ("fma", "convert") else unit
+        if values := _integer_results(i, len(results), inputs, unit):
+            if len(results) > 1:  # a result may also be an input
+                values = [builder.keep(value) for value in values]
+            for result, value in zip(results, values, strict=True):
+                builder.assign(result, wrap(value, result.dtype) if result else value)
+            return
+    elif unit == "fma" and i.has("f32x2"):
+        unit = "packed"
+    modifiers = tuple(i.modifiers)
+    whole: Expr = Data(f"ptx.{i.mnemonic}", tuple(inputs), unit, "", modifiers, not i.on_floats)
+    if len(results) > 1:
+        whole = builder.keep(whole)
+    for position, result in enumerate(results):
+        value = Data("part", (whole, position)) if len(results) > 1 else whole
+        builder.assign(result, value if i.on_floats or not result else wrap(value, result.dtype))
 
 
-def _mnemonic(instruction: Instruction) -> str:
-    return str(instruction.entry.ptx_name).partition(".")[0]
+def _typed(value: Expr, kind: str) -> Expr:
+    """An instruction's type decides the sign and the width, and not the register's."""
+    return wrap(value, _dtype(kind))
 
 
-def _decode(i: Instruction) -> None:
-    mnemonic = _mnemonic(i)
-    unit = _UNITS[mnemonic]
-    inputs = [i.reader.expr(node) for node in i.sources if node is not None]
-    types = [token for slot, token in i.mods.items() if slot.endswith("type") and token]
-    if mnemonic != "mov" and any(token[0] in "fet" or token[:2] in ("bf", "ue") for token in types):
-        unit = "packed" if unit == "fma" and "f32x2" in types else unit
-        result = data(*inputs, unit=unit, what=i.spelling)
-        i.returns(result if len(i.results) == 1 else i.reader.keep(result))
-        return
-    unit = "alu" if unit in ("fma", "convert") else unit
-    values = _integer_results(i, mnemonic, inputs, unit)
-    if values is None:
-        why = f"the result of {i.spelling}, which Warpsight counts but does not evaluate"
-        values = [Missing(why, tuple(inputs), unit)]
-    if len(i.results) > 1:  # a result may also be an input
-        values = [i.reader.keep(value) for value in values]
-    for result, value in zip(i.results, values * len(i.results), strict=False):
-        if result is not None:
-            i.reader.assign(result, wrap(value, dtype_of(result)))
+def _dtype(kind: str) -> str:
+    return ("int" if kind[0] == "s" else "uint") + kind[1:]
 
 
 def _integer_results(
-    i: Instruction, mnemonic: str, inputs: list[Expr], unit: str
+    i: Instruction, results: int, inputs: list[Expr], unit: str
 ) -> list[Expr] | None:
-    mods = set(i.mods.values())
+    """None if no operator of a Program has the instruction's meaning."""
+    mnemonic = i.mnemonic
     if mnemonic == "mov":
-        return _move(i, inputs)
-    if mnemonic in ("cvta", "cvt") and len(inputs) == 1 and "sat" not in mods:
+        return _move(i, results, inputs)
+    if mnemonic == "cvta":
         return inputs
+    if i.has("sat", "relu"):
+        return None
+    if mnemonic == "cvt":
+        value = inputs[0]
+        for kind in reversed(i.types):
+            if bits_of(kind) < 32 or (kind == i.types[1] and dtype_of(value) != _dtype(kind)):
+                value = _typed(value, kind)
+        return [value]
     if mnemonic == "mapa":
         offset = apply("and_", inputs[0], OFFSET_MASK)
         return [apply("or_", offset, apply("lshift", inputs[1], RANK_SHIFT), unit=unit)]
     if mnemonic == "vote":
-        return [vote(i.mods["mode"], inputs[0])]
+        return [vote(i.modifiers[1], *inputs)]
     if mnemonic == "elect":
         return [Apply("shuffle", (LANE, 0)), Apply("elect")]
     if mnemonic == "activemask":
         return [Apply("active")]
-    if mnemonic == "shfl" and len(i.results) == 1:
-        width = apply("sub", 32, apply("and_", apply("rshift", inputs[2], 8), 31))
-        return [shuffle(inputs[0], i.mods["mode"], inputs[1], width)]
-    if mods & {"sat", "relu"}:
-        return None
+    if mnemonic == "shfl" and results == 1:
+        return [shuffle(inputs[0], i.modifiers[1], inputs[1], inputs[2])]
     if mnemonic == "selp":
         return [apply("select", inputs[2], inputs[0], inputs[1], unit=unit)]
 
-    kind = i.mods.get("type", "")
-    if kind[1:].isdigit():  # the instruction's type decides the sign, not the register's
-        typed = ("int" if kind[0] == "s" else "uint") + kind[1:]
-        inputs = [wrap(value, typed) for value in inputs[:2]] + inputs[2:]
+    kind = i.types[0] if len(i.types) == 1 else ""
+    if kind[1:].isdigit():
+        inputs = [_typed(value, kind) for value in inputs[:2]] + inputs[2:]
     elif kind != "pred":
         return None
     if mnemonic in ("shl", "shr"):
         inputs[1] = apply("min", wrap(inputs[1], "uint32"), 64)  # PTX clamps the count
-    if "hi" in mods and mnemonic in ("mul", "mad"):
+    if i.has("hi") and mnemonic in ("mul", "mad"):
         upper = apply("rshift", apply("mul", *inputs[:2]), bits_of(kind), unit=unit)
         return [apply("add", upper, inputs[2]) if mnemonic == "mad" else upper]
     if mnemonic == "redux":
-        return [reduce(i.mods["op"], inputs[0])]
+        return [reduce(i.modifiers[1], *inputs)]
     if mnemonic == "clz":
         return [apply("sub", bits_of(kind), apply("bit_length", inputs[0], unit=unit))]
     if mnemonic == "bfe" and kind[0] == "u":
@@ -111,19 +110,19 @@ def _integer_results(
         return [apply("sub", 0, inputs[0], unit=unit)]
     if mnemonic == "not":
         return [apply("xor", inputs[0], 1 if kind == "pred" else -1, unit=unit)]
-    if i.name == "setp":
-        comparison = next(iter(i.mods.values()))
+    if mnemonic == "setp" and (results, len(inputs)) == (1, 2):
+        comparison = i.modifiers[0]
         return [apply(_UNSIGNED_COMPARISONS.get(comparison, comparison), *inputs, unit=unit)]
     return None
 
 
-def _move(i: Instruction, inputs: list[Expr]) -> list[Expr]:
+def _move(i: Instruction, results: int, inputs: list[Expr]) -> list[Expr]:
     """A copy, a pack or an unpack. They carry float pairs and descriptors alike."""
-    if len(inputs) == len(i.results):
+    if len(inputs) == results:
         return inputs
-    bits = bits_of(i.mods["type"]) // max(len(inputs), len(i.results))
+    bits = bits_of(i.types[0]) // max(len(inputs), results)
     if len(inputs) == 1:
-        return [apply("rshift", inputs[0], bits * part) for part in range(len(i.results))]
+        return [apply("rshift", inputs[0], bits * part) for part in range(results)]
     packed: Expr = 0
     for part, value in enumerate(inputs):
         packed = apply("or_", packed, apply("lshift", wrap(value, f"uint{bits}"), bits * part))

@@ -1,87 +1,91 @@
 """PTX's asynchronous copies: TMA, and cp.async."""
 
 from warpsight.sim.frontends.decoders.instruction import Instruction, decodes, simple
-from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import Apply, Expr
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import Expr
+from warpsight.sim.ir.operators import COMBINE, apply
 
 # TMA
 
-simple("cp_async_bulk_commit_group", "store_commit")
-simple("cp(_reduce)?_async_bulk_s2g", "bulk_store", "src_mem", "dst_mem", "size")
-simple("cp(_reduce)?_async_bulk_s2c", "peer_copy", "dst_mem", "mbar", "src_mem", "size")
-simple("cp_async_bulk_prefetch", "other")
+simple("cp.async.bulk.commit_group", ops.BulkCommit)
+simple("cp.async.bulk.prefetch.L2", ops.Hint)
+
+
+def _multicast(i: Instruction) -> Expr:
+    return i.take() if i.find("multicast.*") else 0
+
+
+def _reduction(i: Instruction) -> str:
+    return i.find("|".join(COMBINE))
 
 
 @decodes("prefetch")
 def _prefetch(i: Instruction) -> None:
-    if "tensormap" in i.mods.values():
-        i.op("tma_prefetch_map", i.reader.expr(i.sources[0]))
+    if i.has("tensormap"):
+        i.emit(ops.PrefetchTensorMap, i.take())
     else:
-        i.op("other")
+        i.emit(ops.Hint)
 
 
-def _tiled(i: Instruction) -> tuple[Expr, ...]:
-    if i.mods["load_mode"] not in ("", "tile"):
-        raise i.reader.refuse(f"the instruction {i.spelling}")
-    return i.value("tmap"), *i.values("coords")
-
-
-@decodes("cp_async_bulk_tensor_g2s_(cta|cluster(_multicast(16|32))?)")
+@decodes("cp.async.bulk.tensor.\\dd.shared::(cta|cluster)")
 def _tma_load(i: Instruction) -> None:
-    where = i.value("dst_mem"), i.value("mbar"), i.value("cta_mask"), i.number("cta_group")
-    i.op("tma_load", *where, *_tiled(i))
+    to, tensor_map, coordinates, barrier = i.take(), i.take(), i.take_vector(), i.take()
+    i.emit(ops.TmaLoad, to, barrier, _multicast(i), i.cta_group, tensor_map, coordinates)
 
 
-@decodes("cp_async_bulk_tensor_prefetch")
-def _tma_fetch(i: Instruction) -> None:
-    i.op("tma_fetch", *_tiled(i))
+@decodes("cp.async.bulk.prefetch.tensor")
+def _tma_prefetch(i: Instruction) -> None:
+    i.emit(ops.TmaPrefetch, i.take(), i.take_vector())
 
 
-@decodes("cp_async_bulk_tensor_s2g|cp_reduce_async_bulk_tensor")
+@decodes("cp(.reduce)?.async.bulk.tensor.\\dd.global")
 def _tma_store(i: Instruction) -> None:
-    if "reduce" in i.name:  # L2 needs the old values to add to
-        _tma_fetch(i)
-    i.op("tma_store", i.value("src_mem"), *_tiled(i))
+    tensor_map, coordinates, source = i.take(), i.take_vector(), i.take()
+    i.emit(ops.TmaStore, source, tensor_map, coordinates, _reduction(i))
 
 
-@decodes("cp_async_bulk_g2s_(cta|cluster(_multicast(16|32))?)")
-def _bulk_load(i: Instruction) -> None:
-    where = i.value("dst_mem"), i.value("mbar"), i.value("cta_mask")
-    i.op("bulk_load", *where, i.value("src_mem"), i.value("size"))
+@decodes("cp(.reduce)?.async.bulk(.(weak|relaxed|cta|cluster|gpu|sys))*.(global|shared::\\w+)")
+def _bulk_copy(i: Instruction) -> None:
+    to, source, size = i.take(), i.take(), i.take()
+    if i.has("bulk_group"):
+        i.emit(ops.BulkStore, source, to, size, _reduction(i))
+    elif not i.has("global"):
+        i.emit(ops.BulkCopyToPeer, to, i.take(), source, size, _reduction(i))
+    else:
+        ignored = (i.take(), i.take()) if i.has("ignore_oob") else ()  # bytes at either end
+        barrier, multicast = i.take(), _multicast(i)
+        i.emit(ops.BulkLoad, to, barrier, multicast, source, size, extras=ignored + i.take_rest())
 
 
-@decodes("cp_async_bulk_wait_group")
-def _store_wait(i: Instruction) -> None:
-    i.op("store_wait", i.value("group"), int(bool(i.mods["read"])))
+@decodes("cp.async.bulk.wait_group")
+def _bulk_wait(i: Instruction) -> None:
+    i.emit(ops.BulkWait, i.take(), i.has("read"))
 
 
 # cp.async: each lane copies a few bytes from global to shared memory
 
-simple("cp_async_commit_group", "copy_commit")
-simple("cp_async_wait_group", "copy_wait", "group")
+simple("cp.async.commit_group", ops.CpAsyncCommit)
+simple("cp.async.wait_group", ops.CpAsyncWait, 1)
 
 
-@decodes("cp_async_wait_all")
-def _wait_for_all(i: Instruction) -> None:
-    i.op("copy_commit")
-    i.op("copy_wait", 0)
+@decodes("cp.async.wait_all")
+def _wait_all(i: Instruction) -> None:
+    i.emit(ops.CpAsyncCommit)
+    i.emit(ops.CpAsyncWait, 0)
 
 
-@decodes("cp_async_mbarrier_arrive")
+@decodes("cp.async.mbarrier.arrive")
 def _arrive_after_copies(i: Instruction) -> None:
-    i.op("copy_arrive", i.value("addr"), int(bool(i.mods["noinc"])))
+    i.emit(ops.CpAsyncArrive, i.take(), i.has("noinc"))
 
 
-@decodes("cp_async_c[ag](_src_size|_ignore_src)?")
-def _copy(i: Instruction) -> None:
-    """A lane that has no source reads nothing, and fills its bytes with zeros."""
-    reader, size = i.reader, i.reader.constant(i.operands["cp_size"][0], "A copy's size")
-    source, to = i.value("src_mem"), i.value("dst_mem")
-    has_source = apply("ne", i.value("src_size", default=size), 0)
-
-    def copy() -> None:
-        reader.op("copy", size, source, space="global")
-        if reader.has_arrays:  # it may be indices that are copied
-            i.op("poke", to, Apply("peek", (source, size), "copy"), size)
-
-    reader.guarded(apply("and_", has_source, apply("eq", i.value("ignore_src"), 0)), copy)
+@decodes("cp.async.c[ag]")
+def _cp_async(i: Instruction) -> None:
+    """Its optional operand is a count of bytes or, if it is a predicate, says to read none."""
+    to, source, width = i.take(), i.take(), i.take()
+    source_bytes = width
+    if len(i.operands) > i.has("L2::cache_hint"):
+        is_predicate, source_bytes = i.operands[0].is_predicate, i.take()
+        if is_predicate:
+            source_bytes = apply("select", source_bytes, 0, width)
+    i.emit(ops.CpAsync, width, (source,), "global", (to,), source_bytes)

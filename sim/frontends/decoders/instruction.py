@@ -1,81 +1,105 @@
-"""One PTX call, and the table of the decoders that turn such calls into Ops."""
-
-from __future__ import annotations
+"""One PTX instruction as a front end hands it over, and the table of its decoders."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
-from tvm.backend.cuda.ptx import table
+from warpsight.sim.errors import InputError
+from warpsight.sim.ir.builder import Builder
+from warpsight.sim.ir.expr import Expr, Ref
+from warpsight.sim.ir.ops import Op
 
-from warpsight.sim.ir.program import Expr
+_TYPE = re.compile(r"pred|([bsuf]|bf|tf)\d+(x\d+)?|u?e\dm\d(x\d)?|s2f6x2")
+_FLOAT = re.compile(r"(f|bf|tf)\d+(x\d+)?|u?e\dm\d(x\d)?|s2f6x2")
 
-if TYPE_CHECKING:
-    from warpsight.sim.frontends.tirx.read import Reader
+
+class Operand(NamedTuple):
+    """One value, or the several of a vector in braces. None is PTX's sink, "_"."""
+
+    values: tuple[Expr | None, ...]
+    in_brackets: bool = False  # an address
+    is_predicate: bool = False
 
 
 class Instruction:
-    """One PTX call, with its operands and modifiers by name."""
+    """Its name with every modifier, and its operands in the order in which PTX writes them.
 
-    def __init__(self, reader: Reader, name: str, args: list[Any]) -> None:
-        self.reader, self.name = reader, name
-        self.entry = table.TABLE[name]
-        first_modifier = len(args) - len(self.entry.slots) - 1
-        self.mods = table.mods(self.entry, [str(arg.value) for arg in args[first_modifier:-1]])
-        flags = str(args[-1].value).split(",")
-        given = args[:first_modifier]
-        self.predicate = given.pop() if "pred" in flags else None
-        for position in sorted(int(flag[1:]) for flag in flags if re.fullmatch(r"s\d+", flag)):
-            given.insert(position, None)  # PTX's sink, "_"
-        layout = table.operand_layout(self.entry, self.mods)
-        self.operands = {slot.name: given[first : first + n] for slot, first, n in layout}
-        self.results = [
-            x for slot, _, _ in layout if "w" in slot.rw for x in self.operands[slot.name]
-        ]
-        self.sources = [
-            x for slot, _, _ in layout if "r" in slot.rw for x in self.operands[slot.name]
-        ]
+    `[map, {x, y}]` counts as two operands, and `d|p` as one vector. A decoder takes each in turn.
+    """
+
+    def __init__(self, builder: Builder, spelling: str, operands: Iterable[Operand]) -> None:
+        self.builder, self.spelling = builder, spelling
+        self.mnemonic, *self.modifiers = spelling.split(".")
+        self.operands = deque(operands)  # those not yet taken
+
+    def take(self, default: Expr | None = None) -> Expr:
+        """The next operand. With a `default`, it may be left out."""
+        if default is not None and not self.operands:
+            return default
+        (value,) = self.take_vector()
+        return value
+
+    def take_vector(self) -> tuple[Expr, ...]:
+        """A source that is a sink may hold anything."""
+        return tuple(value or 0 for value in self.operands.popleft().values)
+
+    def take_results(self) -> tuple[Ref | None, ...]:
+        return tuple(x if isinstance(x, Ref) else None for x in self.operands.popleft().values)
+
+    def take_rest(self) -> tuple[Expr, ...]:
+        return tuple(value for _ in range(len(self.operands)) for value in self.take_vector())
+
+    def has(self, *modifiers: str) -> bool:
+        return any(modifier in self.modifiers for modifier in modifiers)
+
+    def find(self, pattern: str) -> str:
+        """The first modifier that matches, or ""."""
+        return next((each for each in self.modifiers if re.fullmatch(pattern, each)), "")
+
+    def numbers(self, pattern: str) -> list[int]:
+        """Those in the modifier that matches, such as a shape."""
+        return [int(digits) for digits in re.findall(r"\d+", self.find(pattern))]
 
     @property
-    def spelling(self) -> str:
-        return ".".join([self.entry.ptx_name, *filter(None, self.mods.values())])
+    def cta_group(self) -> int:
+        return 2 if self.has("cta_group::2") else 1
 
-    def values(self, name: str) -> tuple[Expr, ...]:
-        nodes = self.operands.get(name, ())
-        return tuple(self.reader.expr(node) for node in nodes if node is not None)
+    @property
+    def types(self) -> list[str]:
+        return [modifier for modifier in self.modifiers if _TYPE.fullmatch(modifier)]
 
-    def value(self, *names: str, default: int = 0) -> Expr:
-        """The first of these operands that the instruction has."""
-        return next((value for name in names for value in self.values(name)), default)
+    @property
+    def on_floats(self) -> bool:
+        return any(map(_FLOAT.fullmatch, self.modifiers))
 
-    def number(self, modifier: str, default: int = 1) -> int:
-        """The number that ends a modifier such as "cta_group::2" or "x32"."""
-        digits = re.search(r"\d+$", self.mods.get(modifier, ""))
-        return int(digits[0]) if digits else default
+    def refusal(self) -> InputError:
+        return self.builder.refuse(f"the instruction {self.spelling}")
 
-    def op(self, name: str, *args: Expr, needs: tuple[Expr, ...] = ()) -> None:
-        self.reader.op(name, *args, needs=needs)
-
-    def returns(self, *values: Expr) -> None:
-        """Assign the results. A single value goes to all of them."""
-        for result, value in zip(self.results, values * len(self.results), strict=False):
-            if result is not None:
-                self.reader.assign(result, value)
+    def emit(self, kind: type[Op], *operands: Any, **named: Any) -> None:
+        """The operands that were not taken go with the operation as its `extras`."""
+        described = {"spelling": self.spelling, "extras": self.take_rest(), **named}
+        self.builder.emit(kind(self.builder.site, *operands, **described))
 
 
 Decoder = Callable[[Instruction], None]
-DECODERS: dict[str, Decoder] = {}
+DECODERS: dict[re.Pattern[str], Decoder] = {}
 
 
 def decodes(pattern: str) -> Callable[[Decoder], Decoder]:
+    """Register a decoder for the spellings that start with `pattern`, up to a dot.
+
+    The pattern is a regular expression in which a dot is only a dot.
+    """
+    expression = pattern.replace(".", r"\.")
+
     def register(decoder: Decoder) -> Decoder:
-        names = [name for name in table.TABLE if re.fullmatch(pattern, name)]
-        assert names, pattern
-        DECODERS.update(dict.fromkeys(names, decoder))
+        DECODERS[re.compile(rf"({expression})(\.|$)")] = decoder
         return decoder
 
     return register
 
 
-def simple(pattern: str, op: str, *operands: str) -> None:
-    decodes(pattern)(lambda i: i.op(op, *map(i.value, operands)))
+def simple(pattern: str, kind: type[Op], operands: int = 0) -> None:
+    """For an operation that declares its first operands in PTX's own order."""
+    decodes(pattern)(lambda i: i.emit(kind, *(i.take() for _ in range(operands))))

@@ -2,69 +2,69 @@
 
 from warpsight.sim.dtypes import bits_of, lanes_of
 from warpsight.sim.frontends.decoders.instruction import Instruction, decodes
-from warpsight.sim.frontends.tirx.expressions import dtype_of, loaded
-from warpsight.sim.ir.casts import data
-from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import Apply, Expr, Op, parts
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import Apply, Expr, parts
+from warpsight.sim.ir.operators import COMBINE
 
-_COHERENT = {"volatile", "relaxed", "acquire", "cv"}  # such a load must see other SMs' stores
+MATRIX_ROW_BYTES = 16
+_TYPE_NAMES = {"s": "int", "u": "uint", "b": "uint", "f": "float", "bf": "bfloat"}
+
+
+def space_of(address: Expr) -> str:
+    """Of a generic address. One in shared memory has its CTA's rank in it."""
+    return "shared" if Apply("rank") in parts(address) else "global"
 
 
 def _space(i: Instruction, address: Expr) -> str:
-    shared = i.mods["space"].startswith("shared") or Apply("rank") in parts(address)
-    return "shared" if shared else "global"
+    return "shared" if i.find("shared.*") else space_of(address)
 
 
 def _size(i: Instruction) -> int:
     """The bytes of one element."""
-    return bits_of(i.mods["type"]) * lanes_of(i.mods["type"]) // 8
+    return bits_of(i.types[0]) * lanes_of(i.types[0]) // 8
 
 
-@decodes("ldu?(_vec(256)?)?")
+@decodes("ldu?")
 def _load(i: Instruction) -> None:
-    address, size = i.value("addr"), _size(i)
-    address, space = i.reader.keep(address), _space(i, address)
-    polls = space == "global" and not _COHERENT.isdisjoint(i.mods.values())
-    # ptxas knows nothing of where pointers point, unless .nc promises that nothing writes there.
-    may_alias = space == "global" and "nc" not in i.mods.values()
-    name, args = "poll" if polls else "load", (size * len(i.results), address)
-    i.reader.out.append(Op(i.reader.site, name, args, space=space, may_alias=may_alias))
-    for position, result in enumerate(i.results):
-        if result is not None:
-            element, signed = apply("add", address, position * size), i.mods["type"][0] == "s"
-            i.reader.assign(result, loaded(space, element, dtype_of(result), size, signed))
+    results, address = i.take_results(), i.take()
+    space, width, signed = _space(i, address), _size(i) * len(results), i.types[0][0] == "s"
+    address = i.builder.keep(address)  # a result may overwrite it
+    if space == "global" and i.has("volatile", "relaxed", "acquire", "cv"):
+        i.emit(ops.CoherentLoad, width, address, results, signed)
+    else:
+        # ptxas knows nothing of where pointers point, unless .nc says that nothing writes there.
+        may_alias = space == "global" and not i.has("nc")
+        i.emit(ops.Load, width, (address,), space, results, signed, may_alias)
 
 
-@decodes("st(_vec(256)?)?")
+@decodes("st(?!.async|.bulk)")
 def _store(i: Instruction) -> None:
-    address, size = i.value("addr"), _size(i)
-    nodes = i.operands["value"]
-    space = "global" if i.mods["space"] == "global" else "shared"  # or generic, and maybe shared
-    stated = space if i.mods["space"] else ""
-    i.reader.op("store", size * len(nodes), address, needs=i.values("value"), space=stated)
-    for position, node in enumerate(nodes):
-        if node is not None:
-            element = apply("add", address, position * size)
-            i.reader.poke(space, element, i.reader.expr(node), dtype_of(node), size)
+    address, values = i.take(), i.take_vector()
+    space = "global" if i.has("global") else "shared" if i.find("shared.*|local") else ""
+    i.emit(ops.Store, _size(i) * len(values), (address,), space, values)
 
 
-@decodes("(atom|red)(_cas|_exch|_half|_vec_half|_vec_f32)?(_bitbucket)?")
+@decodes("atom|red(?!.async)")
 def _atomic(i: Instruction) -> None:
-    address, values = i.value("addr"), i.values("value")
-    dtype = {"s": "int", "u": "uint", "b": "uint"}.get(i.mods["type"].rstrip("0123456789"), "float")
-    dtype += str(8 * _size(i) * len(values))
-    old = i.reader.atomic(
-        _space(i, address), i.mods["op"], dtype, address, *values, *i.values("compare")
-    )
-    i.returns(old)
+    results = i.take_results() if i.mnemonic == "atom" else ()
+    address = i.take()
+    expected = i.take_vector() if i.has("cas") else ()
+    values, operation = i.take_vector(), i.find("|".join(COMBINE))
+    letters = i.types[0].rstrip("0123456789x")
+    dtype = _TYPE_NAMES[letters] + i.types[0].removeprefix(letters)
+    where = _size(i) * len(values), (i.builder.keep(address),), _space(i, address)
+    i.emit(ops.Atomic, *where, operation, dtype, values, expected, results)
 
 
-@decodes("ldmatrix(_m16n16_b8|_b8fmt)?")
+@decodes("ldmatrix")
 def _load_matrix(i: Instruction) -> None:
-    i.op("load_matrix", len(i.results), i.value("p"))
-    i.returns(data(unit="shared"))
+    if i.has("s8"):
+        raise i.refusal()
+    results = i.take_results()
+    i.emit(ops.LdMatrix, MATRIX_ROW_BYTES, (i.take(),), "shared", len(results), results)
 
 
-@decodes("stmatrix(_m16n8_b8)?")
+@decodes("stmatrix")
 def _store_matrix(i: Instruction) -> None:
-    i.op("store_matrix", i.number("num"), i.value("p"), needs=i.values("r"))
+    address, values = i.take(), i.take_vector()
+    i.emit(ops.StMatrix, MATRIX_ROW_BYTES, (address,), "shared", len(values), values)

@@ -9,8 +9,8 @@ from tvm.backend.cuda.cpp import descriptors
 
 from warpsight.sim.frontends.tirx.intrinsics import decodes
 from warpsight.sim.ir.casts import wrap
+from warpsight.sim.ir.expr import TENSOR_SHIFT, Apply
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import TENSOR_SHIFT
 from warpsight.sim.launch import TensorMap, map_from_arguments
 
 if TYPE_CHECKING:
@@ -23,33 +23,33 @@ def _matrix_descriptor(reader: Reader, call: Any) -> None:
     swizzle = reader.constant(call.args[4], "A descriptor's swizzle")
     # Bits 61 to 63 say the same on both chips: Hopper's two-bit field is their upper part.
     value = apply("and_", apply("rshift", address, 4), 0x3FFF, unit="alu")
-    for field, shift in ((leading, 16), (stride, 32), ((0, 6, 4, 2, 1)[swizzle], 61)):
+    version, mode = int("tcgen05" in call.op.name), (0, 6, 4, 2, 1)[swizzle]
+    for field, shift in ((leading, 16), (stride, 32), (version << 46 | mode << 61, 0)):
         value = apply("or_", value, apply("lshift", field, shift))
-    reader.assign(call.args[0], value)
+    reader.write(call.args[0], value)
 
 
 @decodes("cuda.tcgen05_encode_instr_descriptor")
 def _instruction_descriptor(reader: Reader, call: Any) -> None:
     d, a, b = (str(arg.value) for arg in call.args[1:4])
-    m, n, k, trans_a, trans_b, group = (reader.constant(x, "An MMA shape") for x in call.args[4:10])
-    value = descriptors.encode_instr_descriptor_dense_uint32(
-        M=m, N=n, K=k, d_dtype=d, a_dtype=a, b_dtype=b,
-        trans_a=bool(trans_a), trans_b=bool(trans_b), cta_group=group,
-    )  # fmt: skip
-    reader.assign(call.args[0], wrap(int(value), "uint32"))
+    m, n, k, *flags = (reader.constant(x, "An MMA shape") for x in call.args[4:])
+    value = descriptors.encode_instr_descriptor_dense_uint32(m, n, k, d, a, b, *flags)
+    reader.write(call.args[0], wrap(int(value), "uint32"))
 
 
 @decodes("cuda.tcgen05_encode_instr_descriptor_block_scaled")
 def _block_scaled_descriptor(reader: Reader, call: Any) -> None:
     dtypes = (str(arg.value) for arg in call.args[1:5])
-    m, n, k, *flips, group = (reader.constant(x, "An MMA shape") for x in call.args[8:14])
+    m, n, k, *flags = (reader.constant(x, "An MMA shape") for x in call.args[8:])
     encode = descriptors.encode_instr_descriptor_block_scaled_uint32
-    reader.assign(call.args[0], int(encode(m, n, k, *dtypes, *map(bool, flips), group)))
+    reader.write(call.args[0], int(encode(m, n, k, *dtypes, *flags)))
 
 
 @decodes("cuda.runtime_instr_desc")
 def _choose_scales(reader: Reader, call: Any) -> None:
-    """It sets which byte of a word holds the scales, and that takes an MMA no longer."""
+    """It sets which byte of a word holds the scales."""
+    with reader.destination(call.args[0]) as descriptor:
+        reader.assign(descriptor, Apply("with_scale_ids", (descriptor, reader.expr(call.args[1]))))
 
 
 @decodes("tensormap_encode_tiled")

@@ -1,4 +1,4 @@
-"""TIRx's own calls, such as `T.cuda.mbarrier_wait`: one entry each. PTX is in `ptx.py`."""
+"""TIRx's own calls, such as `T.cuda.mbarrier_wait`: one entry each."""
 
 from __future__ import annotations
 
@@ -6,24 +6,24 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from warpsight.sim.dtypes import bits_of, is_float, lanes_of
-from warpsight.sim.frontends.decoders.warp_wide import LANE, reduce, shuffle, vote
-from warpsight.sim.frontends.tirx.expressions import Memory, dtype_of, loaded
-from warpsight.sim.ir.casts import cast, data, wrap
-from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import (
-    Apply,
-    Assign,
-    Expr,
-    If,
-    Jump,
-    Missing,
-    Op,
-    Ref,
-    Statement,
-    While,
-    parts,
-    walk,
+from warpsight.sim.frontends.decoders import decode as decode_ptx
+from warpsight.sim.frontends.decoders.instruction import Instruction, Operand
+from warpsight.sim.frontends.decoders.memory import space_of
+from warpsight.sim.frontends.decoders.warp_wide import (
+    FULL_MASK,
+    LANE,
+    reduce,
+    shuffle,
+    shuffle_bounds,
+    vote,
 )
+from warpsight.sim.frontends.tirx.expressions import InMemory, bytes_of, dtype_of
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.casts import cast, wrap
+from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, parts
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Assign, If, Jump, Statement, While, walk
 
 if TYPE_CHECKING:
     from warpsight.sim.frontends.tirx.read import Reader
@@ -49,7 +49,7 @@ _UNITS = {name: unit for unit, names in _ARITHMETIC.items() for name in names.sp
 
 def decode(reader: Reader, name: str, call: Any) -> Expr:
     if name in _UNITS:
-        return data(*map(reader.expr, call.args), unit=_UNITS[name], what=name)
+        return Data(name, tuple(map(reader.expr, call.args)), _UNITS[name], dtype_of(call))
     if name not in _DECODERS:
         raise reader.refuse(f"T.{name}")
     return _DECODERS[name](reader, call) or 0
@@ -71,11 +71,24 @@ def why_unknown(value: Expr, earlier: list[Statement]) -> str:
 
 
 def jump(reader: Reader, kind: Any) -> None:
-    reader.out.append(Jump(reader.site, kind))
+    reader.emit(Jump(reader.site, kind))
 
 
 def _shuffle_decoder(mode: str) -> Decoder:
-    return lambda r, call: shuffle(r.expr(call.args[1]), mode, *map(r.expr, call.args[2:4]))
+    def decoder(reader: Reader, call: Any) -> Expr:
+        value, operand, width = map(reader.expr, call.args[1:4])
+        return shuffle(value, mode, operand, shuffle_bounds(mode, width))
+
+    return decoder
+
+
+def _emit(reader: Reader, spelling: str, *operands: Expr) -> None:
+    """For a call that stands for one PTX instruction."""
+    decode_ptx(Instruction(reader, spelling, (Operand((value,)) for value in operands)))
+
+
+def _args(reader: Reader, call: Any) -> tuple[Expr, ...]:
+    return tuple(reader.expr(arg) for arg in call.args if type(arg).__name__ != "StringImm")
 
 
 for _mode, _suffix in {"idx": "", "up": "_up", "down": "_down", "bfly": "_xor"}.items():
@@ -86,8 +99,8 @@ _DECODERS |= {
     "cuda.thread_rank": lambda r, call: Apply("thread"),
     "cuda.__activemask": lambda r, call: Apply("active"),
     "tvm_warp_activemask": lambda r, call: Apply("active"),
-    "cuda.any_sync": lambda r, call: vote("any", r.expr(call.args[1])),
-    "cuda.ballot_sync": lambda r, call: vote("ballot", r.expr(call.args[1])),
+    "cuda.any_sync": lambda r, call: vote("any", *_args(r, call)[::-1]),
+    "cuda.ballot_sync": lambda r, call: vote("ballot", *_args(r, call)[::-1]),
     "popcount": lambda r, call: apply("popcount", r.expr(call.args[0]), unit="alu"),
     "cuda.ffs_u32": lambda r, call: apply("first_set", r.expr(call.args[0]), unit="alu"),
     "cuda.clock64": lambda r, call: Missing("the clock"),
@@ -96,15 +109,15 @@ _DECODERS |= {
     "break_loop": lambda r, call: jump(r, "break"),
     "continue_loop": lambda r, call: jump(r, "continue"),
     "thread_return": lambda r, call: jump(r, "return"),
-    "cuda.warp_sync": lambda r, call: r.op("other"),
-    "cuda.printf": lambda r, call: r.op("other"),
-    "cuda.trap_when_assert_failed": lambda r, call: r.op("other"),
-    "cuda.nano_sleep": lambda r, call: r.op("sleep", r.expr(call.args[0])),
-    "cuda.thread_fence": lambda r, call: r.op("fence"),
-    "cuda.cta_sync": lambda r, call: r.op("barrier_sync", 0, 0),
-    "cuda.warpgroup_sync": lambda r, call: r.op("barrier_sync", r.expr(call.args[0]), 128),
-    "cuda.reduce_add_sync_u32": lambda r, call: reduce("add", r.expr(call.args[1])),
-    "cuda.reduce_min_sync_u32": lambda r, call: reduce("min", r.expr(call.args[1])),
+    "cuda.warp_sync": lambda r, call: _emit(r, "bar.warp.sync", FULL_MASK),
+    "cuda.printf": lambda r, call: r.emit(ops.Hint(r.site, spelling="printf")),
+    "cuda.trap_when_assert_failed": lambda r, call: r.emit(ops.Assert(r.site, *_args(r, call))),
+    "cuda.nano_sleep": lambda r, call: _emit(r, "nanosleep.u32", *_args(r, call)),
+    "cuda.thread_fence": lambda r, call: _emit(r, "fence.sc.gpu"),
+    "cuda.cta_sync": lambda r, call: _emit(r, "bar.sync", 0),
+    "cuda.warpgroup_sync": lambda r, call: _emit(r, "bar.sync", *_args(r, call), 128),
+    "cuda.reduce_add_sync_u32": lambda r, call: reduce("add", *_args(r, call)[::-1]),
+    "cuda.reduce_min_sync_u32": lambda r, call: reduce("min", *_args(r, call)[::-1]),
     "isnullptr": lambda r, call: apply("eq", r.expr(call.args[0]), 0),
     "assume": lambda r, call: None,
     "cuda.iket_mark": lambda r, call: None,
@@ -126,7 +139,7 @@ def _unchanged(reader: Reader, call: Any) -> Expr:
 def _reinterpret(reader: Reader, call: Any) -> Expr:
     source, target = dtype_of(call.args[0]), dtype_of(call)
     if is_float(source) or is_float(target):
-        return data(reader.expr(call.args[0]))
+        return Data("reinterpret", (reader.expr(call.args[0]),), "", target, (source,))
     if lanes_of(source) == lanes_of(target):
         return cast(reader.expr(call.args[0]), source, target)
     # The elements change size: lay them end to end, lowest first, and cut out the one asked for.
@@ -151,7 +164,7 @@ def _address_of(reader: Reader, call: Any) -> Expr:
 @decodes("buffer_data")
 def _buffer_data(reader: Reader, call: Any) -> Expr:
     place = reader.buffers[call.args[0]]
-    return place.base if isinstance(place, Memory) else Missing("the address of a register")
+    return place.base if isinstance(place, InMemory) else Missing("the address of a register")
 
 
 @decodes("handle_add_byte_offset", "ptr_byte_offset")
@@ -162,7 +175,7 @@ def _offset(reader: Reader, call: Any) -> Expr:
 @decodes("if_then_else")
 def _if_then_else(reader: Reader, call: Any) -> Expr:
     condition = reader.expr(call.args[0])
-    result = Ref(reader.new_variable())
+    result = reader.temporary(dtype_of(call))
     arms, values = [], []
     for node in call.args[1:]:
         with reader.nested() as statements:
@@ -170,22 +183,25 @@ def _if_then_else(reader: Reader, call: Any) -> Expr:
         arms.append((*statements, Assign(reader.site, result, values[-1])))
     if not any(isinstance(s, Op | Assign) for arm in arms for s in walk(arm[:-1])):
         return apply("select", condition, *values, unit="alu")
-    reader.out.append(If(reader.site, condition, *arms))  # only one side's loads may happen
+    reader.emit(If(reader.site, condition, *arms))  # only one side's loads may happen
     return result
 
 
 @decodes("cuda.ldg")
 def _read_only_load(reader: Reader, call: Any) -> Expr:
-    address, dtype = reader.expr(call.args[0]), dtype_of(call)
-    reader.op("load", bits_of(dtype) // 8, address, space="global")
-    return reader.keep(loaded("global", address, dtype))
+    return reader.load("global", reader.expr(call.args[0]), dtype_of(call))[0]
 
 
 @decodes("cuda.atomic_add", "cuda.atomic_cas")
 def _atomic(reader: Reader, call: Any) -> Expr:
-    address, *operands = map(reader.expr, call.args)
-    space = "shared" if Apply("rank") in parts(address) else "global"
-    return reader.atomic(space, call.op.name[-3:], dtype_of(call), address, *operands[::-1])
+    (address, *expected, value), dtype = _args(reader, call), dtype_of(call)
+    where, old = (
+        (bytes_of(dtype), (reader.keep(address),), space_of(address)),
+        reader.temporary(dtype),
+    )
+    operands = (value,), tuple(expected), (old,)
+    reader.emit(ops.Atomic(reader.site, *where, call.op.name[-3:], dtype, *operands))
+    return old
 
 
 @decodes("cuda.wait_until")
@@ -193,10 +209,10 @@ def _wait_until(reader: Reader, call: Any) -> None:
     """A loop that polls a word of global memory."""
     word, address, dtype = call.args[0], reader.expr(call.args[1]), dtype_of(call.args[0])
     with reader.nested() as head:
-        reader.op("poll", bits_of(dtype) // 8, address, space="global")
-        reader.assign(word, loaded("global", address, dtype))
+        with reader.destination(word) as result:
+            reader.emit(ops.CoherentLoad(reader.site, bytes_of(dtype), address, (result,)))
         waits = apply("eq", reader.expr(call.args[2]), 0)
-    reader.out.append(While(reader.site, tuple(head), waits, ()))
+    reader.emit(While(reader.site, tuple(head), waits, ()))
 
 
 @decodes("tvm_access_ptr")
@@ -207,17 +223,34 @@ def _access_pointer(reader: Reader, call: Any) -> Expr:
 
 @decodes("cuda.float22half2")
 def _convert_pair(reader: Reader, call: Any) -> None:
+    _cast_pair(reader, *call.args[-2:])
+
+
+def _cast_pair(reader: Reader, to: Any, source: Any) -> None:
     """Two elements at once, through pointers."""
-    to, source = call.args[-2:]
-    reader.assign(to, data(reader.expr(source.args[0]), unit="convert"))
+    target, given = (f"{dtype_of(pointer.args[0])}x2" for pointer in (to, source))
+    pair = reader.element(source.args[0], given)
+    reader.write(to, Data("cast", (pair,), "convert", target, (given,)), target)
 
 
 @decodes("cuda.warp_reduce")
 def _warp_reduce(reader: Reader, call: Any) -> Expr:
-    value = reader.expr(call.args[0])
-    for _ in range(reader.constant(call.args[2], "A reduction's width").bit_length() - 1):
+    value, width = reader.expr(call.args[0]), reader.constant(call.args[2], "A reduction's width")
+    return _butterfly(reader, value, str(call.args[1].value), dtype_of(call), width)
+
+
+def _combined(operation: str, a: Expr, b: Expr, dtype: str) -> Expr:
+    name = "add" if operation == "sum" else operation
+    if is_float(dtype):
+        return Data(name, (a, b), "fma", dtype, (dtype,))
+    return wrap(apply(name, a, b, unit="alu"), dtype)
+
+
+def _butterfly(reader: Reader, value: Expr, operation: str, dtype: str, width: int) -> Expr:
+    """Every lane gets the result of its group of `width` lanes."""
+    while width := width // 2:
         value = reader.keep(value)
-        value = Missing("a warp reduction", (value, Apply("shuffle", (value, 0), "shuffle")), "fma")
+        value = _combined(operation, value, shuffle(value, "bfly", width, 31), dtype)
     return value
 
 
@@ -229,29 +262,31 @@ def _source_function(reader: Reader, call: Any) -> Expr:
         element = args[0].args[0]
         size = bits_of(dtype_of(element)) // 8
         return apply("add", reader.expr(args[0]), apply("mul", reader.expr(args[1]), size))
-    if name.value.startswith("tvm_builtin_cast_"):  # two elements at once, through pointers
-        reader.assign(args[0], data(reader.expr(args[1].args[0]), unit="convert"))
+    if name.value.startswith("tvm_builtin_cast_"):
+        _cast_pair(reader, *args)
         return 0
     raise reader.refuse(f"the CUDA source function {name.value}")
 
 
 @decodes("cuda.mbarrier_wait", "cuda.mbarrier_wait_acquire_cluster")
 def _mbarrier_wait(reader: Reader, call: Any) -> None:
-    reader.op("mbarrier_wait", *map(reader.expr, call.args[:2]))
+    scope = "cluster" if call.op.name.endswith("cluster") else "cta"
+    spelling = f"mbarrier.try_wait.parity.acquire.{scope}.shared::cta.b64"
+    reader.emit(ops.MbarrierWait(reader.site, *map(reader.expr, call.args[:2]), spelling=spelling))
 
 
 @decodes("cuda.cluster_sync")
 def _cluster_sync(reader: Reader, call: Any) -> None:
-    reader.op("cluster_arrive")
-    reader.op("cluster_wait")
+    _emit(reader, "barrier.cluster.arrive.aligned")
+    _emit(reader, "barrier.cluster.wait.aligned")
 
 
 @decodes("tvm_storage_sync")
 def _storage_sync(reader: Reader, call: Any) -> None:
     if call.args[0].value == "warp":
-        reader.op("other")
+        _emit(reader, "bar.warp.sync", FULL_MASK)
     elif call.args[0].value.startswith("shared"):
-        reader.op("barrier_sync", 0, 0)
+        _emit(reader, "bar.sync", 0)
     else:
         raise reader.refuse("a grid-wide barrier")
 

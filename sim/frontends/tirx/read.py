@@ -1,43 +1,34 @@
 """Reading a lowered PrimFunc into a Program's statements, arithmetic and all."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 from tvm import tirx
 
-from warpsight.sim.dtypes import bits_of, lanes_of
+from warpsight.sim.dtypes import bits_of, is_float, lanes_of
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.decoders import barriers as ptx
 from warpsight.sim.frontends.tirx import (
     encoders,  # noqa: F401
     intrinsics,
+    ptx,
 )
-from warpsight.sim.frontends.tirx.expressions import ExpressionReader, Memory, Registers, dtype_of
+from warpsight.sim.frontends.tirx.expressions import (
+    ExpressionReader,
+    InMemory,
+    InRegisters,
+    dtype_of,
+)
 from warpsight.sim.frontends.tirx.sites import SITE_ATTRIBUTE, site_of
+from warpsight.sim.ir.casts import constant
+from warpsight.sim.ir.expr import RANK_SHIFT, TENSOR_SHIFT, Apply, Expr, Missing, Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.passes.registers import FEWEST_CTAS, MAX_REGISTERS
-from warpsight.sim.ir.program import (
-    RANK_SHIFT,
-    TENSOR_SHIFT,
-    Apply,
-    Block,
-    Expr,
-    For,
-    If,
-    Missing,
-    Op,
-    Ref,
-    Region,
-    Site,
-    While,
-    variables,
-)
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Block, For, If, Region, Site, While
 from warpsight.sim.launch import Launch, Tensor, TensorMap
 
+MAX_REGISTERS, MIN_CTAS = "tirx.max_registers", "tirx.launch_bounds_min_blocks_per_sm"
 _OWN_SHARED_MEMORY = apply("lshift", Apply("rank"), RANK_SHIFT)
 
 
@@ -45,18 +36,18 @@ class Reader(ExpressionReader):
     """Reads the statements, and collects what they say about the launch on the way."""
 
     def __init__(self, launch: Launch, sites: dict[int, Site], pool_bytes: int) -> None:
-        super().__init__(sites, bool(launch.arrays))
+        super().__init__(sites)
         self.launch = launch
         self.extents: dict[str, int] = {}  # by thread tag, such as "blockIdx.x"
         self.tensors: dict[str, Tensor] = {}
         self.maps: list[TensorMap] = []
+        self.variable_types: dict[int, str] = {}
         self.array_sizes: dict[int, int] = {}
         self.shared_bytes = pool_bytes
         self.static_regions: list[Region] = []  # shared buffers outside the dynamic pool
         self.has_pool = False
         self.limits: dict[str, int] = {}  # that the kernel puts on its registers, by attribute
         self.labels: list[str] = []  # the open profiler ranges
-        self.polled: set[int] = set()  # the variables that the innermost `while` tests
 
     def read(self, func: Any) -> Block:
         for param in func.params:
@@ -68,12 +59,14 @@ class Reader(ExpressionReader):
         if type(getattr(param.ty, "element_type", None)).__name__ == "TensorMapType":
             self.values[param] = self._given_map(name)
         elif kind == "BufferType":
-            self.buffers[param] = Memory("global", self._tensor(name, self._shape(param)))
+            self.buffers[param] = InMemory("global", self._tensor(name, self._shape(param)))
         elif kind == "PointerType":
             array = self.launch.arrays.get(name)
             dtype = "uint8" if array is None else str(np.asarray(array).dtype)
             self.values[param] = self._tensor(name, Tensor((), dtype))
-        elif isinstance(value := self.launch.scalars.get(name), int):
+        elif (value := self.launch.scalars.get(name)) is not None and is_float(dtype_of(param)):
+            self.values[param] = constant(value, dtype_of(param))
+        elif isinstance(value, int):
             self.values[param] = value
 
     def _shape(self, buffer: Any) -> Tensor:
@@ -107,29 +100,16 @@ class Reader(ExpressionReader):
             raise InputError(f"{what} depends on {intrinsics.why_unknown(value, self.out)}.")
         return value
 
-    @contextmanager
-    def nested(self) -> Iterator[list[Any]]:
-        """Collect the statements of an inner block."""
-        outer, self.out = self.out, []
-        yield self.out
-        self.out = outer
-
     def block(self, node: Any) -> Block:
         with self.nested() as statements:
             if node is not None:
                 self.statement(node)
         return tuple(statements)
 
-    def guarded(self, condition: Expr, emit: Callable[[], object]) -> None:
-        """Whatever `emit` emits, under a predicate."""
-        with self.nested() as statements:
-            emit()
-        self.out.append(If(self.site, condition, tuple(statements)))
-
     def call(self, node: Any) -> Expr:
         name = str(node.op.name).removeprefix("tirx.").removeprefix("prim.")
         if name.startswith("ptx."):
-            ptx.decode(self, name.removeprefix("ptx."), list(node.args))
+            ptx.read_call(self, name.removeprefix("ptx."), list(node.args))
             return 0
         return intrinsics.decode(self, name, node)
 
@@ -147,15 +127,13 @@ class Reader(ExpressionReader):
             case "Bind":
                 self._bind(node)
             case "BufferStore":
-                for self.vector_lane in range(lanes_of(dtype_of(node.indices[0]))):
-                    self.store(node.buffer, node.indices[0], self.expr(node.value))
-                self.vector_lane = 0
+                self.store(node.buffer, node.indices[0], lambda: self.expr(node.value))
             case "Evaluate":
                 self.expr(node.value)
             case "IfThenElse":
                 condition = self.expr(node.condition)
                 branches = self.block(node.then_case), self.block(node.else_case)
-                self.out.append(If(self.site, condition, *branches))
+                self.emit(If(self.site, condition, *branches))
             case "For":
                 self._for(node)
             case "While":
@@ -185,7 +163,7 @@ class Reader(ExpressionReader):
             if not place.file and outer >= 0:  # library code: blame the line around it
                 place = self.sites[outer]
             self.sites[self.site] = replace(place, label=self.labels[-1] if self.labels else "")
-        elif node.attr_key in (MAX_REGISTERS, FEWEST_CTAS):
+        elif node.attr_key in (MAX_REGISTERS, MIN_CTAS):
             self.limits[str(node.attr_key)] = int(node.value)
         elif node.attr_key == "thread_extent":
             tag = str(node.node.thread_tag)
@@ -218,18 +196,19 @@ class Reader(ExpressionReader):
         size = count * bits_of(dtype) * lanes_of(dtype) // 8
         if scope == "local":
             var = self.new_variable()
-            self.buffers[buffer] = Registers(var, count, dtype)
+            self.buffers[buffer] = InRegisters(var, dtype)
+            self.variable_types[var] = dtype
             if count > 1:
                 self.array_sizes[var] = count
         elif scope == "shared.dyn" and not self.has_pool:
             self.has_pool = True
-            self.buffers[buffer] = Memory("shared", _OWN_SHARED_MEMORY)
+            self.buffers[buffer] = InMemory("shared", _OWN_SHARED_MEMORY)
         elif scope.startswith("shared"):
             offset = self.shared_bytes + -self.shared_bytes % int(buffer.data_alignment)
             self.shared_bytes = offset + size
             slots = count if dtype == "uint64" else 1
             self.static_regions.append(Region(str(buffer.name), offset, size, slots, dtype))
-            self.buffers[buffer] = Memory("shared", apply("add", _OWN_SHARED_MEMORY, offset))
+            self.buffers[buffer] = InMemory("shared", apply("add", _OWN_SHARED_MEMORY, offset))
         else:
             raise self.refuse(f"a buffer in {scope!r} memory")
 
@@ -243,7 +222,7 @@ class Reader(ExpressionReader):
             raise self.refuse("a view of registers through a pointer")
         else:
             space = "shared" if scope.startswith("shared") else "global"
-            self.buffers[buffer] = Memory(space, self.keep(self.expr(pointer)))
+            self.buffers[buffer] = InMemory(space, self.keep(self.expr(pointer)))
 
     def _for(self, node: Any) -> None:
         start = self.expr(node.min)
@@ -255,12 +234,9 @@ class Reader(ExpressionReader):
         unroll = True if asked else None
         if "disable_unroll" in node.annotations:
             unroll = False
-        self.out.append(For(self.site, var, start, stop, step, self.block(node.body), unroll))
+        self.emit(For(self.site, var, start, stop, step, self.block(node.body), unroll))
 
     def _while(self, node: Any) -> None:
         with self.nested() as head:
             condition = self.expr(node.condition)
-        outer, self.polled = self.polled, variables(condition)
-        body = self.block(node.body)
-        self.polled = outer
-        self.out.append(While(self.site, tuple(head), condition, body))
+        self.emit(While(self.site, tuple(head), condition, self.block(node.body)))

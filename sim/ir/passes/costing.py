@@ -9,20 +9,18 @@ from collections import ChainMap, Counter
 from dataclasses import dataclass, field
 from itertools import islice
 
+from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts
+from warpsight.sim.ir.ops import Op, StoreInteger
+from warpsight.sim.ir.ops.op import Role
 from warpsight.sim.ir.program import (
-    Apply,
     Assign,
     Block,
-    Expr,
     If,
-    Op,
-    Ref,
     Site,
     Statement,
     Work,
     blocks_of,
     inputs_of,
-    parts,
     walk,
     with_blocks,
     written,
@@ -30,11 +28,6 @@ from warpsight.sim.ir.program import (
 
 SPACES = ("shared", "global", "tmem", "mma")
 MAX_PREDICATED = 8  # a branch with so few assignments becomes predicated instructions
-# The compiler moves arithmetic past these. Everything else ends a stretch of straight code.
-_PERMEABLE = {"load", "store", "poke", "load_matrix", "store_matrix", "mbarrier_arrive"}
-_PERMEABLE |= {"tmem_load", "tmem_store", "tmem_load_wait", "tmem_store_wait", "mma"}
-_PERMEABLE |= {"copy", "copy_commit", "warp_mma", "tmem_copy", "atomic", "update"}
-_ACCESSES = ("load", "store", "copy")  # these can be predicated too
 # Dependent steps that an instruction's latency is worth, where that is more than one.
 _STEPS = {"special": 4, "shuffle": 6}
 
@@ -69,16 +62,16 @@ class Costing:
     def _straight(self, block: Block) -> Block:
         out: list[Statement] = []
         for s in block:
-            if isinstance(s, Assign) or _is_predicated(s, ()):
+            if isinstance(s, Assign) or _is_predicated(s, with_accesses=False):
                 self._assignments(s)
                 if self.pending and self.pending[-1].unit == "shuffle":
                     # It ends a reduction, which what follows needs whole, so they do not overlap.
                     out += self._place(self.pending[-1:], s.site)
             else:
-                data = s.data if isinstance(s, Op) else ()
+                data = s.operands(Role.SOURCE) if isinstance(s, Op) else ()
                 inputs = [self._value(expr, s.site) for expr in (*inputs_of(s), *data)]
-                guarded = _is_predicated(s, _ACCESSES)
-                permeable = guarded or (isinstance(s, Op) and s.name in _PERMEABLE)
+                guarded = _is_predicated(s, with_accesses=True)
+                permeable = guarded or (isinstance(s, Op) and s.permeable)
                 out += self._place(inputs if permeable else inputs + self.pending, s.site)
                 if guarded:
                     s = with_blocks(s, [self._straight(side) for side in blocks_of(s)])
@@ -128,7 +121,11 @@ class Costing:
             return Value()
         if expr.unit in (*SPACES, "tensor"):
             return Value(expr.unit, (), self.loop_depth)
-        key = (expr.op, *inputs) if isinstance(expr, Apply) else object()
+        key: object = object()  # nothing is known to equal a Missing
+        if isinstance(expr, Apply):
+            key = expr.op, inputs
+        elif isinstance(expr, Data):
+            key = expr.op, expr.dtype, expr.modifiers, inputs
         if key not in self.computed:
             depth = max((value.loop_depth for value in inputs), default=0)
             unit = expr.unit if depth >= self.loop_depth else ""
@@ -180,14 +177,16 @@ class Costing:
         return min(site for site in weights if self.sites.get(site) == line)
 
 
-def _is_predicated(statement: Statement, ops: tuple[str, ...]) -> bool:
-    """Whether it is a short branch, with only assignments and these operations."""
+def _is_predicated(statement: Statement, with_accesses: bool) -> bool:
+    """Whether it is a short branch with only assignments, and maybe loads and stores."""
     if not isinstance(statement, If):
         return False
-    inside = (s for s in walk((statement,)) if not (ops and isinstance(s, Op) and s.name == "poke"))
+    inside = (s for s in walk((statement,)) if not (with_accesses and isinstance(s, StoreInteger)))
     first = list(islice(inside, MAX_PREDICATED + 1))
-    plain = (s.name in ops if isinstance(s, Op) else isinstance(s, Assign | If) for s in first)
-    return len(first) <= MAX_PREDICATED and all(plain)
+    return len(first) <= MAX_PREDICATED and all(
+        with_accesses and s.predicable if isinstance(s, Op) else isinstance(s, Assign | If)
+        for s in first
+    )
 
 
 def add_work(body: Block, sites: dict[int, Site]) -> Block:

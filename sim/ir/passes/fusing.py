@@ -1,33 +1,26 @@
 """Merging runs of like instructions into one Op each, so that the model has fewer events."""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
+from warpsight.sim.ir.expr import Apply, Expr, Ref, parts, variables
+from warpsight.sim.ir.ops import Load, Op, PlainAccess, Store
+from warpsight.sim.ir.ops.op import TIMED, Fusable, Role, names_of
 from warpsight.sim.ir.program import (
-    Apply,
     Assign,
     Block,
-    Expr,
-    Op,
-    Ref,
     Site,
     Statement,
     Work,
     blocks_of,
-    parts,
-    variables,
+    inputs_of,
     with_blocks,
 )
 
-# How many leading arguments must agree. A fused Op has those once, then each member's others.
-COMMON_ARGUMENTS = {"mma": 5, "wgmma": 5, "tmem_load": 2, "tmem_store": 2}
-COMMON_ARGUMENTS |= {"load": 1, "load_matrix": 1, "store": 1, "store_matrix": 1}
-COMMON_ARGUMENTS |= {"copy": 1, "atomic": 1, "warp_mma": 3, "tmem_copy": 3}
-_LOADS, _STORES = {"load", "load_matrix"}, {"store", "store_matrix"}
 
-
-class _Run:
+class _Batch:
     """Instructions that are held back while more can join them.
 
     A thread's own loads and stores mix freely, and come out as loads, arithmetic, stores: the
@@ -36,7 +29,7 @@ class _Run:
     """
 
     def __init__(self) -> None:
-        self.ops: dict[object, Op] = {}
+        self.ops: dict[object, Fusable] = {}
         self.before: Work | None = None  # arithmetic that the operations need
         self.after: Work | None = None  # arithmetic since the last operation
         self.chains: dict[object, tuple[str, ...]] = {}  # what each operation's address waits for
@@ -57,36 +50,49 @@ class _Run:
 
     def site_for(self, op: Op) -> int:
         """ptxas joins loads from the same 16 bytes of shared memory, even from different lines."""
-        if op.name != "load" or op.space != "shared":
+        if not isinstance(op, Load) or op.space != "shared":
             return op.site
-        base, offset = _split(self.addresses.get(op.args[1], op.args[1]))
+        base, offset = _split(self.addresses.get(op.addresses[0], op.addresses[0]))
         return self.vectors.setdefault((base, offset // 16), op.site)
 
     def accepts(self, op: Op, key: object) -> bool:
-        names = {op.name, *(member.name for member in self.ops.values())}
-        stores = (member for member in self.ops.values() if member.name == "store")
-        if op.may_alias and any(store.space != "shared" for store in stores):
-            return False
+        members = self.ops.values()
+        if isinstance(op, Load) and op.may_alias:
+            stores = (member for member in members if isinstance(member, Store))
+            if any(store.space != "shared" for store in stores):
+                return False
+        mixes = all(isinstance(each, PlainAccess) for each in (op, *members))
         waits = self.after is not None and bool(self.after.needs)
-        return not self.ops or names <= _LOADS | _STORES or (key in self.ops and not waits)
+        return not self.ops or mixes or (key in self.ops and not waits)
 
-    def add(self, op: Op, key: object, chain: tuple[str, ...]) -> None:
+    def add(self, op: Fusable, key: object, chain: tuple[str, ...]) -> None:
         self.chains[key] = chain
         self.before, self.after = _sum(self.before, self.after), None
         if first := self.ops.get(key):
-            op = replace(first, args=first.args + op.args[COMMON_ARGUMENTS[op.name] :])
+            joined = {n: first.operand(n) + op.operand(n) for n in names_of(type(op), Role.EACH)}
+            op = replace(first, count=first.count + op.count, **joined)
         self.ops[key] = op
 
     def close(self) -> list[Statement]:
         loads: list[Statement] = []
         waited = 0
         for key, chain in sorted(self.chains.items(), key=lambda pair: len(pair[1])):
-            if (op := self.ops[key]).name in _LOADS:
+            if _is_load(op := self.ops[key]):
                 loads += [Work(op.site, needs=chain[-1:]), op] if len(chain) > waited else [op]
                 waited = len(chain)
-        others = [op for op in self.ops.values() if op.name not in _LOADS]
+        others = [op for op in self.ops.values() if not _is_load(op)]
         work = [self.before, *others, self.after] if others else [_sum(self.before, self.after)]
         return [*loads, *filter(None, work)]
+
+
+def _is_load(op: Op) -> bool:
+    return isinstance(op, PlainAccess) and any(op.reads)
+
+
+def _shared_part(op: Fusable) -> Op:
+    """What must agree between instructions for them to be fused."""
+    op = replace(op.without(*names_of(type(op), Role.EACH)), site=0, count=1)
+    return replace(op, may_alias=False) if isinstance(op, Load) else op
 
 
 def _split(address: Expr) -> tuple[Expr, int]:
@@ -115,7 +121,7 @@ def _sum(a: Work | None, b: Work | None) -> Work | None:
 
 def fuse(block: Block, sites: dict[int, Site], new_variable: Callable[[], int]) -> Block:
     out: list[Statement] = []
-    run = _Run()
+    batch = _Batch()
     written_since: dict[int, int] = {}  # assignments so far, by variable
 
     def snapshot(arg: Expr, site: int) -> Expr:
@@ -129,30 +135,29 @@ def fuse(block: Block, sites: dict[int, Site], new_variable: Callable[[], int]) 
     for s in block:
         if isinstance(s, Assign):
             written_since[s.target.var] = written_since.get(s.target.var, 0) + 1
-            run.fetched[s.target.var] = run.chain(s.value)
-            run.addresses[s.target] = s.value
+            batch.fetched[s.target.var] = batch.chain(s.value)
+            batch.addresses[s.target] = s.value
             out.append(s)
         elif isinstance(s, Work):
-            if run.after and not run.ops:  # stretches that were kept apart on purpose
-                out += run.close()
-                run = _Run()
-            run.after = _sum(run.after, s)
-        elif isinstance(s, Op) and s.name in COMMON_ARGUMENTS:
-            s = replace(s, site=run.site_for(s))
-            common = s.args[: COMMON_ARGUMENTS[s.name]]
-            versions = tuple(written_since.get(var, 0) for var in sorted(variables(*common)))
-            chain = run.chain(*s.args) if s.name in _LOADS else ()
-            key = (s.name, s.space, sites.get(s.site), common, versions, chain)
-            if not run.accepts(s, key):
-                carried, run.after = run.after, None
-                out += run.close()
-                run, chain, key = _Run(), (), (*key[:-1], ())
-                run.after = carried
-            skipped = len(common) if key in run.ops else 0
-            args = s.args[:skipped] + tuple(snapshot(arg, s.site) for arg in s.args[skipped:])
-            run.add(replace(s, args=args), key, chain)
+            if batch.after and not batch.ops:  # stretches that were kept apart on purpose
+                out += batch.close()
+                batch = _Batch()
+            batch.after = _sum(batch.after, s)
+        elif isinstance(s, Fusable):
+            s = replace(s, site=batch.site_for(s))
+            read = sorted(variables(*s.operands(Role.STEERS)))
+            versions = tuple(written_since.get(var, 0) for var in read)
+            chain = batch.chain(*inputs_of(s)) if _is_load(s) else ()
+            key = (_shared_part(s), sites.get(s.site), versions, chain)
+            if not batch.accepts(s, key):
+                carried, batch.after = batch.after, None
+                out += batch.close()
+                batch, chain, key = _Batch(), (), (*key[:-1], ())
+                batch.after = carried
+            roles = (Role.EACH,) if key in batch.ops else TIMED
+            batch.add(s.mapped(partial(snapshot, site=s.site), *roles), key, chain)
         else:
-            out += run.close()
-            run = _Run()
+            out += batch.close()
+            batch = _Batch()
             out.append(with_blocks(s, [fuse(inner, sites, new_variable) for inner in blocks_of(s)]))
-    return (*out, *run.close())
+    return (*out, *batch.close())

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from warpsight.sim.ir.program import TENSOR_SHIFT, Apply, Block, Expr, Op, Ref, walk
+from warpsight.sim.ir.expr import TENSOR_SHIFT, Apply, Expr, Ref
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Block, operations
 from warpsight.sim.ir.slicing import gather
 from warpsight.sim.launch import TensorMap
 
-READS = ("peek", "replaced")  # the operators whose first argument is an address
+READS = ("read", "replaced")  # the operators whose first argument is an address
 
 
 class Pointers:
@@ -43,10 +45,11 @@ class Pointers:
     def written(self, maps: Sequence[TensorMap], by_threads: bool = True) -> int:
         """The tensors that TMA writes, and those that threads do."""
         mask = 0
-        for s in (s for s in walk(self.body) if isinstance(s, Op)):
-            if s.name == "tma_store":
-                used = [maps[s.args[1]]] if isinstance(s.args[1], int) else maps
+        for op in operations(self.body, Op):
+            if op.writes.gmem == "tensor_map":
+                (number,) = op.operand("tensor_map")
+                used = [maps[number]] if isinstance(number, int) else maps
                 mask |= self.mask_of([described.tensor for described in used])
-            elif s.name == "bulk_store" or (by_threads and s.name in ("store", "atomic")):
-                mask |= self.into(*s.args[1:])
+            elif op.writes.gmem and (by_threads or op.proxy == "async"):
+                mask |= self.into(*op.operand(op.writes.gmem))
         return mask

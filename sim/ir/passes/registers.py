@@ -3,23 +3,21 @@
 from collections import Counter
 from itertools import accumulate
 
-from warpsight.sim.ir.program import Assign, Block, For, Op, Ref, While, blocks_of, inputs_of, parts
+from warpsight.sim.ir.expr import Ref, parts
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.ops.op import Role
+from warpsight.sim.ir.program import Assign, Block, For, Program, While, blocks_of, inputs_of
 
-MAX_REGISTERS, FEWEST_CTAS = "tirx.max_registers", "tirx.launch_bounds_min_blocks_per_sm"
 REGISTER_FILE = 65536  # the most that ptxas gives one CTA, on every chip since Kepler
 TEMPORARIES = 16  # what a thread needs beside its variables: addresses, partial results
 # ptxas tries hard to stay within the 32 that let an SM hold all its warps, and does up to here.
 FULL_OCCUPANCY, SQUEEZED = 32, 42
 
 
-def estimate_registers(
-    body: Block, array_sizes: dict[int, int], threads: int, limits: dict[str, int]
-) -> int:
-    """`limits` holds those of the two attributes above that the kernel has."""
-    needed = TEMPORARIES + _most_alive(body, array_sizes)
-    share = REGISTER_FILE // (threads * limits.get(FEWEST_CTAS, 1)) // 8 * 8
-    allowed = min(share, limits.get(MAX_REGISTERS, 255))
-    return min(FULL_OCCUPANCY if needed <= SQUEEZED else needed, allowed)
+def estimate_registers(program: Program) -> int:
+    needed = TEMPORARIES + _most_alive(program.body, program.array_sizes)
+    share = REGISTER_FILE // (program.threads * program.min_ctas) // 8 * 8
+    return min(FULL_OCCUPANCY if needed <= SQUEEZED else needed, share, program.max_registers)
 
 
 def _most_alive(body: Block, array_sizes: dict[int, int]) -> int:
@@ -38,7 +36,9 @@ def _most_alive(body: Block, array_sizes: dict[int, int]) -> int:
             now += 1
             if is_loop := isinstance(s, For | While):
                 loops.append((now, []))
-            for part in parts(*inputs_of(s), *(s.data if isinstance(s, Op) else ())):
+            for part in parts(
+                *inputs_of(s), *(s.operands(Role.SOURCE) if isinstance(s, Op) else ())
+            ):
                 if isinstance(part, Ref) and (life := holds.get(place(part))):
                     life[1] = now
                     next((used for start, used in loops if start > life[0]), []).append(life)

@@ -7,27 +7,25 @@ from msgspec.structs import replace
 
 from warpsight.sim.dtypes import is_float
 from warpsight.sim.errors import InputError
+from warpsight.sim.ir.expr import DATA, Apply, Data, Expr, Missing, Ref, parts
 from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.ops import IntegerWrite, Op
+from warpsight.sim.ir.ops.op import Role, names_of
 from warpsight.sim.ir.passes.pointers import READS, Pointers
 from warpsight.sim.ir.program import (
-    DATA,
-    Apply,
     Block,
-    Expr,
     If,
     Jump,
-    Missing,
-    Op,
     Program,
-    Ref,
     Site,
     Statement,
     While,
     Work,
     blocks_of,
+    contains,
     inputs_of,
     jumps,
-    parts,
+    operations,
     walk,
     with_blocks,
 )
@@ -35,8 +33,6 @@ from warpsight.sim.ir.slicing import gather, slice_block
 from warpsight.sim.launch import Tensor, TensorMap
 
 _STEERING = ("int32", "int64", "bool")  # the types of lengths, indices and masks
-_WRITES = ("poke", "update")  # they carry the integers that warps write to memory
-_WAITING = ("load", "poll", "atomic", "sleep", "fence", "other", *_WRITES)  # all that a spin does
 
 
 def needs_array(place: object, tensors: Sequence[str]) -> InputError:
@@ -84,7 +80,7 @@ class _Origins:
                 read.add(part.var)
             elif isinstance(part, Missing):
                 mask |= self.missing
-            elif part.op.startswith("data"):
+            elif isinstance(part, Data):
                 mask |= self.computed
             elif part.op in READS:
                 mask |= self.pointers.into(part.args[0]) & ~self.known
@@ -110,10 +106,10 @@ def drop_data(
     """Keep the operations, the Work, and the integer assignments that they depend on."""
     pointers = Pointers(body, list(tensors))
     known = pointers.mask_of(arrays) & ~pointers.written(maps, by_threads=False)
-    writes = [s for s in walk(body) if isinstance(s, Op) and s.name in _WRITES]
+    writes = list(operations(body, IntegerWrite))
     while True:  # an array that data is stored into is no longer known
         origins = _Origins(pointers, known)
-        spoilt = pointers.into(*(s.args[0] for s in writes if origins.of(*s.args)))
+        spoilt = pointers.into(*(s.address for s in writes if origins.of(*inputs_of(s))))
         if not spoilt & known:
             break
         known &= ~spoilt
@@ -125,7 +121,7 @@ def drop_data(
         return pointers.into(address) or origins.computed
 
     def matters(s: Op | Work) -> bool:
-        return isinstance(s, Work) or s.name not in _WRITES or bool(memory(s.args[0]) & read)
+        return not isinstance(s, IntegerWrite) or bool(memory(s.address) & read)
 
     read = 0
     while True:
@@ -133,11 +129,11 @@ def drop_data(
         for part in parts(*(expr for s in walk(kept) for expr in inputs_of(s))):
             if isinstance(part, Apply) and part.op in READS:
                 read |= memory(part.args[0])
-        if not (read & ~before) or not any(memory(s.args[0]) & read & ~before for s in writes):
+        if not (read & ~before) or not any(memory(s.address) & read & ~before for s in writes):
             break
     integers = pointers.mask_of([name for name, t in tensors.items() if not is_float(t.dtype)])
     _refuse_unknowns(kept, origins, integers & ~spoilt, sites)
-    changed = pointers.into(*(s.args[0] for s in writes))
+    changed = pointers.into(*(s.address for s in writes))
     return Slice(kept, pointers.names_of(read & known), pointers.names_of(read & known & changed))
 
 
@@ -160,9 +156,9 @@ class _Cleaner:
                     raise needs_array(self.sites.get(s.site), names)
                 s = replace(s, condition=DATA)
             elif isinstance(s, Op):
-                s = replace(s, data=())
-                if s.name in _WRITES and self.origins.of(*s.args):
-                    continue  # shared memory holds tensor data unless a poke says otherwise
+                s = s.without(*names_of(type(s), Role.SOURCE))
+                if isinstance(s, IntegerWrite) and self.origins.of(*inputs_of(s)):
+                    continue  # shared memory holds tensor data wherever no integer is noted
             inside = endless if isinstance(s, If) else isinstance(s, While) and s.condition == 1
             out.append(with_blocks(s, [self.block(inner, inside) for inner in blocks_of(s)]))
         return tuple(out)
@@ -170,10 +166,9 @@ class _Cleaner:
 
 def _does_work(s: If | While) -> bool:
     """A loop that only waits for a flag, and a branch that only computes, can be passed over."""
-    idle = _WAITING if isinstance(s, While) else _WRITES
-    return any(
-        inner.name not in idle if isinstance(inner, Op) else isinstance(inner, Jump)
-        for inner in walk((s,))
+    return contains((s,), Jump) or not all(
+        op.spins if isinstance(s, While) else isinstance(op, IntegerWrite)
+        for op in operations((s,), Op)
     )
 
 

@@ -5,22 +5,19 @@ from typing import TypeGuard
 
 from msgspec.structs import replace
 
+from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, Ref, variables
 from warpsight.sim.ir.operators import ELECT, apply
+from warpsight.sim.ir.ops import IntegerWrite, Op
+from warpsight.sim.ir.ops.op import TIMED, Fusable, Role
 from warpsight.sim.ir.program import (
-    Apply,
     Assign,
     Block,
-    Expr,
     For,
     If,
     Jump,
-    Missing,
-    Op,
-    Ref,
     Statement,
     While,
     inputs_of,
-    variables,
     walk,
     written,
 )
@@ -28,8 +25,6 @@ from warpsight.sim.ir.program import (
 MAX_STATEMENTS = 6000  # that one loop may unroll into
 MAX_TRIPS = 128  # of a loop that does not ask to be unrolled
 PARTIAL_FACTOR = 4  # what nvcc does with a long loop of plain loads and arithmetic
-_PLAIN = {"load", "store", "poke", "load_matrix", "store_matrix", "tmem_load", "tmem_store"}
-_PLAIN |= {"mma", "wgmma", "warp_mma", "tmem_copy", "copy", "atomic", "update"}
 
 Known = dict[int | str, Expr]  # what is constant at this point: variables, "warp" or "rank"
 
@@ -79,7 +74,7 @@ def _fold(expr: Expr, known: Known) -> Expr:
             return apply(expr.op, *_fold_all(expr.args, known), unit=expr.unit)
         case Apply():
             return known.get(expr.op, expr)
-        case Missing():
+        case Missing() | Data():
             return replace(expr, args=_fold_all(expr.args, known))
     return expr
 
@@ -104,7 +99,7 @@ def _statement(s: Statement, known: Known) -> Block:
             target = Ref(var, None if index is None else _fold(index, known))
             return (Assign(s.site, target, value),)
         case Op():
-            return (replace(s, args=_fold_all(s.args, known), data=_fold_all(s.data, known)),)
+            return (s.mapped(lambda expr: _fold(expr, known), *TIMED, Role.SOURCE),)
         case If():
             condition = _fold(s.condition, known)
             if isinstance(condition, int):
@@ -141,7 +136,9 @@ def _loop(loop: For, known: Known) -> Block:
     if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)):
         return (loop,)
     trips = range(start, stop, step)
-    plain = loop.unroll is None and all(s.name in _PLAIN for s in inside if isinstance(s, Op))
+    plain = loop.unroll is None and all(
+        isinstance(s, Fusable | IntegerWrite) for s in inside if isinstance(s, Op)
+    )
     if any(isinstance(s, Jump | While) for s in inside):
         return (loop,)
     wanted = loop.unroll or len(trips) <= 1 or (plain and len(trips) <= MAX_TRIPS)

@@ -17,12 +17,23 @@ from tests.programs import (
     play,
     round_gpu,
     shared,
+    wgmma,
 )
 from warpsight.sim.analysis.stalls import breakdown as breakdown_module
 from warpsight.sim.analysis.stalls.breakdown import break_down
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.ops import (
+    Load,
+    MbarrierArrive,
+    MbarrierWait,
+    Tcgen05Alloc,
+    Tcgen05Commit,
+    Tcgen05Dealloc,
+    WgmmaCommit,
+    WgmmaWait,
+)
 from warpsight.sim.ir.program import Work
 from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import NONE, Action
@@ -34,12 +45,12 @@ def parts(run):
 
 def load_then_multiply(phase):
     return one_lane(
-        op("mbarrier_arrive", shared(0), 1, TILE_BYTES),
+        op(MbarrierArrive, shared(0), 1, TILE_BYTES),
         load_tile(1024, 0, k=64 * phase),
-        op("mbarrier_wait", shared(0), phase),
+        op(MbarrierWait, shared(0), phase),
         mma(count=4),
-        op("mma_commit", shared(8), 0),
-        op("mbarrier_wait", shared(8), phase),
+        op(Tcgen05Commit, shared(8), 0),
+        op(MbarrierWait, shared(8), phase),
     )
 
 
@@ -139,7 +150,7 @@ def test_representative_sms_agree_with_all_of_them(monkeypatch):
 
 
 def test_hoppers_four_quarters_count_as_one_tensor_core():
-    group = op("wgmma", 256, 16, 0, 0, 0, *[0, 0, 1] * 4), op("wgmma_commit"), op("wgmma_wait", 0)
+    group = wgmma(count=4), op(WgmmaCommit), op(WgmmaWait, 0)
     body = *group, Work(2, fma=512), *group
     run = play(*body, warps=4, gpu=round_gpu("h100", sm_count=1))
     assert parts(run)[Reason.TENSOR_CORE] == 2 * 4 * 128
@@ -148,7 +159,7 @@ def test_hoppers_four_quarters_count_as_one_tensor_core():
 
 
 def test_a_cta_that_waits_for_tmem_is_held_up_by_the_one_that_has_it():
-    alloc, free = op("tmem_alloc", shared(16), 512), op("tmem_free", 0, 512)
+    alloc, free = op(Tcgen05Alloc, shared(16), 512), op(Tcgen05Dealloc, 0, 512)
     body = alloc, init(0, 1), init(8, 1), load_then_multiply(0), load_then_multiply(1), free
     run = play(*body, ctas=2, shared_bytes=50_000, gpu=round_gpu(sm_count=1))
     paths = break_down(run).paths
@@ -156,7 +167,7 @@ def test_a_cta_that_waits_for_tmem_is_held_up_by_the_one_that_has_it():
 
 
 def test_without_a_tensor_core_the_path_itself_is_divided():
-    conflicting = op("load", 4, shared(apply("mul", THREAD, 128)))
+    conflicting = op(Load, 4, (shared(apply("mul", THREAD, 128)),))
     body = (conflicting, Work(2, fma=4, needs=("shared",))) * 20
     run = play(*body, gpu=round_gpu("h100", sm_count=1))
     assert sum(parts(run).values()) == run.cycles

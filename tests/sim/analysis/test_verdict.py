@@ -11,6 +11,7 @@ from tests import pipelines
 from tests.pipelines import run_pipeline
 from tests.programs import TILE_BYTES, init, op, play, shared
 from tests.ring_run import ring_run
+from warpsight.sim.ir.ops import MbarrierWait
 from warpsight.sim.run import Origin, Run
 from warpsight.sim.tables import empty
 
@@ -58,7 +59,7 @@ def test_the_roofline_counts_the_whole_grid():
 
 
 def test_a_deadlock_gets_no_verdict():
-    run = play(init(0, 1), op("mbarrier_wait", shared(0), 0, line=7))
+    run = play(init(0, 1), op(MbarrierWait, shared(0), 0, line=7))
     summary = run.summary()
     assert [summary[key] for key in ("bottleneck", "verdict", "breakdown", "roofline")] == [
         None

@@ -21,14 +21,35 @@ from tests.programs import (
     when,
 )
 from warpsight.sim.check import check_program, coverage
-from warpsight.sim.engine import endless, warp
+from warpsight.sim.engine import endless
+from warpsight.sim.hardware import resident_warp
+from warpsight.sim.ir.expr import DATA, Apply, Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import DATA, Apply, Assign, For, If, Ref, While, Work
+from warpsight.sim.ir.ops import (
+    BarSync,
+    BulkStore,
+    ClusterArrive,
+    ClusterWait,
+    FenceProxy,
+    Load,
+    MbarrierArrive,
+    MbarrierInval,
+    MbarrierWait,
+    NanoSleep,
+    Store,
+    StoreInteger,
+    Tcgen05Alloc,
+    Tcgen05Commit,
+    Tcgen05Dealloc,
+    Tcgen05Ld,
+    TmaStore,
+)
+from warpsight.sim.ir.program import Assign, For, If, While, Work
 from warpsight.sim.launch import Tensor, TensorMap
 from warpsight.sim.simulation import simulate_program
 
 GPU = round_gpu()
-SYNC = op("barrier_sync", 0, 0)
+SYNC = op(BarSync, 0, 0)
 OPEN = {"A": Tensor((), "float16")}
 FIRST, SECOND = 1 << 40, 2 << 40  # where tensors start
 N = Ref(0)
@@ -47,11 +68,11 @@ def each_thread(base, stride):
 
 
 def arrive(barrier, line=1, size=0):
-    return op("mbarrier_arrive", shared(barrier), 1, size, line=line)
+    return op(MbarrierArrive, shared(barrier), 1, size, line=line)
 
 
 def wait(barrier, parity, line=1):
-    return op("mbarrier_wait", shared(barrier), parity, line=line)
+    return op(MbarrierWait, shared(barrier), parity, line=line)
 
 
 # Races and fences
@@ -59,14 +80,14 @@ def wait(barrier, parity, line=1):
 
 def test_interleaved_stores_do_not_race_but_a_neighbours_read_does():
     mine = apply("add", apply("mul", apply("mod", THREAD, 32), 8), apply("mul", WARP, 4))
-    write, read = op("store", 4, shared(mine), line=2), op("load", 4, shared(4), line=3)
+    write, read = op(Store, 4, (shared(mine),), line=2), op(Load, 4, (shared(4),), line=3)
     assert found(write, warps=2) == []
     assert found(write, read, warps=2) == [("error", "race", 3)]
     assert found(write, SYNC, read, warps=2) == []
 
 
 def test_order_passes_through_a_third_warp():
-    write, read = op("store", 4, shared(64), line=2), op("load", 4, shared(64), line=3)
+    write, read = op(Store, 4, (shared(64),), line=2), op(Load, 4, (shared(64),), line=3)
     body = [on_warp(0, init(0, 1), init(8, 1)), SYNC, on_warp(0, write, one_lane(arrive(0)))]
     body += [on_warp(2, wait(8, 0), read)]
     assert found(*body, on_warp(1, wait(0, 0), one_lane(arrive(8))), warps=3) == []
@@ -76,28 +97,28 @@ def test_order_passes_through_a_third_warp():
 
 
 def test_a_multicast_load_is_only_known_to_each_receiver_through_its_own_barrier():
-    sync = op("cluster_arrive"), op("cluster_wait")
+    sync = op(ClusterArrive), op(ClusterWait)
     load = init(0, 1), *sync, one_lane(arrive(0, size=TILE_BYTES))
     load += on_rank(0, one_lane(load_tile(1024, 0, multicast=3))), wait(0, 0)
-    assert found(*load, op("load", 4, shared(1024)), ctas=2, cluster=2) == []
-    peers = op("load", 4, shared(1024, rank=0), line=3)
+    assert found(*load, op(Load, 4, (shared(1024),)), ctas=2, cluster=2) == []
+    peers = op(Load, 4, (shared(1024, rank=0),), line=3)
     assert found(*load, peers, ctas=2, cluster=2) == [("error", "race", 3)]
 
 
 def test_the_proxy_fence_may_stand_on_either_side_of_the_barrier():
-    write = on_warp(1, op("store", 4, shared(0)))
-    fence, store = op("fence_proxy"), on_warp(0, one_lane(op("bulk_store", 0, FIRST, 16, line=3)))
+    write = on_warp(1, op(Store, 4, (shared(0),)))
+    fence, store = op(FenceProxy), on_warp(0, one_lane(op(BulkStore, 0, FIRST, 16, line=3)))
     assert found(write, fence, SYNC, store, warps=2) == []
     assert found(write, SYNC, fence, store, warps=2) == []
     assert found(fence, write, SYNC, store, warps=2) == [("error", "fence", 3)]
 
 
 def test_rules_that_working_kernels_break_are_warnings():
-    alloc, free = on_warp(0, op("tmem_alloc", shared(0), 128)), op("tmem_free", 0, 128, line=5)
-    multiply = on_warp(0, one_lane(mma(), op("mma_commit", shared(8), 0)))
+    alloc, free = on_warp(0, op(Tcgen05Alloc, shared(0), 128)), op(Tcgen05Dealloc, 0, 128, line=5)
+    multiply = on_warp(0, one_lane(mma(), op(Tcgen05Commit, shared(8), 0)))
     run = check(
-        *(alloc, on_warp(0, init(8, 1), op("store", 4, shared(1024))), SYNC),
-        *(multiply, wait(8, 0), op("tmem_load", 32, 8, 0, line=3)),
+        *(alloc, on_warp(0, init(8, 1), op(Store, 4, (shared(1024),))), SYNC),
+        *(multiply, wait(8, 0), op(Tcgen05Ld, 32, 8, (0,), line=3)),
         *(Work(0, fma=8, needs=("tmem",)), SYNC, free),
         warps=2,
     )
@@ -111,13 +132,13 @@ def test_rules_that_working_kernels_break_are_warnings():
 
 
 def test_the_tmem_address_is_not_known_before_a_sync():
-    alloc, free = op("tmem_alloc", shared(0), 32), op("tmem_free", 0, 32)
-    body = on_warp(0, alloc), op("load", 4, shared(0), line=3), SYNC, on_warp(0, free)
+    alloc, free = op(Tcgen05Alloc, shared(0), 32), op(Tcgen05Dealloc, 0, 32)
+    body = on_warp(0, alloc), op(Load, 4, (shared(0),), line=3), SYNC, on_warp(0, free)
     assert found(*body, warps=2) == [("error", "race", 3)]
 
 
 def test_both_sides_of_a_branch_on_data_are_checked():
-    rare = If(2, DATA, (op("store", 4, shared(0), line=3),))
+    rare = If(2, DATA, (op(Store, 4, (shared(0),), line=3),))
     run = check(For(0, 0, 0, 2, 1, (rare,)), warps=2)
     assert [(f.kind, f.line) for f in run.findings] == [("race", 3)]
     assert "in turn: scenario.py:2" in run.notes[-1]
@@ -141,35 +162,35 @@ def test_a_copy_with_no_expect_tx():
 def test_a_second_init_is_harmless_before_any_use_or_after_an_invalidation():
     use = on_warp(0, one_lane(arrive(0)))
     assert found(init(0, 1), SYNC, use, warps=2) == [("warning", "barrier", 1)]
-    assert found(init(0, 1), use, op("mbarrier_invalidate", 0), init(0, 1), use) == []
+    assert found(init(0, 1), use, op(MbarrierInval, 0), init(0, 1), use) == []
 
 
 def test_a_peers_barrier_needs_a_cluster_sync_after_its_init():
-    use = on_rank(1, one_lane(op("mbarrier_arrive", shared(0, rank=0), 1, 0, line=3)))
+    use = on_rank(1, one_lane(op(MbarrierArrive, shared(0, rank=0), 1, 0, line=3)))
     pair = {"ctas": 2, "cluster": 2}
-    assert found(init(0, 1), op("cluster_arrive"), op("cluster_wait"), use, **pair) == []
+    assert found(init(0, 1), op(ClusterArrive), op(ClusterWait), use, **pair) == []
     assert found(init(0, 1), SYNC, use, **pair) == [("warning", "barrier", 3)]
 
 
 def test_a_wait_that_an_older_phase_could_pass():
     signals = on_warp(0, one_lane(arrive(0), arrive(0)))
-    late = on_warp(1, op("sleep", 1000), wait(0, 1, line=3))
+    late = on_warp(1, op(NanoSleep, 1000), wait(0, 1, line=3))
     assert found(on_warp(0, init(0, 1)), SYNC, signals, late, warps=2) == [("error", "barrier", 3)]
 
 
 def test_a_wait_that_could_miss_its_phase():
-    signals = on_warp(0, one_lane(arrive(0), op("sleep", 1000), arrive(0)))
+    signals = on_warp(0, one_lane(arrive(0), op(NanoSleep, 1000), arrive(0)))
     body = on_warp(0, init(0, 1)), SYNC, signals, on_warp(1, wait(0, 0, line=3))
     assert found(*body, warps=2) == [("warning", "barrier", 3)]
 
 
 def test_a_named_barrier_that_is_too_small():
-    assert found(op("barrier_sync", 1, 64, line=3), warps=4) == [("error", "barrier", 3)]
-    assert found(op("barrier_sync", 1, 48, line=3), warps=2) == [("error", "barrier", 3)]
+    assert found(op(BarSync, 1, 64, line=3), warps=4) == [("error", "barrier", 3)]
+    assert found(op(BarSync, 1, 48, line=3), warps=2) == [("error", "barrier", 3)]
 
 
 def test_a_roles_cta_sync_that_pairs_up_with_another():
-    (finding,) = check(on_warp(0, op("barrier_sync", 0, 0, line=3)), SYNC, warps=2).findings
+    (finding,) = check(on_warp(0, op(BarSync, 0, 0, line=3)), SYNC, warps=2).findings
     assert (finding.severity, finding.line) == ("warning", 3)
     assert "(warp 1) never get" in finding.message
 
@@ -181,15 +202,15 @@ def test_a_roles_cta_sync_that_pairs_up_with_another():
     ("after", "words"),
     [
         ([], "exits without freeing the 64"),
-        ([op("tmem_free", 0, 32)], "frees TMEM columns 0-31, and the CTA holds 0-63"),
-        ([op("tmem_load", 32, 8, 60)], "uses TMEM columns 60-67, and the CTA holds 0-63"),
-        ([op("tmem_free", 0, 64), op("tmem_load", 32, 8, 0)], "has freed 0-63"),
-        ([op("tmem_alloc", 0, 48)], "a power of two"),
-        ([op("tmem_alloc", 0, 512)], "waits at scenario.py:1 for TMEM columns"),
+        ([op(Tcgen05Dealloc, 0, 32)], "frees TMEM columns 0-31, and the CTA holds 0-63"),
+        ([op(Tcgen05Ld, 32, 8, (60,))], "uses TMEM columns 60-67, and the CTA holds 0-63"),
+        ([op(Tcgen05Dealloc, 0, 64), op(Tcgen05Ld, 32, 8, (0,))], "has freed 0-63"),
+        ([op(Tcgen05Alloc, 0, 48)], "a power of two"),
+        ([op(Tcgen05Alloc, 0, 512)], "waits at scenario.py:1 for TMEM columns"),
     ],
 )
 def test_tmem_bookkeeping(after, words):
-    run = check(op("tmem_alloc", 0, 64), *after)
+    run = check(op(Tcgen05Alloc, 0, 64), *after)
     assert run.failed
     assert words in run.findings[0].message
 
@@ -197,7 +218,7 @@ def test_tmem_bookkeeping(after, words):
 def test_a_negative_index():
     tensors = {"A": Tensor((64,), "float32"), "B": Tensor((64,), "float32")}
     for start, words in ((FIRST, "Is an index negative?"), (SECOND, "elements -1 to 30 of B")):
-        run = check(op("load", 4, each_thread(start - 4, 4)), tensors=tensors)
+        run = check(op(Load, 4, (each_thread(start - 4, 4),)), tensors=tensors)
         assert words in run.findings[0].message
 
 
@@ -210,7 +231,7 @@ def test_a_box_may_hang_over_its_tensor_but_not_lie_outside():
 
 
 def test_an_unwritten_tile_is_found_in_a_cta_that_is_not_run():
-    store = one_lane(op("tma_store", 0, 0, 0, apply("mul", BLOCK, 8), line=3))
+    store = one_lane(op(TmaStore, 0, 0, (0, apply("mul", BLOCK, 8)), line=3))
     fields = {
         "ctas": 100,
         "tensors": {"A": Tensor((795, 64), "float16")},
@@ -230,19 +251,19 @@ def test_an_unwritten_tile_is_found_in_a_cta_that_is_not_run():
 
 def test_the_cta_with_the_most_tiles_is_among_those_run():
     tiles = apply("add", 1, apply("eq", BLOCK, 7))
-    run = check(For(0, 0, 0, tiles, 1, (op("store", 4, FIRST),)), ctas=20)
+    run = check(For(0, 0, 0, tiles, 1, (op(Store, 4, (FIRST,)),)), ctas=20)
     assert run.notes[0].startswith("Checked CTAs 0, 7 and 19 of 20")
 
 
 def test_a_long_kernel_is_cut_short_and_says_so(monkeypatch):
     monkeypatch.setattr(coverage, "MAX_SPANS", 500)
-    run = check(op("tmem_alloc", 0, 32), For(0, 0, 0, 10**9, 1, (op("load", 4, 64),)))
+    run = check(op(Tcgen05Alloc, 0, 32), For(0, 0, 0, 10**9, 1, (op(Load, 4, (64,)),)))
     assert run.findings == []
     assert len(run.spans) < 2000
     assert "budget of 500 operations" in run.notes[1]
 
 
-HEAVY = For(0, 1, 0, 1000, 1, (op("load", 4, 64),))
+HEAVY = For(0, 1, 0, 1000, 1, (op(Load, 4, (64,)),))
 
 
 @pytest.mark.parametrize("run_it", [check_program, simulate_program])
@@ -255,8 +276,8 @@ def test_an_endless_tile_loop_is_found_without_running_its_body(run_it):
 
 
 def test_an_endless_loop_that_shared_memory_steers_stops_at_its_budget(monkeypatch):
-    monkeypatch.setattr(warp, "MAX_LOOP_SPANS", 5000)
+    monkeypatch.setattr(resident_warp, "MAX_LOOP_SPANS", 5000)
     monkeypatch.setattr(endless, "SPARE_TRIPS", 10)
-    run = check(op("poke", 0, 1), While(7, (), Apply("peek", (0,)), (HEAVY,)))
+    run = check(op(StoreInteger, 0, 1), While(7, (), Apply("read", (0,)), (HEAVY,)))
     assert [(f.kind, f.line) for f in run.findings] == [("deadlock", 7)]
     assert "budget of 5,000 operations" in run.findings[0].message

@@ -9,9 +9,12 @@ from hypothesis import strategies as st
 from tests.programs import THREAD, log, op, play, program, round_gpu, when
 from warpsight.sim.engine.codegen import compile_block
 from warpsight.sim.engine.context import Context, never
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import active, each_lane, from_lanes
+from warpsight.sim.ir.expr import DATA, Apply, Ref
 from warpsight.sim.ir.operators import INFIX, apply
-from warpsight.sim.ir.program import DATA, Apply, Assign, For, If, Jump, Op, Ref, While
+from warpsight.sim.ir.ops import Hint, NanoSleep, Op
+from warpsight.sim.ir.program import Assign, For, If, Jump, While
 from warpsight.sim.simulation import simulate_program
 
 values = st.one_of(
@@ -40,7 +43,7 @@ def blocks(depth, in_loop=False):
     jumps = ["return", "break", "continue"] if in_loop else ["return"]
     kinds = [
         st.builds(Assign, st.just(0), st.sampled_from([Ref(0), Ref(1)]), expressions()),
-        expressions().map(lambda e: Op(0, "show", (e,))),
+        expressions().map(lambda e: NanoSleep(0, e)),
     ]
     if depth:
         inner = blocks(depth - 1, in_loop)
@@ -68,7 +71,7 @@ def run_thread(block, state, shown):
         if isinstance(s, Assign):
             state[s.target] = value_in_thread(s.value, state)
         elif isinstance(s, Op):
-            shown.append(value_in_thread(s.args[0], state))
+            shown.append(value_in_thread(s.nanoseconds, state))
         elif isinstance(s, Jump):
             return s.kind
         elif isinstance(s, If):
@@ -88,12 +91,14 @@ def run_thread(block, state, shown):
 
 @given(blocks(3))
 def test_a_warp_shows_what_its_threads_would(body):
-    body += (Op(0, "show", (apply("add", Ref(0), Ref(1)),)),)
+    body += (NanoSleep(0, apply("add", Ref(0), Ref(1))),)
     expected = [[] for _ in range(32)]
     for lane, shown in enumerate(expected):
         run_thread(body, {THREAD: lane, Ref(0): 0, Ref(1): 0, Ref(2): 0}, shown)
     seen = [[] for _ in range(32)]
-    code = compile_block(body, {}, {"show": print})
+    handlers = Handlers()
+    handlers.of(NanoSleep)(lambda warp, nanoseconds: None)
+    code = compile_block(body, {}, handlers)
     for _, _, lanes, (value,) in code(Context(program(), 0, 0, 0, never)):
         for lane in active(lanes):
             seen[lane].append(value)
@@ -101,12 +106,12 @@ def test_a_warp_shows_what_its_threads_would(body):
 
 
 def test_elect_picks_the_first_active_lane():
-    run = play(when(apply("ge", THREAD, 4), when(Apply("elect"), op("other"))))
+    run = play(when(apply("ge", THREAD, 4), when(Apply("elect"), op(Hint))))
     assert run.spans["lanes"].tolist() == [1 << 4]
 
 
 def test_a_condition_on_tensor_data_is_false_unless_the_caller_decides():
-    body = For(0, 0, 0, 3, 1, (If(9, DATA, (op("sleep", 100),)),))
+    body = For(0, 0, 0, 3, 1, (If(9, DATA, (op(NanoSleep, 100),)),))
     run = play(body)
     assert [span[0] for span in log(run)] == ["BRANCH_SKIPPED"] * 3
     assert "taken as false" in run.notes[-1]
@@ -121,12 +126,12 @@ def test_a_condition_on_tensor_data_is_false_unless_the_caller_decides():
     assert asked == [(0, 0, 9, occurrence) for occurrence in range(3)]
 
 
-@pytest.mark.parametrize("inside", [(), (op("other"),)])
+@pytest.mark.parametrize("inside", [(), (op(Hint),)])
 def test_an_endless_loop_stops_and_names_its_line(inside):
     (finding,) = play(While(12, (), 1, inside)).findings
     assert (finding.kind, finding.line) == ("deadlock", 12)
 
 
 def test_a_division_by_zero_names_its_line():
-    (finding,) = play(op("sleep", apply("floordiv", 1, Apply("warp")), line=3)).findings
+    (finding,) = play(op(NanoSleep, apply("floordiv", 1, Apply("warp")), line=3)).findings
     assert (finding.kind, finding.line) == ("bounds", 3)

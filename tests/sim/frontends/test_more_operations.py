@@ -10,10 +10,12 @@ from tests.programs import ops
 from tests.sim.frontends import more_samples, samples
 from warpsight import InputError, Launch
 from warpsight.jobs.prepare import prepare
+from warpsight.sim.ir.expr import DATA, Apply, Ref
 from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.ops import Load, Op, Store
 from warpsight.sim.ir.passes.fusing import fuse
 from warpsight.sim.ir.passes.registers import TEMPORARIES, estimate_registers
-from warpsight.sim.ir.program import Apply, Assign, For, If, Op, Ref, Site, walk
+from warpsight.sim.ir.program import Assign, For, If, Program, Site, walk
 from warpsight.sim.tables import Action
 
 
@@ -26,7 +28,7 @@ def stored_rows(run):
     return sorted(offset // 128 for (offset,) in ops(run, Action.GLOBAL_STORE, "offset"))
 
 
-def test_block_scaled_mmas_under_four_elections_are_one_operation_that_can_be_surveyed():
+def test_block_scaled_mmas_under_four_elections_are_one_operation_that_the_prepass_can_count():
     job = prepare(more_samples.block_scaled, {})
     (guard,) = (s for s in walk(job.program.body) if isinstance(s, If))
     assert job.program.sites[guard.site].line == line_of("the election")
@@ -93,42 +95,43 @@ def test_an_array_that_an_earlier_launch_writes_is_asked_for():
 
 def test_registers_count_the_values_that_are_alive_at_once():
     def fill(var):
-        return [Assign(0, Ref(var, i), Apply("data")) for i in range(40)]
+        return [Assign(0, Ref(var, i), DATA) for i in range(40)]
 
     def use(var):
-        return Op(0, "store", (4, 0), tuple(Ref(var, i) for i in range(40)))
+        return Store(0, 4, (0,), values=tuple(Ref(var, i) for i in range(40)))
 
-    def estimate(*body, limits=None):
-        return estimate_registers(body, {0: 40, 1: 40}, 128, limits or {})
+    def estimate(*body, **limits):
+        sizes = {0: 40, 1: 40}
+        return estimate_registers(Program(body=body, array_sizes=sizes, threads=128, **limits))
 
     assert estimate(*fill(0), use(0), *fill(1), use(1)) == TEMPORARIES + 40
     kept_for_next_trip = For(0, 2, 0, apply("add", Ref(3), 1), 1, (use(0), *fill(1), use(1)))
     assert estimate(*fill(0), kept_for_next_trip) == TEMPORARIES + 80
-    assert estimate(*fill(0), *fill(1), use(0), use(1), limits={"tirx.max_registers": 64}) == 64
+    assert estimate(*fill(0), *fill(1), use(0), use(1), max_registers=64) == 64
 
 
 def fused(*body):
     done = fuse(body, {}, itertools.count(100).__next__)
-    return [s.name if isinstance(s, Op) else s.needs for s in done if not isinstance(s, Assign)]
+    return [type(s) if isinstance(s, Op) else s.needs for s in done if not isinstance(s, Assign)]
 
 
 def test_loads_start_early_but_not_before_the_load_that_gives_their_address():
     def gather(var):
-        index = Assign(0, Ref(var), Apply("peek", (4 * var, 4), "global"))
-        return Op(0, "load", (4, 4 * var)), index, Op(0, "load", (16, Ref(var)))
+        index = Assign(0, Ref(var), Apply("read", (4 * var, 4), "global"))
+        return Load(0, 4, (4 * var,)), index, Load(0, 16, (Ref(var),))
 
-    assert fused(*gather(0), *gather(1)) == ["load", ("global",), "load"]
+    assert fused(*gather(0), *gather(1)) == [Load, ("global",), Load]
 
 
 def test_a_load_that_may_alias_stays_behind_a_store():
-    load, store = Op(0, "load", (4, 0)), Op(0, "store", (4, 0), space="global")
-    assert fused(load, store, load, store) == ["load", "store"]
-    assert fused(load, store, replace(load, may_alias=True), store) == ["load", "store"] * 2
+    load, store = Load(0, 4, (0,)), Store(0, 4, (0,), space="global")
+    assert fused(load, store, load, store) == [Load, Store]
+    assert fused(load, store, replace(load, may_alias=True), store) == [Load, Store] * 2
 
 
 def test_neighbouring_shared_loads_are_joined_across_lines():
     sites = {line: Site("kernel.py", line) for line in (1, 2, 3)}
     offsets = {1: 32, 2: 36, 3: 48}
-    body = [Op(n, "load", (4, apply("add", Ref(0), offsets[n])), space="shared") for n in sites]
+    body = [Load(n, 4, (apply("add", Ref(0), offsets[n]),), space="shared") for n in sites]
     done = fuse(tuple(body), sites, itertools.count(100).__next__)
-    assert [(s.site, len(s.args) - 1) for s in done if isinstance(s, Op)] == [(1, 2), (3, 1)]
+    assert [(s.site, len(s.addresses)) for s in done if isinstance(s, Op)] == [(1, 2), (3, 1)]

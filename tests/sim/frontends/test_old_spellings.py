@@ -9,7 +9,8 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.old_spellings import TRANSLATED, rewrite
 from warpsight.sim.frontends.tirx.target import load_launch, notes_of
 from warpsight.sim.frontends.tirx.tracer import trace
-from warpsight.sim.ir.program import Op, walk
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import operations
 
 KERNEL = """\
 from tvm.script import tirx as T
@@ -106,8 +107,8 @@ def test_lines_and_the_file_stay_as_they_are(write):
     )
     file.write_text(text := file.read_text().replace("\n bar,\n ", "\n        bar,\n        "))
     program = trace(load(file), "sm_100a")
-    lines = {s.name: program.sites[s.site].line for s in walk(program.body) if isinstance(s, Op)}
-    assert lines == {"mbarrier_init": 16, "fence": 19, "load": 22, "mbarrier_arrive": 23}
+    lines = {type(op).__name__: program.sites[op.site].line for op in operations(program.body, Op)}
+    assert lines == {"MbarrierInit": 16, "Fence": 19, "Load": 22, "MbarrierArrive": 23}
     assert file.read_text() == text == program.sources[str(file)]
     assert "".join(linecache.getlines(str(file))) == text
 

@@ -16,21 +16,31 @@ from tests.programs import (
     shared,
     when,
 )
+from warpsight.sim.ir.expr import Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import For, Ref
+from warpsight.sim.ir.ops import (
+    BarArrive,
+    BarSync,
+    ClusterArrive,
+    ClusterWait,
+    MbarrierArrive,
+    MbarrierWait,
+    NanoSleep,
+)
+from warpsight.sim.ir.program import For
 from warpsight.sim.tables import Signal
 
 
 def pause(cycles):
-    return op("sleep", cycles)  # at 1,000 MHz a nanosecond is a cycle
+    return op(NanoSleep, cycles)  # at 1,000 MHz a nanosecond is a cycle
 
 
 def arrive(offset=0, size=0, rank=RANK):
-    return op("mbarrier_arrive", shared(offset, rank), 1, size)
+    return op(MbarrierArrive, shared(offset, rank), 1, size)
 
 
 def wait(parity, offset=0, line=1):
-    return op("mbarrier_wait", shared(offset), parity, line=line)
+    return op(MbarrierWait, shared(offset), parity, line=line)
 
 
 def test_a_waiter_wakes_after_the_last_arrival():
@@ -102,37 +112,35 @@ def test_each_lane_can_arrive_at_its_own_cta():
 
 
 def test_the_cta_barrier_opens_after_its_last_warp():
-    run = play(on_warp(1, pause(100)), op("barrier_sync", 0, 0), warps=2)
+    run = play(on_warp(1, pause(100)), op(BarSync, 0, 0), warps=2)
     assert log(run) == [("BARRIER_ARRIVE", 0, 1), ("BARRIER_WAIT", 1, 125, "OTHER_WARPS")]
     assert run.cycles == 125
 
 
 def test_arriving_at_a_named_barrier_does_not_wait():
     run = play(
-        on_warp(0, op("barrier_arrive", 3, 64)),
-        on_warp(1, pause(100), op("barrier_sync", 3, 64)),
+        on_warp(0, op(BarArrive, 3, 64)),
+        on_warp(1, pause(100), op(BarSync, 3, 64)),
         warps=3,
     )
     assert run.warps["end"].tolist() == [1, 125, 0]
 
 
 def test_the_cta_barrier_stops_waiting_for_a_warp_that_exits():
-    assert play(on_warp(0, op("barrier_sync", 0, 0)), on_warp(1, pause(70)), warps=2).cycles == 95
+    assert play(on_warp(0, op(BarSync, 0, 0)), on_warp(1, pause(70)), warps=2).cycles == 95
 
 
 def test_work_between_cluster_arrive_and_wait_hides_its_latency():
     def cycles(between):
         late = on_rank(1, pause(50))
-        return play(
-            late, op("cluster_arrive"), pause(between), op("cluster_wait"), ctas=2, cluster=2
-        )
+        return play(late, op(ClusterArrive), pause(between), op(ClusterWait), ctas=2, cluster=2)
 
     assert [cycles(between).cycles for between in (0, 150, 300)] == [250, 250, 351]
 
 
 def test_a_warp_that_arrives_and_exits_is_counted_once():
     late = on_warp(1, pause(500))
-    run = play(late, op("cluster_arrive"), on_warp(2, op("cluster_wait")), warps=3)
+    run = play(late, op(ClusterArrive), on_warp(2, op(ClusterWait)), warps=3)
     assert run.warps["end"][2] == 700
 
 
@@ -154,7 +162,7 @@ def test_a_ring_carries_its_phase_over_many_turns():
     parity = apply("mod", Ref(0), 2)
     run = play(
         on_warp(0, init(0, 1), init(8, 1)),
-        op("barrier_sync", 0, 0),
+        op(BarSync, 0, 0),
         on_warp(0, For(0, 0, 0, 5, 1, (wait(apply("xor", parity, 1), 8), one_lane(arrive(0))))),
         on_warp(1, For(0, 0, 0, 5, 1, (wait(parity, 0), one_lane(arrive(8))))),
         warps=2,

@@ -7,7 +7,6 @@ from tests.programs import (
     THREAD,
     TILE_BYTES,
     WARP,
-    descriptor,
     init,
     load_tile,
     log,
@@ -20,21 +19,42 @@ from tests.programs import (
     play,
     round_gpu,
     shared,
+    wgmma,
     when,
 )
 from warpsight.sim.hardware.clock import clock_mhz, time_us
 from warpsight.sim.hardware.memory import Channel
 from warpsight.sim.hardware.write_back import WriteBack
+from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import TENSOR_SHIFT, Work
+from warpsight.sim.ir.ops import (
+    BulkCommit,
+    BulkWait,
+    Load,
+    MbarrierArrive,
+    MbarrierWait,
+    NanoSleep,
+    PrefetchTensorMap,
+    Store,
+    Tcgen05Alloc,
+    Tcgen05Commit,
+    Tcgen05Dealloc,
+    Tcgen05Ld,
+    Tcgen05St,
+    Tcgen05WaitSt,
+    TmaStore,
+    WgmmaCommit,
+    WgmmaWait,
+)
+from warpsight.sim.ir.program import Work
 from warpsight.sim.tables import Action, Space
 
 # TMA, L2 and HBM. A tile of 16,384 bytes holds the engine for 128 cycles.
 
 
 def fetch(*tiles, parity=0):
-    expect = op("mbarrier_arrive", shared(0), 1, len(tiles) * TILE_BYTES)
-    return one_lane(*tiles, expect, op("mbarrier_wait", shared(0), parity))
+    expect = op(MbarrierArrive, shared(0), 1, len(tiles) * TILE_BYTES)
+    return one_lane(*tiles, expect, op(MbarrierWait, shared(0), parity))
 
 
 def test_a_load_from_hbm():
@@ -108,7 +128,7 @@ def test_write_backs_take_their_turn_at_hbm():
 
 
 def test_stores_leave_an_sm_at_their_own_rate_and_queue_for_l2():
-    store = one_lane(op("tma_store", shared(1024), 0, 64, apply("mul", BLOCK, 128)))
+    store = one_lane(op(TmaStore, shared(1024), 0, (64, apply("mul", BLOCK, 128))))
     run = play(store, ctas=2, gpu=round_gpu(store_rate=32, l2_store_bandwidth=0.016384))
     assert ops(run, Action.TMA_STORE, "free", "end") == [(522, 822), (522, 1822)]
 
@@ -119,7 +139,7 @@ def test_each_tensor_map_is_fetched_once_unless_it_was_prefetched():
         (511,),
         (639,),
     ]
-    early = play(op("tma_prefetch_map", 0), op("sleep", 998), init(0, 1), fetch(*tiles), gpu=gpu)
+    early = play(op(PrefetchTensorMap, 0), op(NanoSleep, 998), init(0, 1), fetch(*tiles), gpu=gpu)
     assert ops(early, Action.TMA_LOAD, "start")[0] == (1010,)
 
 
@@ -131,9 +151,9 @@ def test_a_channel_at_half_load_adds_a_quarter_of_its_crowding():
 
 
 def test_one_multicast_load_fills_both_ctas():
-    expect = op("mbarrier_arrive", shared(0), 1, TILE_BYTES)
+    expect = op(MbarrierArrive, shared(0), 1, TILE_BYTES)
     issue = on_rank(0, load_tile(1024, 0, multicast=0b11))
-    wait = op("mbarrier_wait", shared(0), 0)
+    wait = op(MbarrierWait, shared(0), 0)
     run = play(init(0, 1), one_lane(issue, expect), wait, ctas=2, cluster=2)
     assert run.warps["end"].tolist() == [969, 969]
     assert run.ranges[["rank", "low", "high"]].tolist() == [(r, 1024, 17408) for r in (0, 1)]
@@ -141,15 +161,15 @@ def test_one_multicast_load_fills_both_ctas():
 
 @pytest.mark.parametrize(("only_read", "end"), [(1, 10 + 128), (0, 10 + 128 + 300)])
 def test_a_store_frees_its_source_before_it_is_written(only_read, end):
-    store = op("tma_store", shared(1024), 0, 64, 128)
-    run = play(one_lane(store), op("store_commit"), op("store_wait", 0, only_read))
+    store = op(TmaStore, shared(1024), 0, (64, 128))
+    run = play(one_lane(store), op(BulkCommit), op(BulkWait, 0, only_read))
     assert log(run)[-1] == ("STORE_WAIT", 11, end, "TMA_STORE")
     assert ops(run, Action.TMA_STORE, "c0", "c1", "offset") == [(64, 128, 128 * 8192 + 128)]
 
 
 def test_a_store_wait_lets_the_newest_groups_run_on():
-    store = one_lane(op("tma_store", shared(1024), 0, 0, 0), op("store_commit"))
-    assert play(store, store, op("store_wait", 1, 1)).cycles == 10 + 128
+    store = one_lane(op(TmaStore, shared(1024), 0, (0, 0)), op(BulkCommit))
+    assert play(store, store, op(BulkWait, 1, 1)).cycles == 10 + 128
 
 
 # Tensor cores
@@ -182,8 +202,8 @@ def test_a_pair_mma_uses_both_sms():
 
 
 def test_a_commit_arrives_when_the_mmas_before_it_are_done():
-    commit = op("mma_commit", shared(0), 0)
-    run = play(init(0, 1), one_lane(mma(count=4), commit), op("mbarrier_wait", shared(0), 0))
+    commit = op(Tcgen05Commit, shared(0), 0)
+    run = play(init(0, 1), one_lane(mma(count=4), commit), op(MbarrierWait, shared(0), 0))
     assert log(run)[1:] == [
         ("MMA", 1, 9),
         ("MMA_COMMIT", 9, 11),
@@ -210,10 +230,9 @@ def test_an_mma_reads_its_tiles_and_writes_its_columns():
 
 
 def test_wgmma_holds_its_warp_while_it_issues_and_not_in_its_wait():
-    steps = [descriptor(1024), descriptor(20480), 1] * 4
-    group = op("wgmma", 256, 16, 0, 0, 0, *steps), op("wgmma_commit")
+    group = wgmma(count=4), op(WgmmaCommit)
     gpu = round_gpu("h100", mma_queue_depth=2)
-    run = play(*group, op("wgmma_wait", 1), op("wgmma_wait", 0), warps=4, gpu=gpu)
+    run = play(*group, op(WgmmaWait, 1), op(WgmmaWait, 0), warps=4, gpu=gpu)
     assert log(run) == [
         ("MMA", 0, 8),
         ("MMA", 8, 2 * 128, "TENSOR_CORE"),
@@ -228,23 +247,23 @@ def test_wgmma_holds_its_warp_while_it_issues_and_not_in_its_wait():
 
 
 def test_a_tmem_load_is_waited_for_when_its_result_is_needed():
-    run = play(op("tmem_load", 32, 32, 0, 32), Work(1, needs=("tmem",)))
+    run = play(op(Tcgen05Ld, 32, 32, (0, 32)), Work(1, needs=("tmem",)))
     assert log(run) == [("TMEM_LOAD", 0, 2), ("COMPUTE", 2, 8192 // 128 + 40, "TMEM")]
 
 
 def test_warps_of_one_quarter_share_a_tmem_port():
-    run = play(op("tmem_store", 32, 32, 0), op("tmem_store_wait"), warps=5)
+    run = play(op(Tcgen05St, 32, 32, (0,)), op(Tcgen05WaitSt), warps=5)
     assert run.warps["end"].tolist() == [16 + 40] * 4 + [32 + 40]
 
 
 def test_a_second_cta_waits_for_tmem_columns():
-    body = op("tmem_alloc", shared(0), 512), op("sleep", 400), op("tmem_free", 0, 512)
+    body = op(Tcgen05Alloc, shared(0), 512), op(NanoSleep, 400), op(Tcgen05Dealloc, 0, 512)
     run = play(*body, ctas=2, shared_bytes=1024, gpu=round_gpu(sm_count=1))
     assert log(run, 1)[:2] == [("TMEM_ALLOC", 0, 501, "TMEM"), ("TMEM_ALLOC", 501, 601)]
 
 
 def test_too_many_tmem_columns_are_a_fault():
-    (finding,) = play(op("tmem_alloc", shared(0), 1024, line=4)).findings
+    (finding,) = play(op(Tcgen05Alloc, shared(0), 1024, line=4)).findings
     assert (finding.kind, finding.line) == ("resource", 4)
 
 
@@ -270,8 +289,7 @@ def test_only_warps_of_one_scheduler_slow_each_other():
 
 
 def test_a_running_wgmma_slows_the_arithmetic_beside_it():
-    wgmma = op("wgmma", 256, 16, 0, 0, 0, descriptor(1024), descriptor(20480), 1)
-    run = play(wgmma, *[Work(1, special=100)] * 2, gpu=round_gpu("h100", mma_interference=0.5))
+    run = play(wgmma(), *[Work(1, special=100)] * 2, gpu=round_gpu("h100", mma_interference=0.5))
     # The MMA has 126 cycles to go, in which 84 cycles' worth gets done.
     assert log(run)[1:] == [("COMPUTE", 2, 844), ("COMPUTE", 844, 1644)]
 
@@ -293,36 +311,36 @@ def strided(step, base=0):
     [(4, 4, 1), (4, 0, 1), (4, 8, 2), (4, 128, 32), (4, 132, 1), (16, 16, 4), (16, 128, 32)],
 )
 def test_bank_conflicts(width, step, passes):
-    run = play(op("load", width, strided(step)), Work(1, needs=("shared",)))
+    run = play(op(Load, width, (strided(step),)), Work(1, needs=("shared",)))
     assert (run.accesses.wavefronts, run.cycles) == (passes, passes + 30)
 
 
 @pytest.mark.parametrize(("pitch", "passes"), [(128, 32), (132, 4)])
 def test_aligned_neighbours_become_one_wide_access(pitch, passes):
-    run = play(op("load", 4, *(strided(pitch, 4 * i) for i in range(4))))
+    run = play(op(Load, 4, (*(strided(pitch, 4 * i) for i in range(4)),)))
     assert run.accesses.wavefronts == passes
 
 
 def test_a_swizzle_removes_the_conflicts_of_a_column():
     swizzled = apply("add", strided(128), apply("mul", apply("mod", THREAD, 8), 16))
-    assert play(op("store", 16, swizzled)).accesses.wavefronts == 4
+    assert play(op(Store, 16, (swizzled,))).accesses.wavefronts == 4
 
 
 @pytest.mark.parametrize(
     ("step", "start", "sectors"), [(4, 0, 4), (4, 4, 5), (8, 0, 8), (512, 0, 32)]
 )
 def test_sectors(step, start, sectors):
-    run = play(op("load", 4, strided(step, (1 << TENSOR_SHIFT) + start)))
+    run = play(op(Load, 4, (strided(step, (1 << TENSOR_SHIFT) + start),)))
     assert (run.accesses.sectors, run.accesses.sectors_needed) == (sectors, 4)
 
 
 def test_inactive_lanes_touch_nothing():
-    load = op("load", 4, strided(512, 1 << TENSOR_SHIFT))
+    load = op(Load, 4, (strided(512, 1 << TENSOR_SHIFT),))
     assert play(when(apply("lt", THREAD, 3), load)).accesses.sectors == 3
 
 
 def test_a_second_load_of_a_line_hits_l1():
-    load = op("load", 4, strided(4, 1 << TENSOR_SHIFT)), Work(1, needs=("global",))
+    load = op(Load, 4, (strided(4, 1 << TENSOR_SHIFT),)), Work(1, needs=("global",))
     first, second = ops(play(*load, *load), Action.GLOBAL_LOAD, "issue", "end")
     assert (first, second) == ((0, 800), (800, 800 + 1 + 30))
 
@@ -330,12 +348,12 @@ def test_a_second_load_of_a_line_hits_l1():
 def test_the_slowest_line_is_later_the_more_that_the_sm_has_asked_for():
     rows = strided(16, 1 << TENSOR_SHIFT)
     gpu = round_gpu(hbm_spread=400, hbm_spread_bytes=1024)
-    ends = sorted(ops(play(op("load", 16, rows), warps=2, gpu=gpu), Action.GLOBAL_LOAD, "end"))
+    ends = sorted(ops(play(op(Load, 16, (rows,)), warps=2, gpu=gpu), Action.GLOBAL_LOAD, "end"))
     assert ends == [(3 + 800 + 200,), (7 + 800 + 400,)]  # a line comes in every cycle
 
 
 def test_warps_queue_for_the_banks():
-    run = play(op("load", 4, apply("add", strided(128), WARP)), warps=3)
+    run = play(op(Load, 4, (apply("add", strided(128), WARP),)), warps=3)
     assert run.warps["end"].tolist() == [1, 64 - 32, 96 - 32]
 
 

@@ -19,9 +19,19 @@ from tests.programs import (
 )
 from warpsight.sim.engine.context import blocks_of_cluster, never
 from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.ir.expr import Apply, Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import Apply, Assign, For, Program, Ref, While
-from warpsight.sim.sampling.prepass import take_survey
+from warpsight.sim.ir.ops import (
+    BarSync,
+    ClcTryCancel,
+    Hint,
+    MbarrierArrive,
+    MbarrierWait,
+    NanoSleep,
+    StoreInteger,
+)
+from warpsight.sim.ir.program import Assign, For, Program, While
+from warpsight.sim.sampling.prepass import run_prepass
 
 
 @pytest.mark.parametrize(
@@ -39,7 +49,7 @@ def test_occupancy_is_set_by_the_scarcest_resource(fields, ctas):
 
 
 def test_a_cta_that_does_not_fit_is_a_finding_with_both_figures():
-    (finding,) = play(op("other"), shared_bytes=300_000).findings
+    (finding,) = play(op(Hint), shared_bytes=300_000).findings
     assert finding.kind == "resource"
     assert "300,000" in finding.message and "232,448" in finding.message
 
@@ -47,13 +57,13 @@ def test_a_cta_that_does_not_fit_is_a_finding_with_both_figures():
 @pytest.mark.parametrize("full", [True, False])
 @pytest.mark.parametrize(("ctas", "cycles"), [(4, 500), (5, 500 + 1000 + 500), (9, 3500)])
 def test_one_cta_too_many_costs_a_wave(ctas, cycles, full):
-    run = play(op("sleep", 500), ctas=ctas, gpu=round_gpu(sm_count=4), full=full)
+    run = play(op(NanoSleep, 500), ctas=ctas, gpu=round_gpu(sm_count=4), full=full)
     assert run.cycles == cycles
     assert run.blocks["sm"].tolist() == [block % 4 for block in range(ctas)]
 
 
 def test_a_cluster_takes_neighbouring_blocks_and_sms():
-    run = play(op("other"), ctas=4, cluster=2, gpu=round_gpu(sm_count=5))
+    run = play(op(Hint), ctas=4, cluster=2, gpu=round_gpu(sm_count=5))
     assert run.ctas[["block", "rank", "sm"]].tolist() == [
         (0, 0, 0),
         (1, 1, 1),
@@ -67,13 +77,11 @@ def test_a_cluster_takes_neighbouring_blocks_and_sms():
 def stealing(work):
     """Do a block's work, then ask for another, until there is none."""
     block, more, parity = Ref(0), Ref(1), Ref(2)
-    answer = Apply("peek", (shared(16), 16))
+    answer = Apply("read", (shared(16), 16))
     body = (
         *work(block),
-        one_lane(
-            op("clc_query", shared(16), shared(0), 0), op("mbarrier_arrive", shared(0), 1, 16)
-        ),
-        op("mbarrier_wait", shared(0), parity),
+        one_lane(op(ClcTryCancel, shared(16), shared(0), 0), op(MbarrierArrive, shared(0), 1, 16)),
+        op(MbarrierWait, shared(0), parity),
         Assign(0, parity, apply("xor", parity, 1)),
         Assign(0, block, Apply("cancelled", (answer, 0))),
         Assign(0, more, Apply("cancelled", (answer, 3))),
@@ -83,7 +91,7 @@ def stealing(work):
 
 def test_clc_gives_the_next_block_to_whoever_is_free():
     def work(block):
-        return [op("sleep", apply("select", apply("eq", block, 0), 5000, 100))]
+        return [op(NanoSleep, apply("select", apply("eq", block, 0), 5000, 100))]
 
     run = play(*stealing(work), ctas=5, gpu=round_gpu(sm_count=2))
     assert run.blocks["sm"].tolist() == [0, 1, 1, 1, 1]
@@ -103,8 +111,8 @@ def test_flops_count_the_whole_grid_whoever_does_the_work():
 def streaming(row, steps=16, k=None):
     step = Ref(0)
     load = load_tile(1024, 0, k=k or apply("mul", step, 64), row=apply("mul", row, 128))
-    wait = op("mbarrier_wait", shared(0), apply("mod", step, 2))
-    body = one_lane(load, op("mbarrier_arrive", shared(0), 1, TILE_BYTES)), wait
+    wait = op(MbarrierWait, shared(0), apply("mod", step, 2))
+    body = one_lane(load, op(MbarrierArrive, shared(0), 1, TILE_BYTES)), wait
     return init(0, 1), For(0, 0, 0, steps, 1, body)
 
 
@@ -125,19 +133,19 @@ def test_one_sm_sees_the_hits_and_queues_that_all_of_them_cause(row, l2_tiles):
     assert np.mean(sample.ops["missed"]) == np.mean(whole.ops["missed"])
 
 
-def test_the_survey_sums_a_straight_loop_and_walks_a_crooked_one():
-    straight = take_survey(program(*streaming(0, 10)), never)
+def test_the_prepass_sums_a_straight_loop_and_walks_a_crooked_one():
+    straight = run_prepass(program(*streaming(0, 10)), never)
     assert straight.streams[:, 2:].tolist() == [[128, 10, TILE_BYTES]]
-    crooked = take_survey(program(*streaming(0, 10, k=apply("mul", Ref(0), Ref(0)))), never)
+    crooked = run_prepass(program(*streaming(0, 10, k=apply("mul", Ref(0), Ref(0)))), never)
     assert np.diff(crooked.streams[:, 1]).tolist() == [2 * (2 * k + 1) for k in range(9)]
     assert straight.loaded == crooked.loaded == 10 * TILE_BYTES
 
 
-def test_warps_that_pass_on_their_work_are_surveyed():
-    count = Apply("peek", (shared(64),))
+def test_warps_that_pass_on_their_work_are_followed_by_the_prepass():
+    count = Apply("read", (shared(64),))
     run = play(
-        on_warp(0, op("poke", shared(64), apply("add", BLOCK, 1))),
-        op("barrier_sync", 0, 0),
+        on_warp(0, op(StoreInteger, shared(64), apply("add", BLOCK, 1))),
+        op(BarSync, 0, 0),
         on_warp(1, For(0, 0, 0, count, 1, (one_lane(mma()),))),
         warps=2,
         ctas=3,

@@ -5,13 +5,15 @@ import pytest
 from tests.programs import BLOCK, init, mma, on_warp, one_lane, op, play, round_gpu, shared
 from warpsight.sim.analysis.stalls.breakdown import break_down
 from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.ir.expr import Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.program import For, Ref
+from warpsight.sim.ir.ops import BarSync, MbarrierWait, NanoSleep, Tcgen05Commit
+from warpsight.sim.ir.program import For
 from warpsight.sim.sampling import long_runs
 
 STEP = (
-    one_lane(mma(count=4), op("mma_commit", shared(0), 0)),
-    op("mbarrier_wait", shared(0), apply("mod", Ref(0), 2)),
+    one_lane(mma(count=4), op(Tcgen05Commit, shared(0), 0)),
+    op(MbarrierWait, shared(0), apply("mod", Ref(0), 2)),
 )
 
 
@@ -23,7 +25,7 @@ def short_and_whole(monkeypatch, limit, *body, **fields):
 
 def test_one_long_loop_of_mmas_keeps_its_time_and_its_breakdown(monkeypatch):
     loop = on_warp(0, init(0, 1), For(0, 0, 0, 1000, 1, STEP))
-    body = loop, op("barrier_sync", 0, 0)  # warp 1 is still waiting when the run is cut short
+    body = loop, op(BarSync, 0, 0)  # warp 1 is still waiting when the run is cut short
     short, whole = short_and_whole(monkeypatch, "MAX_SPANS", *body, ctas=2, warps=2)
     assert len(short.spans) < len(whole.spans) / 5
     assert (short.flops, short.findings) == (whole.flops, [])
@@ -36,7 +38,7 @@ def test_one_long_loop_of_mmas_keeps_its_time_and_its_breakdown(monkeypatch):
 
 
 def test_like_clusters_with_no_mmas_are_not_all_followed(monkeypatch):
-    body = [op("sleep", 500)] * 10
+    body = [op(NanoSleep, 500)] * 10
     short, whole = short_and_whole(monkeypatch, "SPANS_IF_ALIKE", *body, ctas=400)
     assert len(short.ctas) < len(whole.ctas) / 5
     assert len(short.blocks) == 400

@@ -7,7 +7,7 @@ import streamlit as st
 
 from warpsight.sim.analysis.stalls.pipes import finishing_times
 from warpsight.sim.run import Run
-from warpsight.sim.sampling.schedule import Plan
+from warpsight.sim.sampling.schedule import Schedule
 from warpsight.sim.teaching import waves
 from warpsight.viz.app.drawing import Drawing
 from warpsight.viz.app.examples import figures
@@ -38,7 +38,7 @@ def show() -> Ending:
     return Ending("gemm", {}, look_for, _evidence)
 
 
-def _draw(plans: dict[str, Plan]) -> Drawing:
+def _draw(plans: dict[str, Schedule]) -> Drawing:
     picture = Drawing("The tiles that each SM computes, under two schedules")
     longest = max(2, math.ceil(max(plan.end.max() for plan in plans.values())))
     unit, panel = TALL / longest, (WIDE - 30) / 2

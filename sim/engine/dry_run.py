@@ -1,0 +1,84 @@
+"""Running a slice of a Program with no hardware and no time, one warp after another.
+
+Each prepass asks its own question this way: do the loops end, what does the grid load, what does
+it store, and what do a cluster's warps tell each other?
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from warpsight.sim.engine.codegen import compile_block
+from warpsight.sim.engine.context import Context
+from warpsight.sim.engine.faults import NeedsData
+from warpsight.sim.engine.handlers import Handlers
+from warpsight.sim.engine.lanes import Value
+from warpsight.sim.ir.ops.op import TIMED, Op, names_of
+from warpsight.sim.ir.passes.unroll import unroll
+from warpsight.sim.ir.program import Block, Program, Work, blocks_of, operations, with_blocks
+from warpsight.sim.ir.slicing import slice_block
+from warpsight.sim.tables import NONE
+
+
+class LoneWarp(Context):
+    """A warp that runs with no others. It raises NeedsData where it would need their word."""
+
+    def shared_integer(self, address: int, size: int) -> Value:
+        raise NeedsData(NONE)
+
+    def phase_done(self, mask: int, address: Value, parity: Value) -> bool:
+        raise NeedsData(NONE)
+
+
+class DryRun:
+    """The operations that have a handler and are `wanted`, and only what leads to them.
+
+    An operand that its handler does not name is not computed, so it need not be known.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        handlers: Handlers,
+        wanted: Callable[[Op], bool] = lambda _: True,
+        keep_whiles: bool = False,
+    ) -> None:
+        def is_kept(s: Op | Work) -> bool:
+            return isinstance(s, Op) and type(s) in handlers and wanted(s)
+
+        self.program = program
+        self.body = slice_block(_narrowed(program.body, handlers), is_kept, keep_whiles)
+        self.code = compile_block(self.body, program.array_sizes, handlers)
+
+    def operations_of(self, rank: int, index: int) -> list[Op]:
+        """Those that a warp may reach, whatever its block."""
+        return list(operations(unroll(self.body, {"rank": rank, "warp": index}), Op))
+
+    @cached_property
+    def busy_warps(self) -> list[tuple[int, int]]:
+        return [warp for warp in warps_of_cluster(self.program) if self.operations_of(*warp)]
+
+    def steps(self, warp: Context) -> Iterator[Any]:
+        """Run a warp, and give what each handler returns."""
+        for handler, site, lanes, args in self.code(warp):
+            warp.site, warp.lanes = site, lanes
+            yield handler(warp, *args)
+
+    def run(self, warp: Context) -> None:
+        deque(self.steps(warp), maxlen=0)
+
+
+def warps_of_cluster(program: Program) -> Iterator[tuple[int, int]]:
+    """Each one's CTA rank, and its index there."""
+    return product(range(program.cluster_size), range(program.warps))
+
+
+def _narrowed(block: Block, handlers: Handlers) -> Block:
+    return tuple(
+        s.without(*set(names_of(type(s), *TIMED)) - set(handlers[type(s)].operands))
+        if isinstance(s, Op) and type(s) in handlers
+        else with_blocks(s, [_narrowed(inner, handlers) for inner in blocks_of(s)])
+        for s in block
+    )
