@@ -30,6 +30,11 @@ def target(kernel: str) -> str:
     return f"{Path(__file__).parent / 'tirx' / kernel}.py:build" if kernel in UNSEEN else kernel
 
 
+def spelt(params: Params) -> str:
+    """As they are typed after KERNEL."""
+    return " ".join(f"{name}={str(value).lower()}" for name, value in params.items())
+
+
 def table(names: str, *rows: tuple[Param, ...]) -> list[Params]:
     return [dict(zip(names.split(), row, strict=True)) for row in rows]
 

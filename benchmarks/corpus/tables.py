@@ -1,0 +1,67 @@
+"""From the results of a card to the corpus's CSV files."""
+
+import csv
+import io
+import json
+import lzma
+from pathlib import Path
+
+from configurations import CONFIGURATIONS, SET_ASIDE, spelt, target
+from counters import Row, read_profiles
+
+from warpsight.jobs.lookup import look_up
+from warpsight.sim.formats.runfile import load
+from warpsight.sim.run import Run
+
+
+def write_tables(results: Path, stem: Path) -> None:
+    """The kernels set aside get files of their own, so that nobody scores them unawares."""
+    runs = {path.stem: load(path) for path in results.glob("*.run")}
+    profiles = read_profiles(results)
+    for suffix, aside in {"": False, "_set_aside": True}.items():
+        rows, instructions = [], []
+        for kernel in (name for name in CONFIGURATIONS if (name in SET_ASIDE) == aside):
+            for params in CONFIGURATIONS[kernel]:
+                wanted = kernel, look_up(target(kernel), params).params
+                name = next(
+                    (n for n, run in runs.items() if (run.kernel, run.params) == wanted), ""
+                )
+                if not name:
+                    raise SystemExit(f"{results} has no run of {kernel} {spelt(params)}.")
+                key: Row = {"kernel": kernel, "params": spelt(params)}
+                warm = json.loads((results / f"{name}.warm.json").read_bytes())
+                run, profile = runs[name], profiles[name]
+                rows.append(key | _timing(run) | warm | profile.totals | _origin(run))
+                instructions += [key | line for line in profile.instructions]
+        Path(f"{stem}{suffix}.csv").write_bytes(_as_csv(rows))
+        Path(f"{stem}{suffix}_stalls.csv.xz").write_bytes(lzma.compress(_as_csv(instructions)))
+
+
+def _timing(run: Run) -> Row:
+    """It begins with the columns of the other files in benchmarks/data."""
+    found = run.measurement
+    assert found is not None
+    return {
+        "cycles": run.cycles,
+        "spread_cycles": found.spread_cycles,
+        "time_us": f"{run.time_us:.2f}",
+        "clock_mhz": f"{run.clock_mhz:.0f}",
+        "library_us": f"{found.library_time_us:.2f}",
+        "spread_us": f"{found.spread_us:.2f}",
+        "stamped_time_us": f"{found.stamped_time_us:.2f}",
+        "registers": found.registers,
+        "spill_bytes": found.spill_bytes,
+    }
+
+
+def _origin(run: Run) -> Row:
+    origin = run.origin
+    return {"card": origin.device, "driver": origin.versions["driver"], "date": origin.date}
+
+
+def _as_csv(rows: list[Row]) -> bytes:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue().encode()
