@@ -13,10 +13,10 @@ import re
 import signal
 import statistics
 import sys
+from collections.abc import Callable
 from importlib import import_module
-from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from warpsight import InputError
 from warpsight.jobs.prepare import prepare
@@ -27,7 +27,8 @@ from warpsight.sim.analysis.reports.text import as_text
 PAGE = Path(__file__).parents[1] / "docs" / "upstream-kernels.md"
 MARK = "<!-- written by benchmarks/breadth.py -->"
 FITTED_ON = ("fp16_bf16_gemm", "flash_attention4")  # so their times say nothing here
-CPU_SECONDS = 180  # for one kernel, before it counts as hanging
+CPU_SECONDS = 300  # for one kernel, before it counts as hanging
+T = TypeVar("T")
 
 
 class Row(NamedTuple):
@@ -46,33 +47,36 @@ class Row(NamedTuple):
         return self.time_us / self.published - 1 if self.time_us and self.published else None
 
 
-def attempt(name: str, config: str, answer: Connection) -> None:
-    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+def attempt(name: str, config: str) -> Row:
     try:
         job = prepare(getattr(capture, name), {"config": config})
         run = job.simulate()
         as_text(run)
         checked = job.check()
     except InputError as error:
-        return answer.send(Row(name, config, remark=re.sub(r"/\S+/", "", str(error))))
+        return Row(name, config, remark=re.sub(r"/\S+/", "", str(error)))
     faults = [*run.findings, *(found for found in checked.findings if found.kind == "deadlock")]
     if faults:
-        return answer.send(Row(name, config, None, faults[0].message, is_broken=True))
+        return Row(name, config, None, faults[0].message, is_broken=True)
     remarks = [f"{len(job.program.then) + 1} launches"] * bool(job.program.then)
     remarks += ["branches on data"] * any("tensor data" in note for note in run.notes)
-    return answer.send(Row(name, config, run.time_us, ", ".join(remarks)))
+    return Row(name, config, run.time_us, ", ".join(remarks))
 
 
-def in_own_process(name: str, config: str) -> Row:
-    """Forked, so that TVM and torch are loaded only once."""
+def in_own_process(function: Callable[..., T], *args: str) -> T:
+    """Forked, so that TVM and torch are loaded only once. Raises ChildProcessError if it dies."""
+
+    def work() -> None:
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        theirs.send(function(*args))
+
     context = multiprocessing.get_context("fork")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=attempt, args=(name, config, theirs))
+    process = context.Process(target=work)
     process.start()
     process.join()
     if process.exitcode:
-        what = "hangs" if process.exitcode == -signal.SIGPROF else "crashes"
-        return Row(name, config, None, f"It {what}.", is_broken=True)
+        raise ChildProcessError("hangs" if process.exitcode == -signal.SIGPROF else "crashes")
     return ours.recv()
 
 
@@ -126,7 +130,10 @@ def main() -> None:
     rows = []
     for name in options.kernels or registry():
         config = sized_label(name, options.size) or (*labels(name), "first")[0]
-        rows.append(in_own_process(name, config))
+        try:
+            rows.append(in_own_process(attempt, name, config))
+        except ChildProcessError as error:
+            rows.append(Row(name, config, None, f"It {error}.", is_broken=True))
         print(line(rows[-1]), flush=True)
     print(f"\n{summary(rows)}")
     if options.write:

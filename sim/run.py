@@ -72,6 +72,14 @@ class Traffic(msgspec.Struct, frozen=True):
     from_hbm: int  # the loads that L2 had to fetch
 
 
+class Totals(msgspec.Struct, frozen=True):
+    """The figures that add up over the launches of a workload."""
+
+    time_us: float | None
+    flops: int | None
+    useful_flops: int | None
+
+
 class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     """All of a Run but its tables. What a run cannot know is None."""
 
@@ -85,6 +93,8 @@ class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     clock_mhz: float | None = None
     flops: int | None = None  # issued to the tensor cores by the whole grid
     useful_flops: int | None = None
+    # In a workload of several launches, those totals are of all, and the rest is of this one.
+    longest_launch: Totals | None = None
     tensor_utilization: float | None = None
     accesses: Accesses | None = None
     traffic: Traffic | None = None
@@ -130,6 +140,11 @@ class Run(RunInfo, kw_only=True, eq=False):
         """TFLOP/s, of useful work where the Launch states it."""
         flops = self.useful_flops or self.flops
         return flops / self.time_us / 1e6 if flops and self.time_us else None
+
+    @property
+    def launch(self) -> Totals:
+        """Of the one launch that the cycles and the tables are about."""
+        return self.longest_launch or Totals(self.time_us, self.flops, self.useful_flops)
 
     @property
     def failed(self) -> bool:

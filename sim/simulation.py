@@ -1,38 +1,46 @@
 """Simulating a Program on a GPU, and putting the result together as a Run."""
 
 import gc
-import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cached_property
 from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from warpsight.sim.analysis.deadlock import explain_deadlock
 from warpsight.sim.analysis.roles import assign_roles
+from warpsight.sim.analysis.stalls.breakdown import break_down, memory_shares
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.engine.endless import loops_end
 from warpsight.sim.engine.faults import KernelFault, NeedsData
+from warpsight.sim.engine.warp import MAX_SPANS, too_many_operations
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import FAMILY, REFERENCE_GPU, GpuFile
-from warpsight.sim.hardware import clock
 from warpsight.sim.hardware.cta_scheduler import with_start_costs
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule, compile_program
 from warpsight.sim.hardware.memory import Memory
-from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.hardware.occupancy import occupancy
+from warpsight.sim.ir.ops import ClcTryCancel
 from warpsight.sim.ir.passes.taint import needs_array, without_values
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.launch import Param
-from warpsight.sim.run import Finding, Origin, Run, Traffic
+from warpsight.sim.run import Finding, Origin, Run
+from warpsight.sim.sampling.doubts import doubts
 from warpsight.sim.sampling.grid_table import grid_table
 from warpsight.sim.sampling.mailbox import hand_over_site
-from warpsight.sim.sampling.prepass import Prepass, run_prepass
+from warpsight.sim.sampling.prepass import Prepass, require_grid_in_limit, run_prepass
 from warpsight.sim.sampling.representatives import Placement, simulate_followed, simulate_sample
 from warpsight.sim.sampling.schedule import Schedule
+from warpsight.sim.sampling.totals import add_totals
+from warpsight.sim.sampling.weights import Weights, weigh
 from warpsight.sim.tables import COLUMNS, Action
 
 MAX_UNASKED_SPANS = 1_500_000  # about 15 s, when every SM is simulated without --full
+# Every SM is simulated if that takes a moment, or a few seconds where a sample leaves a doubt.
+CHEAP_SPANS, AFFORDABLE_SPANS = 10_000, 100_000
 
 
 class Selection(NamedTuple):
@@ -66,20 +74,18 @@ def simulate_program(
     run = _describe(program, gpu, name, params or {})
     try:
         with no_cycle_collection():
-            machine, prepass, schedule = _execute(program, gpu, full, branches, only, follow)
-            _record(run, machine, prepass, schedule)
+            simulation = _Simulation(program, gpu, branches, run)
+            if only:
+                run = simulation.selection(only)
+            elif follow:
+                run = simulation.placed(follow)
+            else:
+                run = simulation.every_sm() if full else simulation.by_default()
     except KernelFault as fault:  # before any warp ran
-        run.findings.append(_finding(run, fault))
-        return run
+        return replace(run, findings=[_finding(run, fault)])
     except NeedsData as error:
         wanted = without_values(program)
         raise needs_array(program.sites.get(error.site), wanted) from error
-    if machine.fault:
-        run.findings.append(_finding(run, machine.fault))
-    elif machine.is_stuck:
-        run.findings.append(explain_deadlock(run))
-    elif not only and not follow:
-        _add_totals(run, machine, prepass, schedule)
     if np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED)).any():
         policy = "taken as false" if branches is never else "decided by the caller"
         run.notes.append(f"Conditions on tensor data are {policy}.")
@@ -119,104 +125,133 @@ def no_cycle_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _execute(
-    program: Program,
-    gpu: GpuFile,
-    full: bool,
-    branches: Branches,
-    only: Selection | None,
-    follow: Placement | None,
-) -> tuple[Machine, Prepass | None, Schedule | None]:
-    occupancy(program, gpu)
-    gpu = with_start_costs(program, gpu)
-    loops_end(program, branches)  # before the prepass, which would follow an endless one slowly
-    code = compile_program(program, gpu)
+class _Simulation:
+    """The ways to run one Program. Each gives a copy of `blank` that is filled in."""
 
-    def run(
-        memory: NewMemory,
-        groups: list[int],
-        clusters: list[int],
-        should_stop: StopRule | None = None,
+    def __init__(self, program: Program, gpu: GpuFile, branches: Branches, blank: Run) -> None:
+        occupancy(program, gpu)  # raises if a CTA does not fit
+        loops_end(program, branches)  # before a prepass, which would follow an endless one slowly
+        self.program, self.gpu = program, with_start_costs(program, gpu)
+        self.branches, self.blank = branches, blank
+        self.code = compile_program(program, self.gpu)
+
+    @cached_property
+    def prepass(self) -> Prepass | None:
+        """None if its warps pass each other their work, so that there is no way but to run it."""
+        with suppress(NeedsData):
+            return run_prepass(self.program, self.branches)
+        return None
+
+    @cached_property
+    def weights(self) -> Weights | None:
+        require_grid_in_limit(self.program)
+        decided_by_caller = self.branches is not never and self.program.data_branches
+        return None if decided_by_caller else weigh(self.program, self.gpu)
+
+    def start(
+        self, memory: NewMemory, groups: list[int], clusters: list[int], stop: StopRule | None
     ) -> Machine:
-        machine = Machine(program, gpu, code, memory, branches, groups, clusters)
-        machine.run(should_stop)
+        machine = Machine(
+            self.program, self.gpu, self.code, memory, self.branches, groups, clusters
+        )
+        machine.run(stop)
         return machine
 
-    if only:
-        return run(Memory, list(range(only.groups)), only.clusters, only.is_spent), None, None
-    try:
-        prepass = run_prepass(program, branches)
-    except NeedsData:
-        prepass = None  # its warps pass each other their work, so there is no way but to run it all
-    if prepass and follow:
-        return simulate_followed(program, gpu, prepass, run, follow), prepass, follow.schedule
-    if prepass and not full and not program.shared_arrays:  # else its CTAs wait for each other
-        machine, schedule = simulate_sample(program, gpu, prepass, run)
-        return machine, prepass, schedule
-    size = program.cluster_size
-    groups, clusters = gpu.whole("sm_count") // size, math.prod(program.grid) // size
-    everything = list(range(min(groups, clusters))), list(range(clusters))
-    machine = run(Memory, *everything, None if full else _is_too_long)
-    if machine.over_budget:
-        raise InputError(
-            f"Warps hand each other work at {program.sites.get(hand_over_site(program))}, so every "
-            f"SM must be simulated, and that passes {MAX_UNASKED_SPANS:,} operations. "
-            "Use a smaller shape, or --full to go on."
-        )
-    return machine, prepass, None
+    def selection(self, only: Selection) -> Run:
+        machine = self.start(Memory, list(range(only.groups)), only.clusters, only.is_spent)
+        return self._recorded(machine, None, None)
+
+    def placed(self, placement: Placement) -> Run:
+        if not self.prepass:
+            return self._recorded(self._on_every_sm(asked=False), None, None)
+        machine = simulate_followed(self.program, self.gpu, self.prepass, self.start, placement)
+        return self._recorded(machine, self.prepass, placement.schedule)
+
+    def every_sm(self, asked: bool = True) -> Run:
+        machine = self._on_every_sm(asked)
+        return self._timed(machine, None)
+
+    def by_default(self) -> Run:
+        weights = self.weights
+        is_cheap = weights is not None and weights.spans.sum() <= CHEAP_SPANS
+        # CTAs that share an array wait for each other.
+        if is_cheap or self.program.shared_arrays or not self.prepass:
+            return self.every_sm(asked=False)
+        sample = simulate_sample(self.program, self.gpu, self.prepass, weights, self.start)
+        run = self._timed(sample.machine, sample.schedule)
+        followed, used = _sms(run)
+        if run.failed or followed == used:
+            return run
+        # A long run is in doubt anyway, and slow to analyse.
+        breakdown = None if sample.machine.over_budget else break_down(run)
+        waits = memory_shares(run, breakdown) if breakdown else (0, 0)
+        if reasons := list(doubts(sample, weights, waits)):
+            spans = weights.spans.sum() if weights else len(run.spans) * used / followed
+            if spans <= AFFORDABLE_SPANS and not sample.machine.over_budget:
+                return self.every_sm(asked=False)
+            why = "; and ".join(reasons)
+            run.notes.append(f"The time may be more than 5% from that of --full, because {why}.")
+        return run
+
+    def _on_every_sm(self, asked: bool) -> Machine:
+        program, weights = self.program, self.weights
+        weighed = weights.spans.sum() if weights else 0
+        if contains(program.body, ClcTryCancel):
+            weighed /= (
+                2  # most clusters never start, and a set-up and an exit were counted for each
+            )
+        if weighed > MAX_SPANS or (self.prepass and self.prepass.operations > MAX_SPANS):
+            raise too_many_operations()
+        groups = min(self.gpu.whole("sm_count") // program.cluster_size, program.clusters)
+        stop = None if asked else _is_too_long
+        machine = self.start(Memory, list(range(groups)), list(range(program.clusters)), stop)
+        if machine.over_budget:
+            raise InputError(
+                f"Warps hand each other work at {program.sites.get(hand_over_site(program))}, so "
+                f"every SM must be simulated, and that passes {MAX_UNASKED_SPANS:,} operations. "
+                "Use a smaller shape, or --full to go on."
+            )
+        return machine
+
+    def _timed(self, machine: Machine, schedule: Schedule | None) -> Run:
+        run = self._recorded(machine, self.prepass, schedule)
+        if not run.failed:
+            cycles = schedule.end.max() if schedule else machine.end
+            add_totals(run, machine, cycles, self.prepass, self.weights)
+        return run
+
+    def _recorded(
+        self, machine: Machine, prepass: Prepass | None, schedule: Schedule | None
+    ) -> Run:
+        run = replace(self.blank, notes=[*self.blank.notes], findings=[], **machine.record.tables())
+        run.roles = assign_roles(self.program.roles, run.warps, run.spans)
+        run.blocks = grid_table(machine, run, prepass, schedule)
+        run.stores = np.array(prepass.stores if prepass else [], COLUMNS["stores"])
+        run.accesses = machine.record.accesses
+        followed, used = _sms(run)
+        if followed < used:
+            run.notes.append(
+                f"Representative SMs: {followed} of {used} simulated, the ones expected to finish "
+                "last. --full simulates all."
+            )
+        else:
+            run.notes.append(
+                f"Every SM with work is simulated: {used} of {self.gpu['sm_count']:g}."
+            )
+        if machine.fault:
+            run.findings.append(_finding(run, machine.fault))
+        elif machine.is_stuck:
+            run.findings.append(explain_deadlock(run))
+        return run
 
 
 def _is_too_long(machine: Machine) -> bool:
     return machine.record.spans.count > MAX_UNASKED_SPANS
 
 
-def _record(run: Run, machine: Machine, prepass: Prepass | None, schedule: Schedule | None) -> None:
-    for table, rows in machine.record.tables().items():
-        setattr(run, table, rows)
-    run.roles = assign_roles(machine.program.roles, run.warps, run.spans)
-    run.blocks = grid_table(machine, run, prepass, schedule)
-    run.stores = np.array(prepass.stores if prepass else [], COLUMNS["stores"])
-    run.accesses = machine.record.accesses
-    followed, used = len(set(run.ctas["sm"].tolist())), len(set(run.blocks["sm"].tolist()))
-    if followed < used:
-        run.notes.append(
-            f"Representative SMs: {followed} of {used} simulated, the last to finish. "
-            "--full simulates all."
-        )
-    else:
-        run.notes.append(f"Every SM with work is simulated: {used} of {machine.gpu['sm_count']:g}.")
-
-
-def _add_totals(
-    run: Run, machine: Machine, prepass: Prepass | None, schedule: Schedule | None
-) -> None:
-    gpu = machine.gpu
-    run.cycles = max(round(schedule.end.max()) if schedule else machine.end, 1)
-    share = machine.end / run.cycles if machine.over_budget else 1.0
-    if machine.over_budget:
-        run.notes.append(
-            f"A long run: its first {machine.end:,} cycles ({share:.0%}) are simulated, and are "
-            "all that the timeline and the waits show. The rest is taken to go at the same pace."
-        )
-    run.flops = int(prepass.flops.sum() if prepass else run.ops["flops"].sum())
-    work = (
-        float(prepass.math.sum()) if prepass else machine.clock.tensor_cycles * gpu["tensor_rate"]
-    )
-    run.tensor_utilization = work / (gpu["tensor_rate"] * gpu["sm_count"] * run.cycles)
-    run.clock_mhz = clock.clock_mhz(gpu, run.tensor_utilization, clock.uses_bf16(machine.program))
-    run.time_us = clock.time_us(gpu, run.cycles, run.clock_mhz)
-    run.traffic = _traffic(run, machine.memory, prepass, share)
-
-
-def _traffic(run: Run, memory: Memory, prepass: Prepass | None, share: float) -> Traffic:
-    """The prepass counts TMA loads. For the rest, each block is taken to be like those followed."""
-    followed = np.count_nonzero(np.isin(run.blocks["sm"], run.ctas["sm"]))
-    blocks_each = len(run.blocks) / followed / share
-    action, sizes = run.ops["action"], run.ops["bytes"]
-    tiles = prepass.tma_bytes if prepass else sizes[action == Action.TMA_LOAD].sum()
-    stores = sizes[np.isin(action, (Action.TMA_STORE, Action.GLOBAL_STORE))].sum()
-    loaded = tiles * memory.merged + memory.line_bytes * blocks_each
-    return Traffic(round(loaded), round(stores * blocks_each), round(memory.hbm_bytes))
+def _sms(run: Run) -> tuple[int, int]:
+    """How many were simulated, and how many have work."""
+    return len(np.unique(run.ctas["sm"])), len(np.unique(run.blocks["sm"]))
 
 
 def _finding(run: Run, fault: KernelFault) -> Finding:

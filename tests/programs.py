@@ -1,5 +1,8 @@
 """Tiny Programs written by hand, and a GPU with round numbers to run them on. No tvm needed."""
 
+from unittest import mock
+
+from warpsight.sim import simulation
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.ir.expr import RANK_SHIFT, Apply
 from warpsight.sim.ir.operators import apply
@@ -102,7 +105,13 @@ def program(*body, warps=1, ctas=1, cluster=1, **fields):
 
 
 def play(*body, gpu=None, full=True, **fields):
-    return simulate_program(program(*body, **fields), gpu or round_gpu(), full=full)
+    """Without `full` it is sampled, though so small a grid would be simulated whole unasked."""
+    with always_sampling():
+        return simulate_program(program(*body, **fields), gpu or round_gpu(), full=full)
+
+
+def always_sampling():
+    return mock.patch.multiple(simulation, CHEAP_SPANS=-1, AFFORDABLE_SPANS=-1)
 
 
 def log(run, warp=0):

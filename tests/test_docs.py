@@ -155,3 +155,11 @@ def test_every_link_between_pages_leads_somewhere():
                 titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
                 anchors = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
                 assert anchor in anchors, f"{page.name} links to {file}#{anchor}"
+
+
+def test_the_code_that_the_architecture_page_quotes_is_the_real_code():
+    page = (ROOT / "docs/architecture.md").read_text()
+    quoted = re.findall(r"in `(sim/[\w/]+\.py)`[^*]*?^```py\n(.*?)^```", page, re.M | re.S)
+    assert len(quoted) == 3
+    for file, code in quoted:
+        assert code in (ROOT / file).read_text()

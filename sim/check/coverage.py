@@ -11,7 +11,7 @@ from warpsight.sim.check.store_prepass import Stores
 from warpsight.sim.engine.endless import loops_end
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir.ops import ClcTryCancel
 from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.run import Run

@@ -1,6 +1,6 @@
 """A quick pass over the whole grid that lists what it writes to global memory.
 
-Like `prepass.py`, it runs each warp by itself, and only the part that leads to those stores.
+Like `sampling/prepass.py`, it runs each warp by itself, and only the part that leads to those stores.
 """
 
 from collections import Counter, defaultdict

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from warpsight.sim.engine.context import Context
 from warpsight.sim.engine.divergence import Divergence
 from warpsight.sim.engine.faults import KernelFault
@@ -32,11 +34,14 @@ from warpsight.sim.ir.program import (
     blocks_of,
     inputs_of,
     jumps,
+    operations,
     walk,
     written,
 )
 
 Request = tuple[Callable[..., Any], int, int, tuple[Any, ...]]  # handler, site, lanes, arguments
+# A Work's argument for its handler, or cycles to just add. It is told if the Work fills a loop.
+Price = Callable[[Work, bool], object]
 WarpCode = Callable[[Context], Iterator[Request]]
 
 
@@ -44,9 +49,9 @@ def compile_block(
     body: Block,
     array_sizes: Mapping[int, int],
     handlers: Handlers,
-    price: Callable[[Work], object] | None = None,
+    price: Price | None = None,
 ) -> WarpCode:
-    """`price` gives a Work's argument for its handler, or an int: cycles to just add."""
+    """Without a `price`, arithmetic takes no time."""
     writer = _Writer(body, handlers, price)
     with writer.under("def run(w):"):
         writer.line("thread, warp, rank, block = w.thread, w.index, w.rank, w.block_index")
@@ -90,18 +95,23 @@ def _is_regular(loop: For) -> bool:
     return True
 
 
+def _is_plain_loop(loop: For | While) -> bool:
+    return all(op.per_lane for op in operations(loop.body, Op))
+
+
 class _Writer:
     def __init__(
         self,
         body: Block,
         handlers: Handlers,
-        price: Callable[[Work], object] | None,
+        price: Price | None,
     ) -> None:
         self.lines: list[str] = []
         self.sites: list[int] = []  # of each line
         self.site = -1
         self.previous: type | None = None  # the last Op in this stretch of straight code
         self.depth = self.loops = 0
+        self.in_plain_loop = False  # one with only arithmetic, loads and stores
         self.once: dict[Expr, str] = {}
         self.names: dict[str, Any] = {"data": TENSOR_DATA}
         self.handlers, self.price = handlers, price
@@ -181,20 +191,39 @@ class _Writer:
             case Op():
                 self.op(s)
             case Work() if self.price:
-                cost = self.price(s)
-                if isinstance(cost, int):
-                    self.line(f"w.now += {cost}")
-                else:
-                    work = self.name(self.handlers[Work].function)
-                    self.line(f"yield {work}, {s.site}, m, {self.name((cost,))}")
+                self.work(s, self.price)
             case If():
                 self.branch(s, gone)
+            case For(body=(Work() as work,)) if self.price and self.can_repeat(s, work):
+                self.repeated_work(s, work, self.price(work, True))
             case For() | While():
                 self.loop(s, gone)
             case Jump():
                 mask = {"return": 0, "break": -2, "continue": -1}[s.kind]
                 self.line(f"{gone[mask]} |= m")
                 self.line("m = 0")
+
+    def work(self, work: Work, price: Price) -> None:
+        handler = self.name(self.handlers[Work].function)
+        costs = [price(work, self.in_plain_loop)]
+        if "global" in work.needs and work.depth:
+            # That wait is long, so other warps must get their turns before this one computes.
+            rest = replace(work, needs=tuple(space for space in work.needs if space != "global"))
+            costs = [price(Work(work.site, needs=("global",)), True), price(rest, True)]
+        for cost in costs:
+            if isinstance(cost, int):
+                self.line(f"w.now += {cost}")
+            else:
+                self.line(f"yield {handler}, {work.site}, m, {self.name((cost, 1))}")
+
+    def can_repeat(self, loop: For, work: Work) -> bool:
+        return not work.needs and all(map(self.is_plain, inputs_of(loop)))
+
+    def repeated_work(self, loop: For, work: Work, cost: object) -> None:
+        """A loop of arithmetic alone is one operation, as it would be if it were unrolled."""
+        handler, bounds = self.name(self.handlers[Work].function), map(self.expr, inputs_of(loop))
+        with self.under(f"if trips := len(range({', '.join(bounds)})):"):
+            self.line(f"yield {handler}, {work.site}, m, ({self.name(cost)}, trips)")
 
     def op(self, op: Op) -> None:
         function, names = self.handlers[type(op)]
@@ -274,9 +303,11 @@ class _Writer:
             elif any(map(self.facts.varies, inputs_of(s))):
                 with self.under("if not (m := m & lanes):"):
                     self.line("break")
+            outer, self.in_plain_loop = self.in_plain_loop, _is_plain_loop(s)
             self.loops += 1
             self.block(s.body, ["returned", broke, skipped] if leaves else [])
             self.loops -= 1
+            self.in_plain_loop = outer
             if leaves:
                 self.line(f"m, {skipped} = m | {skipped}, 0")
                 with self.under("if not m:"):

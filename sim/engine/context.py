@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.integers import given_integer, tensor_at
 from warpsight.sim.engine.lanes import (
@@ -42,7 +45,7 @@ def block_index(program: Program, linear: int) -> tuple[int, int, int]:
     return linear % x, linear // x % y, linear // (x * y)
 
 
-def blocks_of_cluster(program: Program, cluster: int) -> list[int]:
+def blocks_of_cluster(program: Program, cluster: Any) -> list[Any]:
     """The linear indices of a cluster's blocks, in rank order."""
     (gx, gy, _), (cx, cy, cz) = program.grid, program.cluster
     across, down = gx // cx, gy // cy
@@ -53,6 +56,11 @@ def blocks_of_cluster(program: Program, cluster: int) -> list[int]:
     )
     corner = x0 + gx * (y0 + gy * z0)
     return [corner + x + gx * (y + gy * z) for z in range(cz) for y in range(cy) for x in range(cx)]
+
+
+def blocks_of_clusters(program: Program) -> NDArray[np.int64]:
+    """A row for every cluster of the grid."""
+    return np.stack(blocks_of_cluster(program, np.arange(program.clusters)), axis=1)
 
 
 class Context:

@@ -73,6 +73,9 @@ def _in_tables(run: Run) -> Iterator[str]:
 
 
 def _in_header(run: Run) -> Iterator[str]:
+    for name, value in asdict(run.launch).items() if run.longest_launch else ():
+        if value and not SMALLEST <= value <= LARGEST:
+            yield f"longest_launch.{name} is {value}, which no GPU could give"
     totals = {name: getattr(run, name) for name in TOTALS}
     for counts in filter(None, (run.traffic, run.accesses)):
         totals |= asdict(counts)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsight.sim.dtypes import is_float
+from warpsight.sim.dtypes import bits_of, is_float
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.launch import Tensor
 
@@ -48,4 +48,18 @@ def checked_arrays(given: Mapping[str, Any], tensors: dict[str, Tensor]) -> dict
             raise InputError(f"{name} is a tensor of {dtype}, and only integers steer a kernel.")
         if shape and math.prod(shape) != array.size:
             raise InputError(f"{name} has the shape {shape}, and its array has {array.shape}.")
+        for value in (array.min(initial=0), array.max(initial=0)):
+            require_in_range(name, int(value), dtype)
     return arrays
+
+
+def require_in_range(name: str, value: int, dtype: str) -> None:
+    """Refuse an integer that would wrap around."""
+    bits = 1 if dtype.startswith("bool") else bits_of(dtype)
+    low = -(1 << bits - 1) if dtype.startswith("int") else 0
+    high = low + (1 << bits) - 1
+    if not low <= value <= high:
+        raise InputError(
+            f"{name} has the value {value:,}, which does not fit its type: "
+            f"{dtype} goes from {low:,} to {high:,}."
+        )

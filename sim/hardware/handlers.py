@@ -31,7 +31,8 @@ _only_issues(Action.FENCE_WGMMA, ops.WgmmaFence)
 
 
 @handles(Work)
-def work(warp: ResidentWarp, demand: Demand) -> None:
+def work(warp: ResidentWarp, demand: Demand, trips: int) -> None:
+    demand = demand if trips == 1 else demand.times(trips)
     results = warp.scoreboard.results
     for space in demand.needs:
         warp.stall(Action.COMPUTE, _WAITS_FOR.get(space, Cause.MEMORY), *results[space])

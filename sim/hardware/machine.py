@@ -18,9 +18,10 @@ from warpsight.sim.hardware.cta_scheduler import CtaScheduler
 from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.look_ahead import record_owed
 from warpsight.sim.hardware.memory import Memory
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
-from warpsight.sim.hardware.sm import Sm, occupancy
+from warpsight.sim.hardware.sm import Sm
 from warpsight.sim.hardware.tma import Boxes
 from warpsight.sim.ir.program import Program
 from warpsight.sim.tables import Cause

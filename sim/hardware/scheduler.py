@@ -9,6 +9,7 @@ from warpsight.sim.ir.program import Work
 # A Work this short with nothing to wait for is just added to its warp's time: were it an event
 # of its own, every address calculation would be one.
 SHORT_WORK = 24
+PIPES = 5  # the issue slot, then the ALU, FMA, special and shuffle pipes
 
 
 class Demand(NamedTuple):
@@ -18,8 +19,13 @@ class Demand(NamedTuple):
     chain: int  # the cycles that its dependent instructions take, however idle the pipes are
     needs: tuple[str, ...]
 
+    def times(self, trips: int) -> "Demand":
+        pipes = tuple((pipe, cycles * trips) for pipe, cycles in self.pipes)
+        return Demand(pipes, self.chain * trips, self.needs)
 
-def price(gpu: GpuFile, work: Work) -> Demand | int:
+
+def price(gpu: GpuFile, work: Work, repeats: bool) -> Demand | int:
+    """`repeats` says that it is the substance of a loop, so that even short work adds up."""
     issue = work.alu + work.fma + work.packed + work.convert + work.special
     held = (
         issue,
@@ -31,14 +37,14 @@ def price(gpu: GpuFile, work: Work) -> Demand | int:
     # The rates are a whole SM's, but each scheduler has its own share of every pipe.
     cycles = [issue, *(math.ceil(each * gpu["schedulers"]) for each in held[1:])]
     chain = work.depth * gpu.whole("arithmetic_latency")
-    if not work.needs and max(chain, *cycles) <= SHORT_WORK:
+    if not (work.needs or repeats) and max(chain, *cycles) <= SHORT_WORK:
         return max(chain, *cycles)
     return Demand(tuple((pipe, n) for pipe, n in enumerate(cycles) if n), chain, work.needs)
 
 
 class Scheduler:
     def __init__(self) -> None:
-        self.free_at = [0] * 5  # the issue slot, then the ALU, FMA, special and shuffle pipes
+        self.free_at = [0] * PIPES
         self.running: list[int] = []  # when each Work in progress ends
 
     def run(self, demand: Demand, now: int) -> int:

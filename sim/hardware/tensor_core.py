@@ -42,9 +42,9 @@ class Batch(NamedTuple):
     math: float  # cycles of the whole SM at its peak rate, on each core
 
 
-def math_cycles(rows: int, n: int, rate: float) -> float:
+def math_cycles(rows: int, n: int, rate: float, k_bytes: int = K_BYTES) -> float:
     """One SM's time for an instruction, at `rate` fp16 FLOPs a cycle. Narrower types do more."""
-    return 2 * rows * n * (K_BYTES // 2) / rate
+    return 2 * rows * n * (k_bytes / 2) / rate
 
 
 class TensorCore:
@@ -101,11 +101,11 @@ class TensorCore:
     def mma_sync(self, warp: Warp, n: int, k: int, bits: int, count: int) -> Completion:
         """Operands and results are in registers, and the warp waits until the last has started."""
         gpu = self.machine.gpu
-        each = 2 * 16 * n * k * bits / 16 / (gpu["mma_sync_rate"] / 4)
+        k_bytes = k * bits // 8
+        each = math_cycles(16, n, gpu["mma_sync_rate"] / 4, k_bytes)
         timing = math.ceil(each * count), gpu.whole("mma_sync_latency"), math.ceil(each)
-        flops = 2 * 16 * n * k * count
-        batch = Batch([(self, NONE)], count, *timing, flops, 1, flops * bits / 16 / self.rate)
-        return self.run(warp, batch, NOTHING)
+        flops, useful = 2 * 16 * n * k * count, math_cycles(16, n, self.rate, k_bytes) * count
+        return self.run(warp, Batch([(self, NONE)], count, *timing, flops, 1, useful), NOTHING)
 
     def _cores(
         self, cta: Cta, ctas: int, ranges_of: Callable[..., list[Range]], *args: Hashable

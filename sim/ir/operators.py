@@ -103,11 +103,29 @@ def apply(op: str, *args: Expr, unit: str = "") -> Expr:
         return 0  # the swizzle of a tile's first row
     if args[:1] == (ELECT,) and (op, *args[1:]) in _KEEP_A_FLAG:
         return ELECT
-    if op == "add" and isinstance(args[1], int):
-        unit = ""  # it becomes the immediate offset of whatever uses it
-        if isinstance(inner := args[0], Apply) and inner.op == "add" and type(inner.args[1]) is int:
-            return apply("add", inner.args[0], inner.args[1] + args[1])
+    if op == "add" or (op == "mul" and isinstance(args[1], int)):
+        return _with_offset_outside(op, args[0], args[1], unit)
     return Apply(op, args, unit)
+
+
+def _with_offset_outside(op: str, a: Expr, b: Expr, unit: str) -> Expr:
+    """A constant that is added last costs nothing: it becomes an instruction's immediate offset."""
+    (first, x), (second, y) = _base_and_offset(a), _base_and_offset(b)
+    if op == "mul":
+        base: Expr = Apply(op, (first, b), unit)
+        offset = x * y
+    else:
+        base, offset = Apply(op, (first, second), unit) if second != 0 else first, x + y
+    return Apply("add", (base, offset)) if offset else base
+
+
+def _base_and_offset(expr: Expr) -> tuple[Expr, int]:
+    match expr:
+        case int():
+            return 0, expr
+        case Apply("add", (base, int(offset))):
+            return base, offset
+    return expr, 0
 
 
 def _factor(expr: Expr) -> int:

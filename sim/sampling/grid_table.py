@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from warpsight.sim.engine.context import blocks_of_cluster
+from warpsight.sim.engine.context import blocks_of_clusters
 from warpsight.sim.hardware.cta import Cluster
 from warpsight.sim.hardware.cta_scheduler import Assignment
 from warpsight.sim.hardware.machine import Machine
@@ -22,7 +22,7 @@ def grid_table(
     blocks, size = math.prod(program.grid), program.cluster_size
     table = np.full(blocks, NONE, COLUMNS["blocks"])
     table["block"] = np.arange(blocks)
-    members = np.array([blocks_of_cluster(program, index) for index in range(blocks // size)])
+    members = blocks_of_clusters(program)
     if prepass:
         table["flops"] = prepass.flops
         for position, column in enumerate(("map", "c0", "c1", "c2", "c3", "c4")):

@@ -18,7 +18,7 @@ from warpsight.sim.engine.dry_run import DryRun, warps_of_cluster
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value, in_lane
 from warpsight.sim.errors import InputError
-from warpsight.sim.hardware.descriptors import shape_of
+from warpsight.sim.hardware.descriptors import K_BYTES, shape_of
 from warpsight.sim.hardware.tensor_core import math_cycles
 from warpsight.sim.hardware.tma import NO_TILE, Boxes
 from warpsight.sim.ir import ops
@@ -56,6 +56,11 @@ class Prepass:
     streams: NDArray[np.int64]
     times: NDArray[np.float64]
     tma_bytes: int
+
+    @property
+    def operations(self) -> int:
+        """A number that the operations of the whole grid cannot be below: its loads."""
+        return int(self.streams[:, 3].sum())
 
     @cached_property
     def all_alike(self) -> bool:
@@ -110,13 +115,17 @@ class _Counter(Listener):
         shape = shape_of(instruction)
         self._add_mma(shape.m, shape.n, k, count * self.lanes.bit_count())
 
-    @_HANDLERS.of(ops.Wgmma, ops.MmaSync)
-    def warp_mma(self, n: int, k: int, count: int) -> None:
+    @_HANDLERS.of(ops.Wgmma)
+    def wgmma(self, n: int, k: int, count: int) -> None:
         self._add_mma(16, n, k, count)
 
-    def _add_mma(self, m: int, n: int, k: int, count: int) -> None:
+    @_HANDLERS.of(ops.MmaSync)
+    def mma_sync(self, n: int, k: int, bits: int, count: int) -> None:
+        self._add_mma(16, n, k, count, k * bits // 8)
+
+    def _add_mma(self, m: int, n: int, k: int, count: int, k_bytes: int = K_BYTES) -> None:
         self.flops += 2 * m * n * k * count
-        self.math += round(math_cycles(m, n, 1)) * count
+        self.math += round(math_cycles(m, n, 1, k_bytes)) * count
 
     @_HANDLERS.of(ops.TmaLoad, ops.TmaPrefetch)
     def tma_load(self, tensor_map: int, coordinates: tuple[int, ...]) -> None:
@@ -161,11 +170,15 @@ def _is_own(op: Op) -> TypeGuard[ops.Access]:
     return isinstance(op, ops.Access)
 
 
+def require_grid_in_limit(program: Program) -> None:
+    if (blocks := math.prod(program.grid)) > MAX_BLOCKS:
+        raise InputError(f"The grid has {blocks:,} CTAs; the limit is {MAX_BLOCKS:,}. Shrink it.")
+
+
 def run_prepass(program: Program, branches: Branches) -> Prepass:
     """Raises NeedsData if warps tell each other what to do in a way that depends on timing."""
     blocks, size = math.prod(program.grid), program.cluster_size
-    if blocks > MAX_BLOCKS:
-        raise InputError(f"The grid has {blocks:,} CTAs; the limit is {MAX_BLOCKS:,}. Shrink it.")
+    require_grid_in_limit(program)
     boxes = [Boxes(program, number) for number in range(len(program.maps))]
     jobs = list(_jobs(program))
 

@@ -9,12 +9,13 @@ import numpy as np
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule
 from warpsight.sim.hardware.memory import Memory
-from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir.program import Program
 from warpsight.sim.sampling.long_runs import should_stop_early, whole_length
 from warpsight.sim.sampling.prepass import Prepass
 from warpsight.sim.sampling.sampled_memory import SampledMemory
 from warpsight.sim.sampling.schedule import Floats, Schedule, list_schedule
+from warpsight.sim.sampling.weights import Weights
 
 # Runs clusters on groups of SMs.
 Start = Callable[[NewMemory, list[int], list[int], StopRule | None], Machine]
@@ -27,6 +28,13 @@ class Placement(NamedTuple):
 
     schedule: Schedule
     group: int
+
+
+class Sample(NamedTuple):
+    machine: Machine  # it ran the group of SMs that finished last
+    schedule: Schedule  # of the whole grid, scaled to agree with it
+    groups: list[int]  # all that were tried
+    work: Floats  # of each cluster, in rough cycles
 
 
 def simulate_followed(
@@ -48,25 +56,28 @@ def simulate_followed(
 
 
 def simulate_sample(
-    program: Program, gpu: GpuFile, prepass: Prepass, run: Start
-) -> tuple[Machine, Schedule]:
-    """The machine that ran the last group of SMs, and the schedule, scaled to agree with it."""
+    program: Program, gpu: GpuFile, prepass: Prepass, weights: Weights | None, run: Start
+) -> Sample:
     size = program.cluster_size
     groups, resident = gpu.whole("sm_count") // size, occupancy(program, gpu)
     work = np.maximum(prepass.math / gpu["tensor_rate"], prepass.loaded / gpu["tma_rate"]) / size
+    if weights:
+        work = np.maximum.reduce([work, weights.busiest_pipe, weights.longest_warp / resident])
     # A guess at a cluster's fixed cost is enough if all are alike: a launch, a load and a store.
     durations = work * resident + gpu["cta_replacement"] + 2 * gpu["hbm_latency"] + 1
-    should_stop = partial(should_stop_early, prepass)
+    alike = prepass.all_alike and (weights is None or weights.all_alike)
+    should_stop = partial(should_stop_early, prepass, work, alike)
 
     def cycles_alone(cluster: int) -> float:
-        return whole_length(prepass, run(Memory, [0], [cluster], should_stop))
+        return whole_length(prepass, work, run(Memory, [0], [cluster], should_stop))
 
     if len(work) > groups * resident and np.ptp(work) > 0:
         durations = _learn_durations(work, gpu, cycles_alone)
 
     schedule = list_schedule(durations, groups, resident)
     machines: list[Machine] = []
-    for group in _candidates(schedule, work):
+    candidates = list(_candidates(schedule, work))
+    for group in candidates:
         machines.append(
             simulate_followed(program, gpu, prepass, run, Placement(schedule, group), should_stop)
         )
@@ -74,8 +85,9 @@ def simulate_sample(
         if machines[-1].unfinished or spent * (1 + 1 / len(machines)) > SPANS_FOR_CANDIDATES:
             break
     last = machines[-1] if machines[-1].unfinished else max(machines, key=lambda m: m.end)
-    scale = whole_length(prepass, last) / schedule.end.max()
-    return last, Schedule(schedule.group, schedule.start * scale, schedule.end * scale)
+    scale = whole_length(prepass, work, last) / schedule.end.max()
+    scaled = Schedule(schedule.group, schedule.start * scale, schedule.end * scale)
+    return Sample(last, scaled, candidates[: len(machines)], work)
 
 
 def _candidates(schedule: Schedule, work: Floats) -> Iterator[int]:

@@ -43,6 +43,7 @@ def manifest_of(folder):
         ("fa4", {"seq_len": 256, "heads": 2}, ["map"] * 7, Action.BRANCH_TAKEN),
     ],
 )
+@pytest.mark.slow
 def test_upstream_kernels_bundle_for_a_b200_with_probes(tmp_path, kernel, params, kinds, expected):
     folder = add_to_bundle(tmp_path, launch_of(kernel, **params), kernel, params)
     manifest = manifest_of(folder)

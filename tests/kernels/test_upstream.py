@@ -104,3 +104,7 @@ def test_representative_sms_stand_for_all(kernel, params, tolerance):
 
 def test_the_same_input_gives_the_same_run():
     assert to_bytes(warpsight.simulate("fa4")) == to_bytes(simulate("fa4", full=False))
+
+
+def test_fa4_stores_each_byte_of_its_output_once():
+    assert warpsight.simulate("fa4").traffic.stored == 2048 * 32 * 128 * 2

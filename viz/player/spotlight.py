@@ -30,7 +30,9 @@ def on_critical_path(breakdown: Breakdown) -> Spotlight:
     """The path of the SM that finished last, opened amid its largest loss."""
     paths = breakdown.paths
     sm = int(paths.sm[paths.end.argmax()])
-    steps = np.flatnonzero((paths.sm == sm) & (paths.end > paths.start))
+    steps = np.flatnonzero(
+        (paths.path == paths.path[paths.end.argmax()]) & (paths.end > paths.start)
+    )
     loss = next(loss for loss in ranked_losses(breakdown) if loss != Reason.IDLE_SMS.label)
     so_far = np.cumsum(breakdown.cost[steps] * np.isin(breakdown.reason[steps], LOSSES[loss]))
     first = max(int(np.searchsorted(so_far, so_far[-1] / 2)) - STEPS_IN_VIEW // 2, 0)

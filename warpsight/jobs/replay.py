@@ -13,10 +13,10 @@ from warpsight.jobs.merging import merged
 from warpsight.jobs.prepare import GpuChoice, Job, prepare
 from warpsight.kernels.catalogue import find_entry
 from warpsight.sim.analysis.compare.matching import why_sites_differ
-from warpsight.sim.engine.context import Branches, blocks_of_cluster, never
+from warpsight.sim.engine.context import Branches, blocks_of_clusters, never
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import shipped_gpus
-from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.run import Run
 from warpsight.sim.sampling.representatives import Placement
 from warpsight.sim.sampling.schedule import Schedule, list_schedule
@@ -68,8 +68,7 @@ def replay_job(recording: Run, job: Job) -> Run:
     if whole.failed or not len(blocks) or not fits:
         return whole
 
-    size = program.cluster_size
-    members = np.array([blocks_of_cluster(program, i) for i in range(len(whole.blocks) // size)])
+    members = blocks_of_clusters(program)
     knows_order = np.array_equal(np.sort(recording.blocks["block"]), whole.blocks["block"])
     schedule = _schedule(
         recording.blocks if knows_order else whole.blocks, whole.blocks, members, job
@@ -89,7 +88,17 @@ def replay_job(recording: Run, job: Job) -> Run:
         return replace(failed, params=job.params)
     taken = ["CTAs", *["tile order"] * knows_order, *["branches"] * (branches is not never)]
     note = f"The simulated timeline follows the recording's {', '.join(taken)}; the totals do not."
-    totals = ("time_us", "cycles", "clock_mhz", "flops", "tensor_utilization", "traffic", "params")
+    totals = (
+        "time_us",
+        "cycles",
+        "clock_mhz",
+        "flops",
+        "useful_flops",
+        "longest_launch",
+        "tensor_utilization",
+        "traffic",
+        "params",
+    )
     kept = {name: getattr(whole, name) for name in totals}
     return replace(reduce(merged, parts), notes=[*program.notes, note], **kept)
 

@@ -45,12 +45,19 @@ def simulate_workload(program: Program, *args: Any) -> Run:
     times = [run.time_us or 0 for run in runs]
     number = times.index(max(times))
     parts = (f"{each.name} {time:,.2f} µs" for each, time in zip(programs, times, strict=True))
-    runs[number].time_us = sum(times)
-    runs[number].notes.append(
-        f"The time is that of {len(runs)} launches, each from a cold L2: {listed(parts)}. "
-        f"All else is of launch {number}, the longest."
+    shown = runs[number]
+    shown.notes.append(
+        f"The time and the FLOPs are those of {len(runs)} launches, each from a cold L2: "
+        f"{listed(parts)}. All else is of launch {number}, the longest."
     )
-    return runs[number]
+    stated = any(run.useful_flops for run in runs)
+    return replace(
+        shown,
+        longest_launch=shown.launch,
+        time_us=sum(times),
+        flops=sum(run.flops or 0 for run in runs),
+        useful_flops=sum(run.useful_flops or run.flops or 0 for run in runs) if stated else None,
+    )
 
 
 def check_workload(program: Program, *args: Any) -> Run:

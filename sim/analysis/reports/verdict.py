@@ -34,7 +34,7 @@ def verdict(run: Run, diagnosis: Diagnosis) -> list[str]:
     if breakdown is None or limit is None:
         return _of_recording(run, diagnosis)
     opening = f"The kernel is {_PREDICATES.get(limit, f'bound by {limit}')}"
-    if run.flops:
+    if run.launch.flops:
         works = breakdown.share(Reason.TENSOR_CORE)
         opening += f": the tensor core works {_percent(works)} of the time."
     else:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from warpsight.sim.analysis.release import follow
 from warpsight.sim.analysis.stalls.critical_path import Paths, critical_paths, sms_with_spans
 from warpsight.sim.analysis.stalls.pipes import finishing_times
 from warpsight.sim.analysis.stalls.reasons import Reason, reasons_of
@@ -16,6 +17,7 @@ from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Cause, Table
 
 MAX_SPANS = 100_000  # of a run with more, only every nth SM has its path walked
+_GLOBAL_ACCESSES = Action.TMA_LOAD, Action.TMA_STORE, Action.GLOBAL_LOAD, Action.GLOBAL_STORE
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,21 @@ def break_down(run: Run) -> Breakdown | None:
     followed = sms_with_spans(run)[:: math.ceil(len(run.spans) / MAX_SPANS)]
     paths = critical_paths(run, followed)
     reason, held = reasons_of(run, paths), _tensor_core_held(run, paths)
-    idle = paths.end - paths.start - held
+    lengths, hidden = (paths.end - paths.start) * paths.share, held
+    held = held * paths.share
+    idle = lengths - held
 
     # From here on, cycles are summed over SMs.
     sms = run.gpu.whole("sm_count")
     all_work = (run.tensor_utilization or 0) * run.cycles * sms
     flops = run.ops["flops"][np.isin(run.ops["sm"], followed)].sum()
-    work = min(all_work * flops / max(run.flops or 0, 1), held.sum())
+    work = min(all_work * flops / max(run.launch.flops or 0, 1), held.sum())
     narrow = held.sum() - work
     lost = idle.sum() + narrow
 
     # Of the time that no path covers, the work and the finishing times are known. Its losses are
     # taken to divide alike.
-    covered = (paths.end - paths.start).sum()
+    covered = lengths.sum()
     other_time = sms * run.cycles - covered
     other_work = min(all_work - work, other_time)
     other_lost = max(np.minimum(finishing_times(run), run.cycles).sum() - covered - other_work, 0)
@@ -66,8 +70,18 @@ def break_down(run: Run) -> Breakdown | None:
     rounded = np.diff(np.cumsum(totals / sms).round().astype(int), prepend=0)
     cycles = dict(zip(Reason, rounded.tolist(), strict=True))
     return Breakdown(
-        cycles, paths, reason, idle * scale / sms, held, _waits_behind(run, paths, reason)
+        cycles, paths, reason, idle * scale / sms, hidden, _waits_behind(run, paths, reason)
     )
+
+
+def memory_shares(run: Run, breakdown: Breakdown) -> tuple[float, float]:
+    """The shares of the working SMs' time that go to waits for global memory: at a CTA's start
+    or an SM's end, and in between."""
+    in_flight = np.isin(follow(run.ops["action"], breakdown.paths.op), _GLOBAL_ACCESSES)
+    at_ends = np.isin(breakdown.reason, (Reason.PROLOGUE, Reason.DRAIN))
+    working = max(sum(breakdown.cycles.values()) - breakdown.cycles[Reason.IDLE_SMS], 1)
+    ends, between = (breakdown.cost[in_flight & part].sum() for part in (at_ends, ~at_ends))
+    return float(ends / working), float(between / working)
 
 
 def _tensor_core_held(run: Run, paths: Paths) -> Table:
@@ -91,7 +105,7 @@ def _waits_behind(run: Run, paths: Paths, reason: Table) -> Table:
     own = (paths.op == NONE) & (paths.span != NONE)
     own &= issuing_warps(run)[run.spans["warp"][paths.span]]
     waits = np.where(own & (run.spans["cause"][paths.span] != Cause.BUSY), paths.span, NONE)
-    stops = np.flatnonzero(own | (paths.span == NONE) | (np.diff(paths.sm, append=NONE) != 0))
+    stops = np.flatnonzero(own | (paths.span == NONE) | (np.diff(paths.path, append=NONE) != 0))
     waits = np.repeat(waits[stops], np.diff(stops, prepend=-1))
     # The set-up comes before the first wait for data, and is not that wait's fault.
     waits[(reason == Reason.PROLOGUE) & (paths.end <= run.spans["start"][waits])] = NONE

@@ -3,6 +3,10 @@
 Every span and operation has one thing that let it go on: the warp's previous span, whoever ended
 its wait, the operation that it queued behind, or the CTA whose place it took. Following those
 edges back from an SM's last span gives steps that cover all of its time, with no gap or overlap.
+
+An SM that holds several CTAs at once and keeps replacing them has such a chain for each of its
+places. They take work from one queue, so all of them set the pace, and which one happens to end
+last is chance. Each then counts for an equal share.
 """
 
 from collections.abc import Iterator
@@ -17,7 +21,7 @@ from warpsight.sim.tables import NONE, Action, Cause, Table
 
 @dataclass(frozen=True)
 class Paths:
-    """The steps of some SMs' paths, SM after SM and in order of time.
+    """The steps of some SMs' paths, path after path and in order of time.
 
     A step is an operation in flight (`op`, issued by `span`), a warp at work or waking from a wait
     (`span` alone), or the launch of a CTA (neither).
@@ -28,6 +32,8 @@ class Paths:
     end: Table
     span: Table
     op: Table
+    path: Table  # a number. An SM's first is that of the CTA which ends last
+    share: Table  # of its SM that its path stands for
 
 
 def in_warp_order(run: Run) -> Table:
@@ -64,18 +70,35 @@ def critical_paths(run: Run, sms: Table) -> Paths:
     )
     before, begins = map(np.concatenate, zip(*edges, strict=True))
 
-    paths = []
-    last_on_sm = dict(zip(run.ctas["sm"][last_ctas].tolist(), last_spans.tolist(), strict=True))
+    paths: list[tuple[Table, ...]] = []
+    last_of_cta = dict(zip(last_ctas.tolist(), last_spans.tolist(), strict=True))
+    cluster = clusters_of_ctas(run)
+    makes_room = np.isin(last_spans, before[first_launch + cluster[last_ctas]])
+    final = ~np.isin(cluster, cluster[last_ctas[makes_room]])  # no CTA took its place
     for sm in sorted(sms.tolist()):
-        nodes = _walk(before, last_on_sm[sm])
-        end = run.ctas["end"][run.ctas["sm"] == sm].max()
-        # A node can hand over before it is through, as an MMA does to the one queued behind it.
-        times = np.minimum.accumulate(np.append(end, begins[nodes]))[::-1]
-        paths.append((np.full(len(nodes), sm), times[:-1], times[1:], nodes[::-1]))
-    owners, starts, ends, nodes = map(np.concatenate, zip(*paths, strict=True))
+        ctas = list(dict.fromkeys(last_ctas[run.ctas["sm"][last_ctas] == sm][::-1].tolist()))
+        places = [ctas[0], *(cta for cta in ctas[1:] if final[cta] and not final[ctas].all())]
+        last = _walk(before, last_of_cta[ctas[0]])
+        last_times = _times(begins[last], run.ctas["end"][run.ctas["sm"] == sm].max())
+        for cta in places:
+            nodes, times = last[::-1], last_times
+            if cta != ctas[0]:  # once it has ended, only the last one's path goes on
+                own, end = _walk(before, last_of_cta[cta]), min(run.ctas["end"][cta], times[-1])
+                later = times[1:] > end
+                nodes = np.append(own[::-1], nodes[later])
+                times = np.append(_times(begins[own], end), times[1:][later])
+            labels = (np.full(len(nodes), label) for label in (sm, len(paths), 1 / len(places)))
+            paths.append((*labels, times[:-1], times[1:], nodes))
+    owners, numbers, shares, starts, stops, nodes = map(np.concatenate, zip(*paths, strict=True))
     ops = np.where((first_op <= nodes) & (nodes < first_launch), nodes - first_op, NONE)
     spans = np.where(nodes < first_op, nodes, follow(run.ops["span"], ops))
-    return Paths(owners, starts, ends, spans, ops)
+    return Paths(owners, starts, stops, spans, ops, numbers, shares)
+
+
+def _times(begins: Table, end: int) -> Table:
+    """The edges of the steps, from the nodes' beginnings in the order of the walk back."""
+    # A node can hand over before it is through, as an MMA does to the one queued behind it.
+    return np.minimum.accumulate(np.append(end, begins))[::-1]
 
 
 def _walk(before: Table, node: int) -> Table:

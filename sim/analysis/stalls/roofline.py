@@ -31,11 +31,14 @@ class RooflineModel:
 
 def roofline(run: Run) -> RooflineModel | None:
     """None if the run does not know its FLOPs, its time and its bytes."""
-    gpu, traffic, flops = run.gpu, run.traffic, run.flops or run.useful_flops
-    if not (gpu and traffic and flops and run.time_us and run.cycles):
+    launch = run.launch
+    gpu, traffic, flops = run.gpu, run.traffic, launch.flops or launch.useful_flops
+    if not (gpu and traffic and flops and launch.time_us and run.cycles):
         return None
-    if run.flops and run.tensor_utilization:  # this way round, narrow types get their higher peak
-        flops_a_cycle = run.flops / run.tensor_utilization / run.cycles
+    if (
+        launch.flops and run.tensor_utilization
+    ):  # this way round, narrow types get their higher peak
+        flops_a_cycle = launch.flops / run.tensor_utilization / run.cycles
     else:
         flops_a_cycle = 2 * gpu["fma_rate"] * gpu["sm_count"]
     levels = (
@@ -48,4 +51,4 @@ def roofline(run: Run) -> RooflineModel | None:
         if size
     ]
     peak = flops_a_cycle * gpu["clock_max"] / 1e6
-    return RooflineModel(flops / run.time_us / 1e6, peak, roofs) if roofs else None
+    return RooflineModel(flops / launch.time_us / 1e6, peak, roofs) if roofs else None

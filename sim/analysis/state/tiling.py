@@ -63,7 +63,7 @@ def tiling(run: Run, states: list[SmState]) -> TilingState:
     if attention:
         q, k, _ = loaded
         axis = int(np.argmax(np.subtract(k.high, k.low)[:-1]))  # along the sequence
-        causal = 0 < (run.flops or 0) < 4 * math.prod(q.shape) * k.shape[axis]
+        causal = 0 < (run.launch.flops or 0) < 4 * math.prod(q.shape) * k.shape[axis]
         sheets = [_scores(states, q, k, axis, causal)]
     else:
         sheets = [_operand(states, tile) for tile in loaded[:3]]

@@ -82,7 +82,7 @@ def _shuffle_decoder(mode: str) -> Decoder:
     return decoder
 
 
-def _emit(reader: Reader, spelling: str, *operands: Expr) -> None:
+def emit_ptx(reader: Reader, spelling: str, *operands: Expr) -> None:
     """For a call that stands for one PTX instruction."""
     decode_ptx(Instruction(reader, spelling, (Operand((value,)) for value in operands)))
 
@@ -109,13 +109,13 @@ _DECODERS |= {
     "break_loop": lambda r, call: jump(r, "break"),
     "continue_loop": lambda r, call: jump(r, "continue"),
     "thread_return": lambda r, call: jump(r, "return"),
-    "cuda.warp_sync": lambda r, call: _emit(r, "bar.warp.sync", FULL_MASK),
+    "cuda.warp_sync": lambda r, call: emit_ptx(r, "bar.warp.sync", FULL_MASK),
     "cuda.printf": lambda r, call: r.emit(ops.Hint(r.site, spelling="printf")),
     "cuda.trap_when_assert_failed": lambda r, call: r.emit(ops.Assert(r.site, *_args(r, call))),
-    "cuda.nano_sleep": lambda r, call: _emit(r, "nanosleep.u32", *_args(r, call)),
-    "cuda.thread_fence": lambda r, call: _emit(r, "fence.sc.gpu"),
-    "cuda.cta_sync": lambda r, call: _emit(r, "bar.sync", 0),
-    "cuda.warpgroup_sync": lambda r, call: _emit(r, "bar.sync", *_args(r, call), 128),
+    "cuda.nano_sleep": lambda r, call: emit_ptx(r, "nanosleep.u32", *_args(r, call)),
+    "cuda.thread_fence": lambda r, call: emit_ptx(r, "fence.sc.gpu"),
+    "cuda.cta_sync": lambda r, call: emit_ptx(r, "bar.sync", 0),
+    "cuda.warpgroup_sync": lambda r, call: emit_ptx(r, "bar.sync", *_args(r, call), 128),
     "cuda.reduce_add_sync_u32": lambda r, call: reduce("add", *_args(r, call)[::-1]),
     "cuda.reduce_min_sync_u32": lambda r, call: reduce("min", *_args(r, call)[::-1]),
     "isnullptr": lambda r, call: apply("eq", r.expr(call.args[0]), 0),
@@ -233,27 +233,6 @@ def _cast_pair(reader: Reader, to: Any, source: Any) -> None:
     reader.write(to, Data("cast", (pair,), "convert", target, (given,)), target)
 
 
-@decodes("cuda.warp_reduce")
-def _warp_reduce(reader: Reader, call: Any) -> Expr:
-    value, width = reader.expr(call.args[0]), reader.constant(call.args[2], "A reduction's width")
-    return _butterfly(reader, value, str(call.args[1].value), dtype_of(call), width)
-
-
-def _combined(operation: str, a: Expr, b: Expr, dtype: str) -> Expr:
-    name = "add" if operation == "sum" else operation
-    if is_float(dtype):
-        return Data(name, (a, b), "fma", dtype, (dtype,))
-    return wrap(apply(name, a, b, unit="alu"), dtype)
-
-
-def _butterfly(reader: Reader, value: Expr, operation: str, dtype: str, width: int) -> Expr:
-    """Every lane gets the result of its group of `width` lanes."""
-    while width := width // 2:
-        value = reader.keep(value)
-        value = _combined(operation, value, shuffle(value, "bfly", width, 31), dtype)
-    return value
-
-
 @decodes("cuda.func_call")
 def _source_function(reader: Reader, call: Any) -> Expr:
     """A call of CUDA source text. Only the helpers that tile primitives lower to are known."""
@@ -277,16 +256,16 @@ def _mbarrier_wait(reader: Reader, call: Any) -> None:
 
 @decodes("cuda.cluster_sync")
 def _cluster_sync(reader: Reader, call: Any) -> None:
-    _emit(reader, "barrier.cluster.arrive.aligned")
-    _emit(reader, "barrier.cluster.wait.aligned")
+    emit_ptx(reader, "barrier.cluster.arrive.aligned")
+    emit_ptx(reader, "barrier.cluster.wait.aligned")
 
 
 @decodes("tvm_storage_sync")
 def _storage_sync(reader: Reader, call: Any) -> None:
     if call.args[0].value == "warp":
-        _emit(reader, "bar.warp.sync", FULL_MASK)
+        emit_ptx(reader, "bar.warp.sync", FULL_MASK)
     elif call.args[0].value.startswith("shared"):
-        _emit(reader, "bar.sync", 0)
+        emit_ptx(reader, "bar.sync", 0)
     else:
         raise reader.refuse("a grid-wide barrier")
 

@@ -9,11 +9,8 @@ from tvm import tirx
 
 from warpsight.sim.dtypes import bits_of, is_float, lanes_of
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.tirx import (
-    encoders,  # noqa: F401
-    intrinsics,
-    ptx,
-)
+from warpsight.sim.frontends.arrays import require_in_range
+from warpsight.sim.frontends.tirx import encoders, intrinsics, ptx, reductions  # noqa: F401
 from warpsight.sim.frontends.tirx.expressions import (
     ExpressionReader,
     InMemory,
@@ -67,6 +64,7 @@ class Reader(ExpressionReader):
         elif (value := self.launch.scalars.get(name)) is not None and is_float(dtype_of(param)):
             self.values[param] = constant(value, dtype_of(param))
         elif isinstance(value, int):
+            require_in_range(name, value, dtype_of(param))
             self.values[param] = value
 
     def _shape(self, buffer: Any) -> Tensor:

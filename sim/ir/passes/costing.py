@@ -6,18 +6,21 @@ the first operation that needs its result, or else at the end of its stretch of 
 """
 
 from collections import ChainMap, Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts
+from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts, variables
 from warpsight.sim.ir.ops import Op, StoreInteger
 from warpsight.sim.ir.ops.op import Role
 from warpsight.sim.ir.program import (
     Assign,
     Block,
+    For,
     If,
     Site,
     Statement,
+    While,
     Work,
     blocks_of,
     inputs_of,
@@ -75,8 +78,11 @@ class Costing:
                 out += self._place(inputs if permeable else inputs + self.pending, s.site)
                 if guarded:
                     s = with_blocks(s, [self._straight(side) for side in blocks_of(s)])
-                else:
-                    s = self._nested(s)
+                elif isinstance(s, If):
+                    s = self._branch(s)
+                elif isinstance(s, For | While):
+                    *before, s = self._loop(s)
+                    out += before
             out.append(s)
         return tuple(out)
 
@@ -90,22 +96,45 @@ class Costing:
                     self._forget({s.target.var})
 
     def _forget(self, variables: set[int]) -> None:
+        """Which instruction made each value is forgotten, but not a load that is still to come."""
         for var in variables:
+            for load in self._loads_awaited({var}):
+                self.spaces_of.setdefault(var, load.unit)
             self.registers.pop(var, None)
             self.changed_at[var] = self.loop_depth
 
-    def _nested(self, s: Statement) -> Statement:
-        if not blocks_of(s):
-            return s
-        changed, is_loop = written((s,)), not isinstance(s, If)
-        self.loop_depth += is_loop
-        blocks = []
-        for block in blocks_of(s):
+    def _loads_awaited(self, variables: Iterable[int]) -> list[Value]:
+        """The loads that nothing has waited for, and that these variables hold or copy."""
+        values = [value for var in variables for value in self.registers.get(var, {}).values()]
+        found, seen = [], set()
+        while values:
+            if not (value := values.pop()).placed and value not in seen:
+                seen.add(value)
+                found += [value] * (value.unit in SPACES)
+                values += value.inputs
+        return found
+
+    def _branch(self, branch: If) -> Statement:
+        changed, sides = written((branch,)), []
+        for side in blocks_of(branch):
+            self._forget(changed)
+            sides.append(self.block(side))
+        self._forget(changed)
+        return with_blocks(branch, sides)
+
+    def _loop(self, loop: For | While) -> list[Statement]:
+        """A copy of a load that a trip starts from is waited for before that trip."""
+        changed = written((loop,))
+        carried = sorted(changed & _read_before_written((loop,)) - self.spaces_of.keys())
+        before, blocks = self._place(self._loads_awaited(carried), loop.site), []
+        self.loop_depth += 1
+        for block in blocks_of(loop):
             self._forget(changed)
             blocks.append(self.block(block))
-        self.loop_depth -= is_loop
+        blocks[-1] += tuple(self._place(self._loads_awaited(carried), loop.site))
+        self.loop_depth -= 1
         self._forget(changed)
-        return with_blocks(s, blocks)
+        return [*before, with_blocks(loop, blocks)]
 
     def _value(self, expr: Expr, site: int) -> Value:
         if isinstance(expr, int):
@@ -175,6 +204,17 @@ class Costing:
             by_line[self.sites.get(site)] += weight
         line = by_line.most_common(1)[0][0]
         return min(site for site in weights if self.sites.get(site) == line)
+
+
+def _read_before_written(block: Block) -> set[int]:
+    read: set[int] = set()
+    assigned: set[int] = set()
+    for s in walk(block):
+        sources = s.operands(Role.SOURCE) if isinstance(s, Op) else ()
+        read |= variables(*inputs_of(s), *sources) - assigned
+        if isinstance(s, Assign) and s.target.index is None:
+            assigned.add(s.target.var)
+    return read
 
 
 def _is_predicated(statement: Statement, with_accesses: bool) -> bool:

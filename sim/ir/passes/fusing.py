@@ -19,6 +19,8 @@ from warpsight.sim.ir.program import (
     with_blocks,
 )
 
+MAX_STORES = 4  # in one operation
+
 
 class _Batch:
     """Instructions that are held back while more can join them.
@@ -80,9 +82,17 @@ class _Batch:
             if _is_load(op := self.ops[key]):
                 loads += [Work(op.site, needs=chain[-1:]), op] if len(chain) > waited else [op]
                 waited = len(chain)
-        others = [op for op in self.ops.values() if not _is_load(op)]
+        others = [each for op in self.ops.values() if not _is_load(op) for each in _pieces(op)]
         work = [self.before, *others, self.after] if others else [_sum(self.before, self.after)]
         return [*loads, *filter(None, work)]
+
+
+def _pieces(op: Op) -> list[Op]:
+    """Stores to global memory drain slowly, and other warps' loads get in between them."""
+    if not isinstance(op, Store) or op.space == "shared":
+        return [op]
+    pieces = (op.addresses[i : i + MAX_STORES] for i in range(0, len(op.addresses), MAX_STORES))
+    return [replace(op, addresses=part, count=len(part)) for part in pieces]
 
 
 def _is_load(op: Op) -> bool:

@@ -1,5 +1,6 @@
 """An estimate of a thread's registers, which decide how many CTAs an SM holds."""
 
+import math
 from collections import Counter
 from itertools import accumulate
 
@@ -9,6 +10,7 @@ from warpsight.sim.ir.ops.op import Role
 from warpsight.sim.ir.program import Assign, Block, For, Program, While, blocks_of, inputs_of
 
 REGISTER_FILE = 65536  # the most that ptxas gives one CTA, on every chip since Kepler
+SCHEDULERS = 4  # each has a quarter of it
 TEMPORARIES = 16  # what a thread needs beside its variables: addresses, partial results
 # ptxas tries hard to stay within the 32 that let an SM hold all its warps, and does up to here.
 FULL_OCCUPANCY, SQUEEZED = 32, 42
@@ -16,7 +18,8 @@ FULL_OCCUPANCY, SQUEEZED = 32, 42
 
 def estimate_registers(program: Program) -> int:
     needed = TEMPORARIES + _most_alive(program.body, program.array_sizes)
-    share = REGISTER_FILE // (program.threads * program.min_ctas) // 8 * 8
+    on_busiest = math.ceil(program.warps * program.min_ctas / SCHEDULERS)
+    share = REGISTER_FILE // SCHEDULERS // (32 * on_busiest) // 8 * 8
     return min(FULL_OCCUPANCY if needed <= SQUEEZED else needed, share, program.max_registers)
 
 

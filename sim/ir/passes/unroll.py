@@ -136,19 +136,31 @@ def _loop(loop: For, known: Known) -> Block:
     if not (isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)):
         return (loop,)
     trips = range(start, stop, step)
-    plain = loop.unroll is None and all(
-        isinstance(s, Fusable | IntegerWrite) for s in inside if isinstance(s, Op)
-    )
     if any(isinstance(s, Jump | While) for s in inside):
         return (loop,)
+    # The compiler unrolls from the inside out, so a loop around one that stayed a loop stays too.
+    plain = loop.unroll is None and all(map(_is_plain, inside))
     wanted = loop.unroll or len(trips) <= 1 or (plain and len(trips) <= MAX_TRIPS)
     if wanted and len(trips) * len(inside) <= MAX_STATEMENTS:
-        copies = [(Assign(loop.site, Ref(loop.var), i), *loop.body) for i in trips]
-        return unroll(tuple(s for copy in copies for s in copy), known)
-    small = len(inside) * PARTIAL_FACTOR <= MAX_STATEMENTS // 10
-    if plain and small and len(trips) % PARTIAL_FACTOR == 0:
-        body: Block = ()
-        for copy in range(PARTIAL_FACTOR):
-            body += unroll(loop.body, {loop.var: apply("add", Ref(loop.var), copy * step)})
-        return (replace(loop, step=step * PARTIAL_FACTOR, body=body),)
-    return (loop,)
+        return _copies(loop, trips, known)
+    if not plain:
+        return (loop,)
+    if len(inside) * PARTIAL_FACTOR > MAX_STATEMENTS // 10:
+        return (replace(loop, unroll=False),)
+    body: Block = ()
+    for copy in range(PARTIAL_FACTOR):
+        body += unroll(loop.body, {loop.var: apply("add", Ref(loop.var), copy * step)})
+    whole = len(trips) - len(trips) % PARTIAL_FACTOR
+    main = For(loop.site, loop.var, start, start + whole * step, step * PARTIAL_FACTOR, body, False)
+    return (main, *_copies(loop, trips[whole:], known))
+
+
+def _is_plain(s: Statement) -> bool:
+    if isinstance(s, For):
+        return s.unroll is not False
+    return not isinstance(s, Op) or isinstance(s, Fusable | IntegerWrite)
+
+
+def _copies(loop: For, trips: range, known: Known) -> Block:
+    copies = [(Assign(loop.site, Ref(loop.var), i), *loop.body) for i in trips]
+    return unroll(tuple(s for copy in copies for s in copy), known)

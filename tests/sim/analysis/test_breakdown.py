@@ -130,8 +130,8 @@ def test_the_breakdown_sums_to_the_total(dials, chip, full):
     assert min(cycles.values()) >= 0
     assert cycles[Reason.TENSOR_CORE] == pytest.approx(run.tensor_utilization * run.cycles, abs=1)
     assert sum(stall.cost for stall in diagnosis.stalls) <= run.cycles - cycles[Reason.TENSOR_CORE]
-    for sm in np.unique(paths.sm):
-        start, end = paths.start[paths.sm == sm], paths.end[paths.sm == sm]
+    for path in np.unique(paths.path):
+        start, end, (sm, *_) = (c[paths.path == path] for c in (paths.start, paths.end, paths.sm))
         assert [*start, run.ctas["end"][run.ctas["sm"] == sm].max()] == [0, *end]
     assert "nan" not in repr(run)
 

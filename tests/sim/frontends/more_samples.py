@@ -97,3 +97,13 @@ def after(first, second):
     """Two launches that are given the same lengths."""
     arrays = {"lengths": np.array([1, 5, 2])}
     return Launch(first, arrays=arrays, then=[Launch(second, arrays=arrays)])
+
+
+@T.prim_func
+def normalising(x: T.Buffer((4, 128), "float32")):
+    T.device_entry()
+    row = T.cta_id([4])
+    column = T.thread_id([128])
+    scratch = T.alloc_buffer((4,), "float32", scope="shared")
+    total: T.float32 = x[row, column]
+    x[row, column] = x[row, column] / T.cuda.cta_sum(total, 4, scratch.ptr_to([0]))

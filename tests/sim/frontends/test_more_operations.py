@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import warpsight
-from tests.programs import ops
+from tests.programs import always_sampling, ops
 from tests.sim.frontends import more_samples, samples
 from warpsight import InputError, Launch
 from warpsight.jobs.prepare import prepare
@@ -32,7 +32,8 @@ def test_block_scaled_mmas_under_four_elections_are_one_operation_that_the_prepa
     job = prepare(more_samples.block_scaled, {})
     (guard,) = (s for s in walk(job.program.body) if isinstance(s, If))
     assert job.program.sites[guard.site].line == line_of("the election")
-    run = job.simulate()
+    with always_sampling():
+        run = job.simulate()
     assert set(ops(run, Action.MMA, "flops")) == {(4 * 2 * 128 * 128 * 64,)}
     assert run.flops == 200 * 4 * 2 * 128 * 128 * 64 and len(run.ctas) < 200
 
@@ -135,3 +136,28 @@ def test_neighbouring_shared_loads_are_joined_across_lines():
     body = [Load(n, 4, (apply("add", Ref(0), offsets[n]),), space="shared") for n in sites]
     done = fuse(tuple(body), sites, itertools.count(100).__next__)
     assert [(s.site, len(s.addresses)) for s in done if isinstance(s, Op)] == [(1, 2), (3, 1)]
+
+
+def test_two_equal_launches_have_the_rate_and_the_breakdown_of_one(tmp_path):
+    kernel = more_samples.warp_level()
+    one, two = warpsight.simulate(kernel), warpsight.simulate(Launch(kernel, then=[kernel]))
+    two.save(tmp_path / "two.run")
+    for run in (two, warpsight.load(tmp_path / "two.run")):
+        assert (run.flops, run.tflops) == (2 * one.flops, pytest.approx(one.tflops))
+        for key in ("breakdown", "roofline"):
+            assert run.summary()[key] == one.summary()[key]
+
+
+@pytest.mark.parametrize("value", [2**31, -(2**31) - 1])
+def test_an_integer_that_does_not_fit_its_type_is_refused(value):
+    with pytest.raises(InputError, match=rf"lengths has the value {value:,}.*int32"):
+        warpsight.simulate(samples.ragged, lengths=np.array([1, value, 2]))
+    with pytest.raises(InputError, match=rf"n has the value {value:,}.*int32"):
+        warpsight.simulate(samples.bounded, n=value)
+
+
+def test_cta_sum_is_shuffles_and_two_barriers_and_has_no_race():
+    run = warpsight.check(more_samples.normalising)
+    first_warp = run.spans["action"][run.spans["warp"] == 0].tolist()
+    assert run.findings == []
+    assert [first_warp.count(a) for a in (Action.BARRIER_WAIT, Action.SHARED_STORE)] == [2, 2]

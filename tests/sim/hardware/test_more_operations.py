@@ -268,3 +268,10 @@ def test_a_long_run_of_every_sm_must_be_asked_for(monkeypatch):
     with pytest.raises(InputError, match=r"work at scenario\.py:1, .* or --full to go on"):
         play(*spin_until_block_1_says(1), full=False, **fields)
     assert play(*spin_until_block_1_says(1), full=True, **fields).cycles > 5000
+
+
+@pytest.mark.parametrize(("k", "bits"), [(8, 16), (16, 16), (4, 32), (32, 8)])
+def test_mma_sync_counts_in_utilisation_by_the_bytes_of_its_k(k, bits):
+    run = play(op(MmaSync, 8, k, bits), gpu=round_gpu("h100"))
+    peak = run.gpu["tensor_rate"] * run.gpu["sm_count"] * 16 / bits
+    assert run.tensor_utilization == pytest.approx(2 * 16 * 8 * k / peak / run.cycles)

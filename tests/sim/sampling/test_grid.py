@@ -18,7 +18,7 @@ from tests.programs import (
     shared,
 )
 from warpsight.sim.engine.context import blocks_of_cluster, never
-from warpsight.sim.hardware.sm import occupancy
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir.expr import Apply, Ref
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import (

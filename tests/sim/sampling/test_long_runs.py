@@ -3,6 +3,7 @@
 import pytest
 
 from tests.programs import BLOCK, init, mma, on_warp, one_lane, op, play, round_gpu, shared
+from warpsight.jobs.prepare import prepare
 from warpsight.sim.analysis.stalls.breakdown import break_down
 from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.ir.expr import Ref
@@ -49,3 +50,16 @@ def test_unlike_clusters_are_followed_further(monkeypatch):
     loop = For(0, 0, 0, apply("add", apply("mod", BLOCK, 3), 1), 1, STEP)
     short, whole = short_and_whole(monkeypatch, "SPANS_IF_ALIKE", init(0, 1), loop, ctas=400)
     assert (short.cycles, len(short.spans)) == (whole.cycles, len(whole.spans))
+
+
+@pytest.mark.slow
+def test_estimating_the_rest_keeps_the_verdict_of_ctas_that_share_an_sm(monkeypatch):
+    """One of the SM's two places waits mostly for loads, and the other for shared memory."""
+    job = prepare("simt-gemm-tiled", {"M": 4096, "N": 2048, "K": 256})
+    short = job.simulate()
+    monkeypatch.setattr(long_runs, "SPANS_IF_ALIKE", long_runs.MAX_SPANS)
+    whole = job.simulate()
+    assert len(short.spans) < len(whole.spans) / 2
+    for reason in Reason:
+        expected = break_down(whole).share(reason)
+        assert break_down(short).share(reason) == pytest.approx(expected, abs=0.03)

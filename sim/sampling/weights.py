@@ -1,0 +1,151 @@
+"""All the work of every cluster: arithmetic, loads, stores and barriers, and not only its MMAs.
+
+The cycles here are rough. They only rank the clusters, and the model then times those that count.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpsight.sim.engine.context import blocks_of_clusters
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.load_store import SECTOR_BYTES
+from warpsight.sim.hardware.scheduler import PIPES, Demand, price
+from warpsight.sim.hardware.shared_memory import ROW_BYTES
+from warpsight.sim.hardware.tma import Boxes
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.ops.op import TIMED, Op, names_of
+from warpsight.sim.ir.program import Block, Program, Statement, Work, blocks_of, with_blocks
+from warpsight.sim.ir.slicing import slice_block
+from warpsight.sim.sampling.grid_flow import Array, CannotFollow, GridFlow
+
+MAX_STEPS = 200_000_000  # elements of arrays; about half a second
+CHUNK_WARPS = 1 << 16  # at a time, so that an array with every lane stays at 16 MB
+Floats = NDArray[np.float64]
+
+
+class Cost(NamedTuple):
+    """What one statement asks each time that a warp runs it."""
+
+    spans: float = 1  # at least
+    cycles: float = 0  # of the warp
+    tma_stored: float = 0  # bytes, like the next two, and all three for each active lane
+    stored: float = 0
+    loaded: float = 0
+    pipes: tuple[float, ...] = (0,) * (PIPES + 1)  # cycles of the scheduler's, then the LSU's
+
+
+_PER_LANE = slice(2, 5)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each has an entry for each cluster."""
+
+    spans: Floats
+    longest_warp: Floats  # cycles
+    busiest_pipe: Floats
+    tma_stored: Floats  # bytes
+    stored: Floats  # by threads, in global memory
+    loaded: Floats
+
+    @property
+    def all_alike(self) -> bool:
+        return not any(np.ptp(column) for column in vars(self).values())
+
+
+def weigh(program: Program, gpu: GpuFile) -> Weights | None:
+    """None if what a warp does depends on other warps, or takes too long to follow."""
+    scale = _Scale(program, gpu)
+    body = slice_block(_sizes_only(program.body), lambda _: True, keep_whiles=False)
+    members = blocks_of_clusters(program)
+    step = max(CHUNK_WARPS // program.warps // program.cluster_size, 1)
+    try:
+        chunks = [scale.weigh(body, members[i : i + step]) for i in range(0, len(members), step)]
+    except CannotFollow:
+        return None
+    return Weights(*np.concatenate(chunks).T)
+
+
+def _sizes_only(block: Block) -> Block:
+    """Addresses do not change how much work there is, and may not be known without waiting."""
+    return tuple(
+        s.without(
+            *set(names_of(type(s), *TIMED)) - ({"size", "tensor_map"} if s.writes.gmem else set())
+        )
+        if isinstance(s, Op)
+        else with_blocks(s, [_sizes_only(inner) for inner in blocks_of(s)])
+        for s in block
+    )
+
+
+class _Scale:
+    def __init__(self, program: Program, gpu: GpuFile) -> None:
+        self.program, self.gpu, self.budget = program, gpu, MAX_STEPS
+
+    def weigh(self, body: Block, members: Array) -> Floats:
+        """A row of Weights for each of these clusters."""
+        program = self.program
+        counts: dict[
+            tuple[int, int], list
+        ] = {}  # of statements that run together: they, and their runs
+
+        def visit(reached: list[Statement], by_warp: Array, by_lane: Array) -> None:
+            seen = counts.setdefault((id(reached[0]), len(reached)), [reached, 0, 0, 0])
+            seen[1], seen[2] = seen[1] + by_warp, seen[2] + by_lane
+            for s in (s for s in reached if isinstance(s, ops.BulkStore)):
+                seen[3] = seen[3] + by_lane * flow.of_warps(s.size)
+
+        ranks = np.broadcast_to(np.arange(program.cluster_size), members.shape)
+        flow = GridFlow(program, members.ravel(), ranks.ravel(), visit, self.budget)
+        flow.run(body)
+        self.budget = flow.budget
+
+        by_shape: dict[
+            tuple[int, ...], Array
+        ] = {}  # summed at their own size, which is often small
+        for reached, by_warp, by_lane, bulk_bytes in counts.values():
+            cost = np.sum([(*each[:-1], *each.pipes) for each in map(self._cost, reached)], axis=0)
+            total = (by_warp + 0 * bulk_bytes)[..., None] * cost
+            total[..., _PER_LANE] = by_lane[..., None] * cost[_PER_LANE]
+            total[..., _PER_LANE.start] += bulk_bytes
+            by_shape[total.shape] = by_shape.get(total.shape, 0) + total
+        totals = sum(by_shape.values(), np.zeros((1, program.warps, 5 + PIPES + 1)))
+        of_cta, longest = totals.sum(axis=1), totals[..., 1].max(axis=1)
+        columns = of_cta[:, 0], longest, of_cta[:, 5:].max(axis=1), *of_cta[:, _PER_LANE].T
+        table = np.broadcast_to(np.stack(columns, axis=1), (members.size, len(columns)))
+        table = table.reshape(*members.shape, -1)
+        result = table.sum(axis=1)
+        result[:, 1:3] = table[..., 1:3].max(axis=1)  # a cluster is as slow as its slowest CTA
+        return result
+
+    def _cost(self, s: Statement) -> Cost:
+        gpu = self.gpu
+        if isinstance(s, Work):
+            return self._cost_of_work(s)
+        assert isinstance(s, Op)
+        if isinstance(s, ops.IntegerWrite):
+            return Cost(spans=0)
+        if isinstance(s, ops.Access):
+            size, in_global = s.width * s.count, s.space != "shared"
+            stored, loaded = (size * (in_global and bool(way.gmem)) for way in (s.writes, s.reads))
+            passes = 32 * size / (SECTOR_BYTES if stored else ROW_BYTES)
+            pipes = (*(0,) * PIPES, passes)
+            return Cost(cycles=passes, stored=stored, loaded=loaded, pipes=pipes)
+        if isinstance(s, ops.TmaStore):
+            number = s.tensor_map if isinstance(s.tensor_map, int) else 0
+            size = Boxes(self.program, number).size
+            return Cost(cycles=size / gpu["store_rate"], tma_stored=size)
+        return Cost(cycles=gpu["mbarrier_test"] if s.blocks else gpu["instruction_issue"])
+
+    def _cost_of_work(self, work: Work) -> Cost:
+        gpu, demand = self.gpu, price(self.gpu, work, repeats=True)
+        assert isinstance(demand, Demand)
+        held = dict(demand.pipes)
+        latency = {"global": gpu["hbm_latency"], "shared": gpu["shared_latency"]}
+        waits = max((latency.get(space, 0) for space in work.needs), default=0)
+        pipes = (held.get(pipe, 0) / gpu["schedulers"] for pipe in range(PIPES + 1))
+        cycles = waits + max(demand.chain, *held.values(), 0)
+        return Cost(spans=float(bool(work.needs and held)), cycles=cycles, pipes=tuple(pipes))
