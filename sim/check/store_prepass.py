@@ -1,6 +1,6 @@
 """A quick pass over the whole grid that lists what it writes to global memory.
 
-Like `sampling/prepass.py`, it runs each warp by itself, and only the part that leads to those stores.
+It runs each warp by itself, and only the part of the Program that leads to those stores.
 """
 
 from collections import Counter, defaultdict
