@@ -62,6 +62,7 @@ class Missing(Node, frozen=True):
 
 
 Expr = int | Ref | Apply | Data | Missing
+TWO_RESULTS = "d|p"  # a last modifier: PTX spells setp and match alike with one result or two
 DATA = Data("unknown")  # all that timing keeps of a condition on tensor data
 
 

@@ -4,7 +4,7 @@ from warpsight.sim.dtypes import bits_of
 from warpsight.sim.frontends.decoders.instruction import Instruction, decodes
 from warpsight.sim.frontends.decoders.warp_wide import LANE, reduce, shuffle, vote
 from warpsight.sim.ir.casts import wrap
-from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, Apply, Data, Expr, dtype_of
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, TWO_RESULTS, Apply, Data, Expr, dtype_of
 from warpsight.sim.ir.operators import apply
 
 _MNEMONICS = {
@@ -36,7 +36,7 @@ def _compute(i: Instruction) -> None:
             return
     elif unit == "fma" and i.has("f32x2"):
         unit = "packed"
-    modifiers = tuple(i.modifiers)
+    modifiers = (*i.modifiers, TWO_RESULTS) if len(results) > 1 else tuple(i.modifiers)
     whole: Expr = Data(f"ptx.{i.mnemonic}", tuple(inputs), unit, "", modifiers, not i.on_floats)
     if len(results) > 1:
         whole = builder.keep(whole)

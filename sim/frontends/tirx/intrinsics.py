@@ -49,7 +49,8 @@ _UNITS = {name: unit for unit, names in _ARITHMETIC.items() for name in names.sp
 
 def decode(reader: Reader, name: str, call: Any) -> Expr:
     if name in _UNITS:
-        return Data(name, tuple(map(reader.expr, call.args)), _UNITS[name], dtype_of(call))
+        args, types = tuple(map(reader.expr, call.args)), tuple(map(dtype_of, call.args))
+        return Data(name, args, _UNITS[name], dtype_of(call), types)
     if name not in _DECODERS:
         raise reader.refuse(f"T.{name}")
     return _DECODERS[name](reader, call) or 0

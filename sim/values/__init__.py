@@ -1,0 +1,1 @@
+"""The values that a kernel computes, worked out in NumPy."""
