@@ -15,15 +15,15 @@ _BELOW_SINGLE = (1 << 28) - 1  # the bits of a float64 under a float32's last pl
 
 def sum_for_rounding(a: np.ndarray, b: np.ndarray, mode: str) -> np.ndarray:
     """A float64 that rounds to float32, or anything narrower, as the true a + b does."""
-    total = np.add(a, b, dtype=np.float64)
+    a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
+    total = _sum(a, b, mode)
     # Only a sum that has landed on a narrower float, or midway between two, can mislead.
-    doubtful = np.flatnonzero(total.view(np.int64).astype(np.int32) & _BELOW_SINGLE == 0)
-    if doubtful.size:
-        where = np.unravel_index(doubtful, total.shape)
-        a, b = (np.broadcast_to(x, total.shape)[where].astype(np.float64) for x in (a, b))
-        near = _sum(a, b, mode)
-        error = (a - (near - (near - a))) + (b - (near - a))  # Knuth's TwoSum, which is exact
-        total[where] = np.where(np.abs(error) > 0, np.nextafter(near, error * np.inf), near)
+    doubtful = total.view(np.int64).astype(np.int32) & _BELOW_SINGLE == 0
+    if doubtful.any():
+        share = total - a
+        error = (a - (total - share)) + (b - share)  # Knuth's TwoSum, which is exact
+        doubtful &= np.abs(error) > 0
+        total[doubtful] = np.nextafter(total[doubtful], error[doubtful] * np.inf)
     return total
 
 
