@@ -27,7 +27,7 @@ from warpsight.sim.ir.ops import ClcTryCancel
 from warpsight.sim.ir.passes.taint import needs_array, without_values
 from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.launch import Param
-from warpsight.sim.run import Finding, Origin, Run
+from warpsight.sim.run import Origin, Run
 from warpsight.sim.sampling.doubts import doubts
 from warpsight.sim.sampling.grid_table import grid_table
 from warpsight.sim.sampling.mailbox import hand_over_site
@@ -82,7 +82,7 @@ def simulate_program(
             else:
                 run = simulation.every_sm() if full else simulation.by_default()
     except KernelFault as fault:  # before any warp ran
-        return replace(run, findings=[_finding(run, fault)])
+        return replace(run, findings=[fault.finding(run.sites)])
     except NeedsData as error:
         wanted = without_values(program)
         raise needs_array(program.sites.get(error.site), wanted) from error
@@ -239,7 +239,7 @@ class _Simulation:
                 f"Every SM with work is simulated: {used} of {self.gpu['sm_count']:g}."
             )
         if machine.fault:
-            run.findings.append(_finding(run, machine.fault))
+            run.findings.append(machine.fault.finding(run.sites))
         elif machine.is_stuck:
             run.findings.append(explain_deadlock(run))
         return run
@@ -252,9 +252,3 @@ def _is_too_long(machine: Machine) -> bool:
 def _sms(run: Run) -> tuple[int, int]:
     """How many were simulated, and how many have work."""
     return len(np.unique(run.ctas["sm"])), len(np.unique(run.blocks["sm"]))
-
-
-def _finding(run: Run, fault: KernelFault) -> Finding:
-    site = run.sites.get(fault.site)
-    place = (site.file, site.line) if site else ()
-    return Finding(fault.kind, "error", str(fault), *place)

@@ -21,7 +21,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts, variables
 from warpsight.sim.ir.operators import CONTEXT, FUNCTIONS, INFIX
 from warpsight.sim.ir.ops import Op
-from warpsight.sim.ir.ops.op import TIMED, Role, names_of
+from warpsight.sim.ir.ops.op import INPUTS, Role, names_of
 from warpsight.sim.ir.program import (
     Assign,
     Block,
@@ -250,7 +250,7 @@ class _Writer:
         listed = ""
         for name in names:
             value = getattr(op, name)
-            if name not in names_of(type(op), *TIMED):
+            if name not in names_of(type(op), *INPUTS):
                 listed += f"{value:d}, " if isinstance(value, int) else f"{self.name(value)}, "
             elif isinstance(value, tuple):
                 listed += f"({''.join(f'{text(e, False)}, ' for e in value)}), "

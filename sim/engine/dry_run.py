@@ -15,7 +15,7 @@ from warpsight.sim.engine.context import Context
 from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value
-from warpsight.sim.ir.ops.op import TIMED, Op, names_of
+from warpsight.sim.ir.ops.op import INPUTS, Op, names_of
 from warpsight.sim.ir.passes.unroll import unroll
 from warpsight.sim.ir.program import Block, Program, Work, blocks_of, operations, with_blocks
 from warpsight.sim.ir.slicing import slice_block
@@ -77,7 +77,7 @@ def warps_of_cluster(program: Program) -> Iterator[tuple[int, int]]:
 
 def _narrowed(block: Block, handlers: Handlers) -> Block:
     return tuple(
-        s.without(*set(names_of(type(s), *TIMED)) - set(handlers[type(s)].operands))
+        s.without(*set(names_of(type(s), *INPUTS)) - set(handlers[type(s)].operands))
         if isinstance(s, Op) and type(s) in handlers
         else with_blocks(s, [_narrowed(inner, handlers) for inner in blocks_of(s)])
         for s in block

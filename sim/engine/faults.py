@@ -1,6 +1,10 @@
 """What stops a simulation before its end."""
 
+from collections.abc import Mapping
 from typing import Literal
+
+from warpsight.sim.ir.program import Site
+from warpsight.sim.run import Finding
 
 
 class KernelFault(Exception):
@@ -14,6 +18,10 @@ class KernelFault(Exception):
     ) -> None:
         super().__init__(message)
         self.kind, self.site = kind, site
+
+    def finding(self, sites: Mapping[int, Site]) -> Finding:
+        site = sites.get(self.site)
+        return Finding(self.kind, "error", str(self), *((site.file, site.line) if site else ()))
 
 
 class NeedsData(Exception):

@@ -7,19 +7,15 @@ from typing import TYPE_CHECKING
 from warpsight.sim.engine.context import blocks_of_cluster
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.integers import Integers
-from warpsight.sim.engine.lanes import active
 from warpsight.sim.engine.warp import Warp
-from warpsight.sim.hardware.mbarrier import Mbarrier
+from warpsight.sim.hardware.mbarrier import Mbarrier, signalled
 from warpsight.sim.hardware.named_barrier import NamedBarrier
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
-from warpsight.sim.tables import BarrierKind
 
 if TYPE_CHECKING:
     from warpsight.sim.hardware.machine import Machine
     from warpsight.sim.hardware.sm import Sm
-
-NAMED_BARRIERS = 16
 
 
 class Cluster:
@@ -32,8 +28,7 @@ class Cluster:
         self.ctas = [Cta(self, rank, block, start) for rank, block in enumerate(blocks)]
         self.living = len(self.ctas)
         warps = sum(len(cta.warps) for cta in self.ctas)
-        latency = machine.barrier_costs.cluster
-        self.barrier = NamedBarrier(self.ctas[0], BarrierKind.CLUSTER, 0, latency, warps)
+        self.barrier = NamedBarrier(*self.ctas[0].barrier_context, None, warps)
 
 
 class Cta:
@@ -41,6 +36,7 @@ class Cta:
         self.cluster, self.machine, self.sm = cluster, cluster.machine, cluster.sms[rank]
         self.rank, self.block = rank, block
         self.row = self.machine.record.ctas.add(block, rank, self.sm.number, start, start)
+        self.barrier_context = self.machine.record, self.machine.barrier_costs, self.row
         self.shared = Integers()  # those in its shared memory
         self._told: dict[tuple[int, int, int], list[Mbarrier]] = {}  # a ring repeats a few
         self.named_barriers: dict[int, NamedBarrier] = {}
@@ -57,31 +53,18 @@ class Cta:
     def mbarrier(self, address: int) -> Mbarrier:
         known = self.cluster.mbarriers
         if address not in known:
-            known[address] = Mbarrier(self.peer(address), address & OFFSET_MASK)
+            known[address] = Mbarrier(*self.peer(address).barrier_context, address & OFFSET_MASK)
         return known[address]
 
     def mbarriers(self, address: int, multicast: int, cta_group: int = 1) -> list[Mbarrier]:
-        """The barrier at an address or, with a mask of CTAs, the one at its offset in each.
-
-        With cta_group::2, both CTAs of a pair tell the one whose rank has the address's parity.
-        """
         key = address, multicast, cta_group
         if key not in self._told:
-            pair, own = cta_group - 1, address >> RANK_SHIFT
-            ranks = [rank & ~pair | own & pair for rank in active(multicast)] or [own]
-            offset = address & OFFSET_MASK
-            self._told[key] = [self.mbarrier(rank << RANK_SHIFT | offset) for rank in ranks]
+            self._told[key] = list(map(self.mbarrier, signalled(*key)))
         return self._told[key]
 
     def named_barrier(self, number: int) -> NamedBarrier:
         if number not in self.named_barriers:
-            if not 0 <= number < NAMED_BARRIERS:
-                message = f"There is no named barrier {number}: a CTA has {NAMED_BARRIERS}."
-                raise KernelFault("resource", message)
-            latency = self.machine.barrier_costs.named
-            self.named_barriers[number] = NamedBarrier(
-                self, BarrierKind.NAMED, number, latency, self.living
-            )
+            self.named_barriers[number] = NamedBarrier(*self.barrier_context, number, self.living)
         return self.named_barriers[number]
 
     def warp_exits(self, warp: Warp) -> None:

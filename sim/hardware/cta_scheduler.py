@@ -39,6 +39,12 @@ def _answer_ranges(ranks: tuple[int, ...], offset: int) -> list[Range]:
     return [Range(rank, Space.SHARED, True, offset, offset + ANSWER_BYTES) for rank in ranks]
 
 
+def clc_response(program: Program, cluster: int) -> int:
+    """The 16 bytes that hand a cluster's work over. With none to give, they are zero."""
+    x, y, z = block_index(program, blocks_of_cluster(program, cluster)[0])
+    return x | y << 32 | z << 64 | 1 << 96
+
+
 def with_start_costs(program: Program, gpu: GpuFile) -> GpuFile:
     """The GPU as this kernel finds it: a CTA that uses TMEM takes longer to start."""
     if not contains(program.body, Tcgen05Alloc):
@@ -83,8 +89,7 @@ class CtaScheduler:
         if self.unstarted:
             index = self.unstarted.popleft()
             self.assignments.append(Assignment(index, cluster, warp.now, stolen=True))
-            x, y, z = block_index(machine.program, blocks_of_cluster(machine.program, index)[0])
-            answer = x | y << 32 | z << 64 | 1 << 96
+            answer = clc_response(machine.program, index)
         ctas = cluster.ctas if multicast else [asker]
         span, end = self.record.next_span, warp.now + machine.gpu.whole("clc_latency")
         ranks = tuple(cta.rank for cta in ctas)

@@ -4,6 +4,7 @@ The bit fields are those of the PTX ISA's "shared memory descriptor" and "instru
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from warpsight.sim.engine.recorder import Range
@@ -55,12 +56,26 @@ class WgmmaForm(NamedTuple):
     accumulates: int
 
 
+class MatrixLayout(NamedTuple):
+    """What a shared memory descriptor says, in bytes."""
+
+    address: int
+    leading: int
+    stride: int
+    width: int  # of a swizzle's rows. 16 is no swizzle
+
+
+@lru_cache(1 << 12)
+def layout_of(descriptor: int) -> MatrixLayout:
+    address, leading, stride = ((descriptor >> shift & 0x3FFF) * 16 for shift in (0, 16, 32))
+    return MatrixLayout(address, leading, stride, _SWIZZLE_BYTES.get(descriptor >> 61 & 7, 16))
+
+
 def operand_bytes(
     descriptor: int, rows: int, k: int, transposed: int, size: int = K_BYTES
 ) -> list[tuple[int, int]]:
     """The ranges of shared memory that hold an operand, out to whole swizzle atoms."""
-    address, leading, stride = ((descriptor >> shift & 0x3FFF) * 16 for shift in (0, 16, 32))
-    width = _SWIZZLE_BYTES.get(descriptor >> 61 & 7, 16)
+    address, leading, stride, width = layout_of(descriptor)
     address -= address % width
     # An atom is 8 rows of `width` bytes. Its rows run along K, or across it if transposed.
     if not transposed:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
 
 from warpsight.sim.engine.codegen import WarpCode, compile_block
 from warpsight.sim.engine.context import Branches
@@ -17,6 +16,7 @@ from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.cta_scheduler import CtaScheduler
 from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.look_ahead import record_owed
+from warpsight.sim.hardware.mbarrier import BarrierCosts
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.hardware.resident_warp import ResidentWarp
@@ -28,16 +28,6 @@ from warpsight.sim.tables import Cause
 
 BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far enough
 NewMemory = Callable[[GpuFile, Clock], Memory]
-
-
-class BarrierCosts(NamedTuple):
-    arrive: int
-    test: int
-    wake: int
-    remote: int
-    named: int
-    cluster: int
-    proxy_fence: int
 
 
 def compile_program(program: Program, gpu: GpuFile) -> WarpCode:
@@ -65,6 +55,7 @@ class Machine:
         self.issue = gpu.whole("instruction_issue")
         names = ["mbarrier_arrive", "mbarrier_test", "mbarrier_wake", "remote_latency"]
         names += ["named_barrier_latency", "cluster_barrier_latency", "proxy_fence"]
+        names += ["instruction_issue"]
         self.barrier_costs = BarrierCosts(*map(gpu.whole, names))
         self.boxes = [Boxes(program, number) for number in range(len(program.maps))]
         self.occupancy = occupancy(program, gpu)

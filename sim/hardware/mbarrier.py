@@ -5,22 +5,40 @@ barrier then re-arms itself. A waiter names only a phase's parity, so it can tel
 phase from the one before, and no others.
 """
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING
-
+from warpsight.sim.engine.lanes import active
+from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.engine.warp import Warp
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
-if TYPE_CHECKING:
-    from warpsight.sim.hardware.cta import Cta
+
+class BarrierCosts(NamedTuple):
+    arrive: int = 0
+    test: int = 0
+    wake: int = 0
+    remote: int = 0
+    named: int = 0
+    cluster: int = 0
+    proxy_fence: int = 0
+    issue: int = 0
+
+
+def signalled(address: int, multicast: int, cta_group: int = 1) -> list[int]:
+    """The barrier at an address or, with a mask of CTAs, the one at its offset in each.
+
+    With cta_group::2, both CTAs of a pair tell the one whose rank has the address's parity.
+    """
+    pair, own = cta_group - 1, address >> RANK_SHIFT
+    ranks = [rank & ~pair | own & pair for rank in active(multicast)] or [own]
+    return [rank << RANK_SHIFT | address & OFFSET_MASK for rank in ranks]
 
 
 class Mbarrier:
-    def __init__(self, cta: Cta, address: int) -> None:
-        self.record = cta.machine.record
-        self.costs = cta.machine.barrier_costs
-        self.row = self.record.barriers.add(cta.row, BarrierKind.MBARRIER, address, NONE)
+    def __init__(self, record: Recorder, costs: BarrierCosts, cta_row: int, address: int) -> None:
+        self.record, self.costs = record, costs
+        self.row = self.record.barriers.add(cta_row, BarrierKind.MBARRIER, address, NONE)
         self.count = 0  # arrivals in each phase; 0 while it is not initialised
         self.phase = 0  # how many phases have ended
         self.pending = 0

@@ -1,24 +1,29 @@
 """The barriers that count whole warps: a CTA's 16 named ones, and its cluster's."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.engine.warp import Warp
+from warpsight.sim.hardware.mbarrier import BarrierCosts
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
-if TYPE_CHECKING:
-    from warpsight.sim.hardware.cta import Cta
-
+NAMED_BARRIERS = 16
 EVERYONE = 0  # as a size: every thread that has not exited
 
 
 class NamedBarrier:
     """It opens once as many threads have come as they say there are. A warp counts as 32."""
 
-    def __init__(self, cta: Cta, kind: BarrierKind, number: int, latency: int, warps: int) -> None:
-        self.record, self.issue, self.latency = cta.machine.record, cta.machine.issue, latency
-        self.row = self.record.barriers.add(cta.row, kind, number, NONE)
+    def __init__(
+        self, record: Recorder, costs: BarrierCosts, cta_row: int, number: int | None, warps: int
+    ) -> None:
+        """A cluster's barrier has no `number`."""
+        if number is not None and not 0 <= number < NAMED_BARRIERS:
+            message = f"There is no named barrier {number}: a CTA has {NAMED_BARRIERS}."
+            raise KernelFault("resource", message)
+        kind = BarrierKind.CLUSTER if number is None else BarrierKind.NAMED
+        self.record, self.issue = record, costs.issue
+        self.latency = costs.cluster if number is None else costs.named
+        self.row = record.barriers.add(cta_row, kind, number or 0, NONE)
         self.living = 32 * warps
         self.size = EVERYONE
         self.arrived: list[Warp] = []

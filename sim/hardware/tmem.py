@@ -36,6 +36,16 @@ def _allocation(rank: int, first: int, count: int, result: int) -> list[Range]:
     return [*_columns(rank, first, count), Range(rank, Space.SHARED, True, result, result + 4)]
 
 
+def first_fit(allocated: dict[int, int], count: int, columns: int) -> int | None:
+    """The first column of a gap between the allocations that holds `count` more."""
+    first = 0
+    for taken, size in sorted(allocated.items()):
+        if taken - first >= count:
+            break
+        first = taken + size
+    return first if first + count <= columns else None
+
+
 class Request(NamedTuple):
     warp: Warp
     cta: Cta
@@ -68,12 +78,9 @@ class Tmem:
             warp.block(Action.TMEM_ALLOC)
 
     def _first_fit(self, count: int) -> int | None:
-        first = 0
-        for taken, (size, _) in sorted(self.allocated.items()):
-            if taken - first >= count:
-                break
-            first = taken + size
-        return first if first + count <= self.columns else None
+        return first_fit(
+            {at: size for at, (size, _) in self.allocated.items()}, count, self.columns
+        )
 
     def _grant(self, request: Request, first: int) -> None:
         warp, cta, result_at, count = request

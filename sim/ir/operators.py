@@ -62,6 +62,9 @@ CONTEXT = {
     "arrived_in": False,  # the parity of the phase of its last arrival at an mbarrier
     "phase_done": False,
     "cancelled": False,  # the fields of a CLC answer
+    # Only where values are computed:
+    "register": True,  # the data in a slot of the register file
+    "decided": True,  # a condition on data, whose outcome is noted for timing
 }
 UNCHANGING = ("thread", "warp", "rank", "block")
 

@@ -5,14 +5,14 @@ control flow, addresses and phases stay concrete, and arithmetic on tensor data 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, TypeVar, Union
 
 import msgspec
 
 from warpsight.sim.ir.expr import DATA, Expr, Ref
 from warpsight.sim.ir.ops import DECLARED
-from warpsight.sim.ir.ops.op import TIMED, Located, Op
+from warpsight.sim.ir.ops.op import INPUTS, Located, Op, Role
 from warpsight.sim.launch import Tensor, TensorMap
 
 
@@ -193,12 +193,30 @@ def inputs_of(statement: Statement) -> tuple[Expr, ...]:
         case Assign(target=Ref(index=index), value=value):
             return (value,) if index is None else (value, index)
         case Op():
-            return tuple(statement.operands(*TIMED))
+            return tuple(statement.operands(*INPUTS))
         case If() | While():
             return (statement.condition,)
         case For():
             return statement.start, statement.stop, statement.step
     return ()
+
+
+def with_inputs(statement: Statement, change: Callable[[Expr], Expr]) -> Statement:
+    """A branch or a loop with other inputs."""
+    match statement:
+        case If() | While():
+            return msgspec.structs.replace(statement, condition=change(statement.condition))
+        case For():
+            start, stop, step = map(change, inputs_of(statement))
+            return msgspec.structs.replace(statement, start=start, stop=stop, step=step)
+    return statement
+
+
+def expressions_of(statement: Statement) -> tuple[Expr, ...]:
+    """Its inputs, and also the registers that it reads and writes."""
+    if isinstance(statement, Op):
+        return tuple(each for each in statement.operands(*Role) if each is not None)
+    return (*inputs_of(statement), *([statement.target] if isinstance(statement, Assign) else []))
 
 
 def written(block: Block) -> set[int]:

@@ -7,13 +7,13 @@ agree. So a grid of any size costs about as many steps as one of its warps.
 import operator
 from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from warpsight.sim.dtypes import bits_of
+from warpsight.sim.ir.array_operators import ON_ARRAYS, Array, as_int64
 from warpsight.sim.ir.expr import DATA, TENSOR_SHIFT, Apply, Data, Expr, Ref, variables
-from warpsight.sim.ir.operators import ELECT, INFIX
+from warpsight.sim.ir.operators import ELECT
 from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import (
     Assign,
@@ -31,21 +31,9 @@ from warpsight.sim.ir.program import (
     written,
 )
 
-Array = Any  # or a plain integer
 LANES = np.arange(32).reshape(1, 1, 32)
 _EVERYONE = np.ones((1, 1, 1), bool)
 STEP_COST = 2000  # NumPy takes as long to start on an array as to go through so many elements
-_FUNCTIONS: dict[str, Callable[..., Array]] = {
-    **{name: getattr(operator, name) for name in INFIX},
-    "min": np.minimum,
-    "max": np.maximum,
-    "abs": np.abs,
-    "div": lambda a, b: (a - np.fmod(a, b)) // b,
-    "rem": np.fmod,
-    "select": np.where,
-    "signed": lambda a, bits: a << 64 - bits >> 64 - bits,
-    "popcount": lambda a: np.bitwise_count(np.asarray(a).view(np.uint64)),
-}
 
 
 class CannotFollow(Exception):
@@ -190,7 +178,7 @@ class GridFlow:
 
     def value(self, e: Expr, mask: Array) -> Array:
         if isinstance(e, int):
-            return np.int64((e + 2**63) % 2**64 - 2**63)
+            return np.int64(as_int64(e))
         if isinstance(e, Ref):
             if (held := self.values.get(self._place(e), np.int64(0))) is _Unknown:
                 raise _Unknown
@@ -201,8 +189,8 @@ class GridFlow:
         if e.op in self.fixed:
             return self.fixed[e.op]
         args = [self.value(arg, mask) for arg in e.args]
-        if e.op in _FUNCTIONS:
-            return self._spent(np.asarray(_FUNCTIONS[e.op](*args), np.int64))
+        if e.op in ON_ARRAYS:
+            return self._spent(np.asarray(ON_ARRAYS[e.op](*args), np.int64))
         return self._spent(self._of_warp(e.op, args, mask))
 
     def _of_warp(self, op: str, args: list[Array], mask: Array) -> Array:

@@ -16,10 +16,11 @@ from warpsight.sim.hardware.scheduler import PIPES, Demand, price
 from warpsight.sim.hardware.shared_memory import ROW_BYTES
 from warpsight.sim.hardware.tma import Boxes
 from warpsight.sim.ir import ops
+from warpsight.sim.ir.array_operators import Array
 from warpsight.sim.ir.ops.op import TIMED, Op, names_of
 from warpsight.sim.ir.program import Block, Program, Statement, Work, blocks_of, with_blocks
 from warpsight.sim.ir.slicing import slice_block
-from warpsight.sim.sampling.grid_flow import Array, CannotFollow, GridFlow
+from warpsight.sim.sampling.grid_flow import CannotFollow, GridFlow
 
 MAX_STEPS = 200_000_000  # elements of arrays; about half a second
 CHUNK_WARPS = 1 << 16  # at a time, so that an array with every lane stays at 16 MB

@@ -18,6 +18,7 @@ class Role(Enum):
     EACH = auto()  # the same, once for each of several fused instructions
     STORED = auto()  # an integer that timing follows where it can, and else takes for data
     SOURCE = auto()  # registers of tensor data, which timing only needs to be ready
+    ACCUMULATOR = auto()  # the same, but it comes without a wait from the MMA before
     RESULT = auto()  # the registers that it writes. None is PTX's sink, "_"
     DETAIL = auto()  # it changes values, and not time
 
@@ -27,10 +28,12 @@ Integers = Annotated[tuple[Expr, ...], Role.STEERS]
 Each = Annotated[tuple[Expr, ...], Role.EACH]
 Stored = Annotated[Expr, Role.STORED]
 Sources = Annotated[tuple[Expr, ...], Role.SOURCE]
+Accumulator = Annotated[tuple[Expr, ...], Role.ACCUMULATOR]
 Results = Annotated[tuple[Ref | None, ...], Role.RESULT]
 Detail = Annotated[Expr, Role.DETAIL]
 Details = Annotated[tuple[Expr, ...], Role.DETAIL]
 TIMED = (Role.STEERS, Role.EACH, Role.STORED)
+INPUTS = (*TIMED, Role.DETAIL)  # the integers that a running warp works out for it
 
 
 class Spaces(NamedTuple):
@@ -101,7 +104,7 @@ class Op(Located, frozen=True, kw_only=True):
         value = getattr(self, name)
         return value if isinstance(value, tuple) else (value,)
 
-    def mapped(self, change: Callable[[Expr], Expr], *roles: Role) -> Self:
+    def mapped(self, change: Callable[[Any], Any], *roles: Role) -> Self:
         """A copy with each expression in these roles changed."""
         changed = {}
         for name in names_of(type(self), *roles):

@@ -1,6 +1,7 @@
 """The tensor cores, and TMEM."""
 
 from warpsight.sim.ir.ops.op import (
+    Accumulator,
     Details,
     Each,
     Fusable,
@@ -96,7 +97,7 @@ class MmaSync(Fusable, frozen=True):
     bits: int  # of an element of A
     a: Sources = ()
     b: Sources = ()
-    c: Details = ()  # an accumulator passes from one MMA to the next inside the tensor core
+    c: Accumulator = ()
     results: Results = ()
 
     unit = "tensor core"

@@ -128,7 +128,7 @@ class _Abstraction(Builder):
                 self.write(target, result)
 
     def _timed(self, op: Op) -> Op:
-        op = op.without(*names_of(type(op), Role.RESULT, Role.DETAIL))
+        op = op.without(*names_of(type(op), Role.RESULT, Role.DETAIL, Role.ACCUMULATOR))
         return replace(op.mapped(self.expr, *TIMED, Role.SOURCE), spelling="")
 
     def _load(self, op: ops.Load | ops.CoherentLoad, space: str, address: Expr) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, Ref, variables
 from warpsight.sim.ir.operators import ELECT, apply
 from warpsight.sim.ir.ops import IntegerWrite, Op
-from warpsight.sim.ir.ops.op import TIMED, Fusable, Role
+from warpsight.sim.ir.ops.op import Fusable, Role
 from warpsight.sim.ir.program import (
     Assign,
     Block,
@@ -17,7 +17,9 @@ from warpsight.sim.ir.program import (
     Jump,
     Statement,
     While,
+    expressions_of,
     inputs_of,
+    operations,
     walk,
     written,
 )
@@ -52,8 +54,9 @@ def _joins_guard(out: list[Statement], second: Statement) -> bool:
     if between:
         inside, changed = list(walk(first.then)), written(first.then)
         needed = variables(*(expr for s in between for expr in inputs_of(s)))
-        used = variables(*(expr for s in inside for expr in inputs_of(s)))
-        if changed & needed or written(between) & (used | changed):
+        used = variables(*(expr for s in inside for expr in expressions_of(s)))
+        results = (r for op in operations(first.then, Op) for r in op.operands(Role.RESULT) if r)
+        if (changed | variables(*results)) & needed or written(between) & (used | changed):
             return False
     out[-1 - len(between) :] = *between, replace(first, then=first.then + second.then)
     return True
@@ -69,7 +72,7 @@ def _fold(expr: Expr, known: Known) -> Expr:
         case Ref(index=None):
             return known.get(expr.var, expr)
         case Ref(index=index) if index is not None:
-            return Ref(expr.var, _fold(index, known))
+            return Ref(expr.var, _fold(index, known), expr.dtype)
         case Apply() if expr.args:
             return apply(expr.op, *_fold_all(expr.args, known), unit=expr.unit)
         case Apply():
@@ -96,10 +99,10 @@ def _statement(s: Statement, known: Known) -> Block:
             known.pop(var, None)
             if index is None and (isinstance(value, int) or value == ELECT):
                 known[var] = value
-            target = Ref(var, None if index is None else _fold(index, known))
+            target = s.target if index is None else replace(s.target, index=_fold(index, known))
             return (Assign(s.site, target, value),)
         case Op():
-            return (s.mapped(lambda expr: _fold(expr, known), *TIMED, Role.SOURCE),)
+            return (s.mapped(lambda expr: _fold(expr, known), *Role),)
         case If():
             condition = _fold(s.condition, known)
             if isinstance(condition, int):

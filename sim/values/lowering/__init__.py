@@ -1,0 +1,1 @@
+"""From a decoded Program to one that computes its tensor data a whole array at a time."""

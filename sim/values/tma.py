@@ -1,0 +1,186 @@
+"""The values of TMA's copies: boxes, swizzles, clipping at a tensor's edge, and reductions."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+from numpy.typing import NDArray
+
+from warpsight.sim.dtypes import bits_of
+from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.lanes import active
+from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
+from warpsight.sim.launch import TensorMap
+from warpsight.sim.values.accesses import note_store
+from warpsight.sim.values.arithmetic.formats import combine
+from warpsight.sim.values.handlers import deliver, handles
+from warpsight.sim.values.machine import ValueWarp
+from warpsight.sim.values.memory import CHUNK, Bytes, Ints, Region, Shared, swizzled
+from warpsight.sim.values.provenance import Tile
+
+Coordinates = tuple[int, ...]
+_TYPES = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "b": "uint"}
+
+
+class MappedTensor:
+    """A tensor as a map describes it: outermost dimension first, and the innermost in bytes.
+
+    `cells` has an entry for each of the tensor's bytes.
+    """
+
+    def __init__(self, described: TensorMap, cells: NDArray[Any]) -> None:
+        self.described, self.bits = described, bits_of(described.dtype)
+        self.box, self.dims = self._in_bytes(described.box), self._in_bytes(described.dims)
+        self.size, self.cells = math.prod(self.box), cells
+        self.strides = (*described.strides[::-1], 1)
+        steps = [stride * cells.itemsize for stride in self.strides]
+        self.view = as_strided(cells[described.offset :], self.dims, steps)
+        self.fits = self._reach(self.dims) <= len(cells)
+        # Narrow types can be spread out in shared memory, 16 of them to 16 bytes.
+        self.used = 2 * self.bits if described.dtype.endswith("padded") else CHUNK
+
+    def _in_bytes(self, sizes: Coordinates) -> Coordinates:
+        return *sizes[:0:-1], sizes[0] * self.bits // 8
+
+    def _reach(self, ends: Sequence[int]) -> int:
+        last = sum((end - 1) * stride for end, stride in zip(ends, self.strides, strict=True))
+        return self.described.offset + last + 1
+
+    def clipped(self, coordinates: Coordinates) -> tuple[NDArray[Any], tuple[slice, ...]]:
+        """The part of a box that is inside the map, and where in the box it lies."""
+        inside, within = [], []
+        for start, size, end in zip(self._in_bytes(coordinates), self.box, self.dims, strict=True):
+            low = min(max(start, 0), end)
+            high = max(min(start + size, end), low)
+            inside.append(slice(low, high))
+            within.append(slice(low - start, high - start) if high > low else slice(0))
+        part = self.view[tuple(inside)]
+        if not self.fits and part.size and self._reach([s.stop for s in inside]) > len(self.cells):
+            name = self.described.tensor
+            raise KernelFault("bounds", f"The tensor map of {name} reaches past the end of {name}.")
+        return part, tuple(within)
+
+    def chunks(self, shared: Shared, offset: int) -> Ints:
+        """Where each 16 bytes of a box lie. TMA lays them out densely, and then swizzles."""
+        count, swizzle = self.size // self.used, self.described.swizzle
+        shared.require(offset, offset + count * CHUNK)
+        return _chunks(offset, count, CHUNK << swizzle)
+
+
+@cache
+def _chunks(offset: int, count: int, width: int) -> Ints:
+    return swizzled(offset + CHUNK * np.arange(count), width) // CHUNK
+
+
+def _mapped(warp: ValueWarp, tensor_map: int) -> tuple[MappedTensor, Region]:
+    gpu = warp.gpu
+    if tensor_map not in gpu.boxes:
+        described = gpu.program.maps[tensor_map]
+        tensor = gpu.tensors[list(gpu.program.tensors).index(described.tensor)]
+        gpu.boxes[tensor_map] = MappedTensor(described, tensor.data), tensor
+    return gpu.boxes[tensor_map]
+
+
+def _receivers(warp: ValueWarp, to: int, multicast: int) -> list[Shared]:
+    addresses = [rank << RANK_SHIFT for rank in active(multicast)] if multicast else [to]
+    return [warp.memory.in_shared(address)[0] for address in addresses]
+
+
+@handles(ops.TmaLoad)
+def tma_load(
+    warp: ValueWarp,
+    to: int,
+    barrier: int,
+    multicast: int,
+    cta_group: int,
+    tensor_map: int,
+    coordinates: Coordinates,
+) -> None:
+    (mapped, _), offset = _mapped(warp, tensor_map), to & OFFSET_MASK
+    box, within = mapped.clipped(coordinates)
+    if box.size < mapped.size:  # what is outside the tensor reads as zero
+        part, box = box, np.zeros(mapped.box, np.uint8)
+        box[within] = part
+    rows = box.reshape(-1, mapped.used)
+    if mapped.used < CHUNK:
+        rows = np.pad(rows, ((0, 0), (0, CHUNK - mapped.used)))
+    data, end = np.ascontiguousarray(rows).view(f"V{CHUNK}")[:, 0], offset + len(rows) * CHUNK
+    for shared in _receivers(warp, to, multicast):
+        shared.chunks[mapped.chunks(shared, offset)] = data
+        shared.written[offset:end] = True
+        if warp.gpu.traces:
+            shared.tiles[offset >> 7 : end >> 7].fill(Tile(tensor_map, coordinates, warp.site))
+    deliver(warp, barrier, mapped.size * warp.lanes.bit_count(), multicast, cta_group)
+
+
+@handles(ops.TmaStore)
+def tma_store(
+    warp: ValueWarp, source: int, tensor_map: int, coordinates: Coordinates, reduction: str
+) -> None:
+    (mapped, tensor), (shared, offset) = _mapped(warp, tensor_map), warp.memory.in_shared(source)
+    chunks, (part, within) = mapped.chunks(shared, offset), mapped.clipped(coordinates)
+    rows = shared.chunks[chunks].view(np.uint8).reshape(-1, CHUNK)
+    data = rows[:, : mapped.used].reshape(mapped.box)[within]
+    if warp.gpu.traces and not (written := shared.written_chunks[chunks].all(axis=1)).all():
+        warp.note_poison("shared memory", int(chunks[~written][0]) * CHUNK)
+    _write(warp, part, data, reduction, mapped.described.dtype)
+    note_store(warp, tensor, Tile(tensor_map, coordinates, warp.site))
+
+
+def _write(warp: ValueWarp, to: Bytes, data: Bytes, reduction: str, dtype: str) -> None:
+    """Every active lane issues a copy of its own, which shows if they add up."""
+    if not reduction:
+        to[...] = data
+        return
+    word = f"<u{bits_of(dtype) // 8}"
+    total, value = (np.ascontiguousarray(x).view(word).astype(np.int64) for x in (to, data))
+    for _ in range(warp.lanes.bit_count()):
+        total = combine(reduction, dtype, total, value)
+    to[...] = total.astype(word).view(np.uint8)
+
+
+def _dtype_in(spelling: str) -> str:
+    found = re.search(r"\.(bf|[fsub])(\d+)$", spelling)
+    return _TYPES[found[1]] + found[2] if found else ""
+
+
+def _stretch(warp: ValueWarp, address: int, size: int) -> Bytes:
+    region, offset = warp.memory.resolve(address)
+    if isinstance(region, Shared) and not (written := region.written[offset : offset + size]).all():
+        warp.note_poison("shared memory", offset + int(written.argmin()))
+    return region.stretch(offset, size)
+
+
+@handles(ops.BulkLoad)
+def bulk_load(
+    warp: ValueWarp, to: int, barrier: int, multicast: int, source: int, size: int
+) -> None:
+    for shared in _receivers(warp, to, multicast):
+        shared.write(to & OFFSET_MASK, _stretch(warp, source, size))
+    deliver(warp, barrier, size * warp.lanes.bit_count(), multicast)
+
+
+@handles(ops.BulkStore)
+def bulk_store(
+    warp: ValueWarp, spelling: str, source: int, to: int, size: int, reduction: str
+) -> None:
+    region, offset = warp.memory.resolve(to)
+    data = _stretch(warp, source, size)
+    _write(warp, region.stretch(offset, size), data, reduction, _dtype_in(spelling))
+    if isinstance(region, Shared):
+        region.written[offset : offset + size] = True
+    elif warp.gpu.traces:
+        note_store(warp, region, np.arange(offset, offset + size))
+
+
+@handles(ops.BulkCopyToPeer)
+def bulk_copy_to_peer(
+    warp: ValueWarp, spelling: str, to: int, barrier: int, source: int, size: int, reduction: str
+) -> None:
+    bulk_store(warp, spelling, source, to, size, reduction)
+    deliver(warp, barrier, size * warp.lanes.bit_count())
