@@ -16,15 +16,15 @@ _MNEMONICS = {
     "alu": "min max abs neg and or xor not cnot lop3 shl shr shf prmt set setp selp slct testp"
     " copysign popc clz fns bfind brev bfe bfi szext bmsk sad mapa vote elect activemask",
 }
-_UNITS = {mnemonic: unit for unit, names in _MNEMONICS.items() for mnemonic in names.split()}
+UNITS = {mnemonic: unit for unit, names in _MNEMONICS.items() for mnemonic in names.split()}
 _SAME_AS = {"and": "and_", "or": "or_", "shl": "lshift", "shr": "rshift", "popc": "popcount"}
 _SAME_AS |= {name: name for name in ("add", "sub", "mul", "div", "rem", "min", "max", "abs", "xor")}
 _UNSIGNED_COMPARISONS = {"lo": "lt", "ls": "le", "hi": "gt", "hs": "ge"}
 
 
-@decodes("|".join(_UNITS))
+@decodes("|".join(UNITS))
 def _compute(i: Instruction) -> None:
-    builder, unit = i.builder, _UNITS[i.mnemonic]
+    builder, unit = i.builder, UNITS[i.mnemonic]
     results, inputs = i.take_results(), list(i.take_rest())
     if i.mnemonic == "mov" or not i.on_floats:
         unit = "alu" if unit in ("fma", "convert") else unit
@@ -87,7 +87,8 @@ def _integer_results(
 
     kind = i.types[0] if len(i.types) == 1 else ""
     if kind[1:].isdigit():
-        inputs = [_typed(value, kind) for value in inputs[:2]] + inputs[2:]
+        typed = 1 if mnemonic in ("shl", "shr") else 2  # a count is a u32 whatever is shifted
+        inputs = [_typed(value, kind) for value in inputs[:typed]] + inputs[typed:]
     elif kind != "pred":
         return None
     if mnemonic in ("shl", "shr"):
@@ -100,8 +101,9 @@ def _integer_results(
     if mnemonic == "clz":
         return [apply("sub", bits_of(kind), apply("bit_length", inputs[0], unit=unit))]
     if mnemonic == "bfe" and kind[0] == "u":
-        field = apply("sub", apply("lshift", 1, inputs[2]), 1)
-        return [apply("and_", apply("rshift", *inputs[:2]), field, unit=unit)]
+        start, length = (wrap(value, "uint8") for value in inputs[1:])
+        field = apply("sub", apply("lshift", 1, length), 1)
+        return [apply("and_", apply("rshift", inputs[0], start), field, unit=unit)]
     if mnemonic in _SAME_AS:
         return [apply(_SAME_AS[mnemonic], *inputs, unit=unit)]
     if mnemonic == "mad":

@@ -79,7 +79,7 @@ def _integer_to_float(form: Form, target: str, source: str) -> Rule:
 
 def _read(form: Form, a: Bits, source: str) -> np.ndarray:
     values = to_float(a, source)
-    if source == "f32" and form.has("ftz"):
+    if source == "f32" and form.has("ftz") and not form.has("f16"):  # for f16 an H100 does not
         values = flushed(values, source)
     return _TO_WHOLE[form.choice(*_TO_WHOLE)](values) if form.has(*_TO_WHOLE) else values
 

@@ -1,5 +1,6 @@
 """PTX's arithmetic on floats. An approximate instruction gives the true result, rounded."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
@@ -9,9 +10,16 @@ import numpy as np
 
 from warpsight.sim.values.arithmetic import exact
 from warpsight.sim.values.arithmetic.bits import Bits, unsigned
-from warpsight.sim.values.arithmetic.formats import element_of, extreme, flushed, to_float, width_of
+from warpsight.sim.values.arithmetic.formats import (
+    SMALLEST_NORMAL,
+    element_of,
+    extreme,
+    flushed,
+    to_float,
+    width_of,
+)
 from warpsight.sim.values.arithmetic.forms import Form, Rule, computes, elementwise
-from warpsight.sim.values.arithmetic.rounding import rounded
+from warpsight.sim.values.arithmetic.rounding import FORMATS, rounded
 
 _OUT_OF_BOUNDS = 0x7FF7  # the NaN with which TMA can fill what lies outside a tensor
 
@@ -34,6 +42,19 @@ def clamped(values: np.ndarray, form: Form) -> np.ndarray:
     return np.where(values <= 0, 0, values) if form.has("relu") else values
 
 
+def _flushed_result(values: np.ndarray, name: str, mode: str) -> np.ndarray:
+    """An H100 rounds as if exponents had no end, and flushes what is then still too small."""
+    if values.dtype != np.float64 or name == "f64":
+        return flushed(values, name)
+    least = SMALLEST_NORMAL[name]
+    gap = least / 2 ** (FORMATS[name].mantissa + 1)
+    nearest, away = least - gap / 2, math.nextafter(least - gap, 1)
+    bounds = {"rn": (nearest, nearest), "rm": (away, least), "rp": (least, away)}
+    below, above = bounds.get(mode, (least, least))
+    small = (values > -below) & (values < above)
+    return values * ~small if small.any() else values
+
+
 def _on_numbers(form: Form, function: Callable[..., np.ndarray], count: int = 3) -> Rule:
     """What all of them share: unpack and flush the arguments, then clamp and round the result."""
     result, *sources = form.types
@@ -46,7 +67,7 @@ def _on_numbers(form: Form, function: Callable[..., np.ndarray], count: int = 3)
     def rule(*args: Bits) -> Bits:
         numbers = list(map(to_float, args, names))
         values = function(*(map(flushed, numbers, names) if flushes else numbers))
-        values = flushed(values, name) if flushes else values
+        values = _flushed_result(values, name, mode) if flushes else values
         bits = rounded(clamped(values, form), name, mode)
         if form.has("oob"):
             outside = (args[0] & 0x7FFF == _OUT_OF_BOUNDS) | (args[1] & 0x7FFF == _OUT_OF_BOUNDS)
@@ -88,7 +109,9 @@ def _rounded_once(form: Form) -> Rule:
     if form.mnemonic == "div" and form.has("approx"):
         # It multiplies by the reciprocal, which is flushed for a huge divisor.
         return _on_numbers(form, lambda a, b: a / np.where(np.abs(b) > 2.0**126, b * np.inf, b))
-    if _is_native(form):
+    if form.has("approx") and form.has("f64"):
+        return _on_upper_word(on_arrays)
+    if _is_native(form) and not form.has("ftz"):
         return _on_numbers(form, on_arrays)
 
     def function(*args: np.ndarray) -> np.ndarray:
@@ -102,7 +125,16 @@ def _rounded_once(form: Form) -> Rule:
 
 @computes(" ".join(_APPROXIMATE), on_floats=True)
 def _approximate(form: Form) -> Rule:
-    return _on_numbers(form, _APPROXIMATE[form.mnemonic])
+    function = _APPROXIMATE[form.mnemonic]
+    if form.has("ftz") and form.has("f64"):
+        return _on_upper_word(function)
+    return _on_numbers(form, function)
+
+
+def _on_upper_word(function: Callable[..., np.ndarray]) -> Rule:
+    """The rough forms for f64 neither read nor write the low 32 bits."""
+    rule = _on_numbers(Form("", ("ftz", "f64")), function)
+    return lambda a: rule(a >> 32 << 32) >> 32 << 32
 
 
 @computes("min max", on_floats=True)

@@ -27,7 +27,7 @@ _TABULATED = {
     "e2m1": ml_dtypes.float4_e2m1fn,
 }
 _S2F6_ONE = 64  # s2f6 is an s8 with six bits after the point
-_SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 2.0**-1022}
+SMALLEST_NORMAL = {"f16": 2.0**-14, "bf16": 2.0**-126, "f32": 2.0**-126, "f64": 2.0**-1022}
 
 
 @cache
@@ -87,12 +87,12 @@ def from_float(values: np.ndarray, name: str) -> Bits:
 
 
 def is_subnormal(values: np.ndarray, name: str) -> np.ndarray:
-    return (np.abs(values) < _SMALLEST_NORMAL[name]) & (values != 0)
+    return (np.abs(values) < SMALLEST_NORMAL[name]) & (values != 0)
 
 
 def flushed(values: np.ndarray, name: str) -> np.ndarray:
     """PTX's ftz: a subnormal becomes the zero of its sign."""
-    small = np.abs(values) < _SMALLEST_NORMAL[name]
+    small = np.abs(values) < SMALLEST_NORMAL[name]
     return values * ~small if small.any() else values
 
 
