@@ -19,7 +19,7 @@ from warpsight.sim.values import accesses, tcgen05, tma, tmem, warp_mma  # noqa:
 from warpsight.sim.values.faults import no_rule
 from warpsight.sim.values.handlers import HANDLERS, NO_EFFECT
 from warpsight.sim.values.lowering.lower import lower
-from warpsight.sim.values.machine import BATCH, ValueGpu
+from warpsight.sim.values.machine import BATCH, TmemObserver, ValueGpu
 from warpsight.sim.values.memory import Bytes
 from warpsight.sim.values.provenance import Provenance
 
@@ -68,6 +68,7 @@ class Executable:
         gpu: GpuFile,
         progress: Callable[[int, int], object] | None = None,
         traces: bool = False,
+        on_tmem: TmemObserver | None = None,
     ) -> Execution:
         """Changes `memory`, which holds each tensor's bytes. `traces` fills the provenance."""
         program, machine, fault = self.lowered.program, None, None
@@ -75,6 +76,7 @@ class Executable:
             with np.errstate(all="ignore"):
                 resident = self._resident(gpu)
                 machine = ValueGpu(self.lowered, self.code, memory, resident, traces)
+                machine.on_tmem = on_tmem
                 machine.run(progress)
         except KernelFault as error:
             fault = error.finding(program.sites)

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,19 @@ from warpsight.sim.values.provenance import PoisonRead, Provenance, Sum
 
 BATCH = 16  # warps in one call of NumPy. More would leave the processor's cache
 _FREE = BarrierCosts()
+
+
+class TmemAccess(NamedTuple):
+    """A tcgen05.ld or tcgen05.st that has just been done. It moved `cells.take(at)`."""
+
+    block: int
+    warp: int
+    is_store: bool
+    at: np.ndarray  # for each register and lane, row * 512 + column
+    cells: np.ndarray  # the bits of the CTA's whole TMEM. They change later, so copy what you keep
+
+
+TmemObserver = Callable[[TmemAccess], object]
 
 
 class ValueWarp(Warp):
@@ -149,6 +162,7 @@ class ValueGpu:
         self.registers = np.zeros((warps * self.slots, 32), np.int64)
         self._scratch = np.empty(lowered.height * BATCH * 32, np.int64)
         self.provenance = Provenance()
+        self.on_tmem: TmemObserver | None = None
         self.outcomes: dict[tuple[int, int, int], list[bool]] = defaultdict(list)
         self.boxes: dict[int, Any] = {}  # by tensor map
         self.at_stage: dict[Stage, list[ValueWarp]] = defaultdict(list)

@@ -10,7 +10,7 @@ from warpsight.sim.hardware.tmem import first_fit
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import OFFSET_MASK
 from warpsight.sim.values.handlers import handles
-from warpsight.sim.values.machine import ValueWarp
+from warpsight.sim.values.machine import TmemAccess, ValueWarp
 from warpsight.sim.values.memory import TMEM_SHAPE, Ints
 
 
@@ -66,6 +66,8 @@ def tcgen05_ld(warp: ValueWarp, spelling: str, addresses: tuple[int, ...], resul
     if "pack::16b" in spelling:  # the low halves of two columns
         values = values & 0xFFFF | tmem.cells.take(at + 1) << 16
     warp.registers[results[0] : results[-1] + 1] = values
+    if observe := warp.gpu.on_tmem:
+        observe(TmemAccess(warp.linear_block, warp.index, False, at, tmem.cells))
     if warp.gpu.traces:
         if not (written := tmem.written.take(at)).all():
             warp.note_poison(f"TMEM column {at[~written].min() % TMEM_SHAPE[1]}")
@@ -80,3 +82,5 @@ def tcgen05_st(warp: ValueWarp, spelling: str, addresses: tuple[int, ...], value
     if "unpack::16b" in spelling:
         at, data = np.stack([at, at + 1]), np.stack([data & 0xFFFF, data >> 16 & 0xFFFF])
     tmem.cells.ravel()[at], tmem.written.ravel()[at] = data, True
+    if observe := warp.gpu.on_tmem:
+        observe(TmemAccess(warp.linear_block, warp.index, True, at, tmem.cells))
