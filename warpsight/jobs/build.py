@@ -23,23 +23,31 @@ STEP, RESULT = "warpsight step: ", "warpsight result: "
 
 
 def build(
-    target: str, params: Mapping[str, Param], arch: str, progress: Progress | None = None
+    target: str,
+    params: Mapping[str, Param],
+    arch: str,
+    progress: Progress | None = None,
+    decoded: bool = False,
 ) -> Program:
-    """The Program of "file.py:name" or "package.module:name"."""
-    if program := cache.read(target, params, arch):
+    """The Program of "file.py:name" or "package.module:name".
+
+    It is the Program to time. With `decoded` it is that of the first launch with all of its
+    arithmetic, from which values are computed.
+    """
+    if program := cache.read(target, params, arch, decoded):
         return program
-    entry = _ask_child(target, params, arch, progress)
+    entry = _ask_child(target, params, arch, progress, decoded)
     if isinstance(entry, str):
         raise InputError(entry)
-    cache.write(target, params, arch, entry)
+    cache.write(target, params, arch, entry, decoded)
     return entry.program
 
 
 def _ask_child(
-    target: str, params: Mapping[str, Param], arch: str, progress: Progress | None
+    target: str, params: Mapping[str, Param], arch: str, progress: Progress | None, decoded: bool
 ) -> cache.CachedBuild | str:
     """The result comes through a pipe, so a build needs no disk and leaves no file behind."""
-    job = json.dumps([target, dict(params), arch])
+    job = json.dumps([target, dict(params), arch, decoded])
     last_line = ""
     with subprocess.Popen(
         [sys.executable, "-P", "-B", "-m", "warpsight.jobs.child", job],

@@ -53,15 +53,17 @@ def _installation() -> tuple[str, ...]:
     return sys.prefix, __file__, *map(version, PINNED)
 
 
-def _path(target: str, params: Mapping[str, Param], arch: str | None) -> Path:
+def _path(target: str, params: Mapping[str, Param], arch: str | None, decoded: bool) -> Path:
     folder = "" if ".py:" in target or target.startswith("warpsight.") else str(Path.cwd())
-    key = repr((target, folder, sorted(params.items()), arch, _installation()))
+    key = repr((target, folder, sorted(params.items()), arch, decoded, _installation()))
     return directory() / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.program"
 
 
-def read(target: str, params: Mapping[str, Param], arch: str) -> Program | None:
+def read(
+    target: str, params: Mapping[str, Param], arch: str, decoded: bool = False
+) -> Program | None:
     """The cached Program, or None if there is none, or it is stale or damaged."""
-    for path in (_path(target, params, None), _path(target, params, arch)):
+    for path in (_path(target, params, None, decoded), _path(target, params, arch, decoded)):
         with suppress(OSError, zlib.error, msgspec.DecodeError):
             entry = msgspec.json.decode(zlib.decompress(path.read_bytes()), type=CachedBuild)
             if entry.digests and entry.digests == _digests(entry.digests):
@@ -69,9 +71,11 @@ def read(target: str, params: Mapping[str, Param], arch: str) -> Program | None:
     return None
 
 
-def write(target: str, params: Mapping[str, Param], arch: str, entry: CachedBuild) -> None:
+def write(
+    target: str, params: Mapping[str, Param], arch: str, entry: CachedBuild, decoded: bool = False
+) -> None:
     """Keep an entry if the disk allows: without it, the next run only takes longer."""
-    path = _path(target, params, None if entry.program.arch else arch)
+    path = _path(target, params, None if entry.program.arch else arch, decoded)
     with suppress(OSError, InputError):
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as file:

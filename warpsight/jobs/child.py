@@ -21,18 +21,18 @@ from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.launch import Param
 
 
-def _build(target: str, params: Mapping[str, Param], arch: str) -> cache.CachedBuild:
+def _build(target: str, params: Mapping[str, Param], arch: str, decoded: bool) -> cache.CachedBuild:
     _tell(STEP, "Loading TVM (first build only)")
     _import_tvm_without_torch()
     from warpsight.sim.frontends.tirx.names import watching_allocations
-    from warpsight.sim.frontends.tirx.tracer import trace
+    from warpsight.sim.frontends.tirx.tracer import decode, trace
 
     _tell(STEP, "Building the kernel (first build only)")
     started = time.time()
     with watching_allocations() as buffer_names:
         launch = load_launch(target, params)
     _tell(STEP, "Tracing its IR (first build only)")
-    program = trace(launch, arch, buffer_names)
+    program = (decode if decoded else trace)(launch, arch, buffer_names)
     files = {*program.sources, *_editable_files(target)}
     return cache.CachedBuild(cache.digests_as_of(started, files), program)
 
@@ -78,11 +78,11 @@ def main() -> None:
     _end_with_parent()
     gc.disable()  # this process is short, and would spend a tenth of its time there
     remember_frame_sources()
-    target, params, arch = json.loads(sys.argv[1])
+    target, params, arch, decoded = json.loads(sys.argv[1])
     sys.path.append(str(Path.cwd()))  # last, so that a folder here cannot hide a library
     outcome: cache.CachedBuild | str
     try:
-        outcome = _build(target, params, arch)
+        outcome = _build(target, params, arch, decoded)
     except InputError as error:
         outcome = str(error)
     _tell(RESULT, msgspec.json.encode(outcome).decode())
