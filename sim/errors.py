@@ -2,10 +2,19 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class InputError(ValueError):
     """The input or the call is wrong. The message names the cause and the way out."""
+
+
+class KernelError(RuntimeError):
+    """A launch on the virtual GPU hung, or did something else that would stop it on a card."""
+
+    def __init__(self, message: str, finding: Any = None) -> None:
+        super().__init__(message)
+        self.finding = finding
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:

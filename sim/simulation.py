@@ -65,13 +65,8 @@ def simulate_program(
     follow: Placement | None = None,
 ) -> Run:
     """A fault of the kernel, such as a deadlock, is a finding of the Run and not an exception."""
-    if program.arch not in (None, gpu.arch):
-        assert program.arch
-        raise InputError(
-            f"{name} uses {FAMILY[program.arch]} instructions, which the {gpu.name} does not have. "
-            f"Use --gpu {REFERENCE_GPU[program.arch]}."
-        )
-    run = _describe(program, gpu, name, params or {})
+    require_instructions(program, gpu, name)
+    run = blank_run(program, gpu, name, params or {})
     try:
         with no_cycle_collection():
             simulation = _Simulation(program, gpu, branches, run)
@@ -92,7 +87,16 @@ def simulate_program(
     return run
 
 
-def _describe(program: Program, gpu: GpuFile, name: str, params: dict[str, Param]) -> Run:
+def require_instructions(program: Program, gpu: GpuFile, name: str) -> None:
+    if program.arch not in (None, gpu.arch):
+        assert program.arch
+        raise InputError(
+            f"{name} uses {FAMILY[program.arch]} instructions, which the {gpu.name} does not have. "
+            f"Use --gpu {REFERENCE_GPU[program.arch]}."
+        )
+
+
+def blank_run(program: Program, gpu: GpuFile, name: str, params: dict[str, Param]) -> Run:
     versions = {"warpsight": version("warpsight")}
     return Run(
         kernel=name,

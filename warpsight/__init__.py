@@ -7,13 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from warpsight.api import check, compare, load, simulate
-    from warpsight.sim.errors import InputError
+    from warpsight.api import check, compare, load, simulate, virtual_gpu
+    from warpsight.sim.errors import InputError, KernelError
     from warpsight.sim.launch import Launch, Tensor, TensorMap
     from warpsight.sim.run import Run
 
 __all__ = [
     "InputError",
+    "KernelError",
     "Launch",
     "Run",
     "Tensor",
@@ -22,6 +23,7 @@ __all__ = [
     "compare",
     "load",
     "simulate",
+    "virtual_gpu",
 ]
 
 
@@ -31,6 +33,8 @@ def __getattr__(name: str) -> object:
         for home in ("sim.errors", "sim.launch", "api"):
             if hasattr(module := import_module(f"warpsight.{home}"), name):
                 return getattr(module, name)
+    if name in ("load_ipython_extension", "unload_ipython_extension"):
+        return getattr(import_module("warpsight.notebook"), name)
     raise AttributeError(f"module 'warpsight' has no attribute {name!r}")
 
 

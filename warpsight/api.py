@@ -1,18 +1,23 @@
 """What `import warpsight` offers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from warpsight.jobs.prepare import GpuChoice, prepare
 from warpsight.jobs.replay import replay
 from warpsight.kernels.recordings import open_run
-from warpsight.progress import showing_progress
+from warpsight.progress import counting_if_slow, showing_progress
 from warpsight.sim.analysis.compare.comparison import compare_runs
 from warpsight.sim.analysis.compare.result import Comparison
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.errors import InputError
+from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
+
+if TYPE_CHECKING:
+    from warpsight.standin.virtual import VirtualGpu
 
 
 def simulate(
@@ -77,3 +82,18 @@ def compare(
         return compare_runs(ours, second if isinstance(second, Run) else load(second))
     with showing_progress() as progress:
         return compare_runs(ours, replay(ours, kernel, params, gpu, progress))
+
+
+@contextmanager
+def virtual_gpu(gpu: GpuChoice = None, *, values: bool = True) -> Iterator["VirtualGpu"]:
+    """In this block, "cuda" tensors and `tvm.compile` work with no GPU, as under `warpsight run`.
+
+    `runs` of the result holds a Run for each distinct launch. A launch that hangs or leaves its
+    tensors raises KernelError. `values=False` is `--no-values`.
+    """
+    from warpsight.standin.virtual import VirtualGpu  # this loads tvm and torch
+
+    chip = gpu if gpu is None or isinstance(gpu, GpuFile) else load_gpu(gpu)
+    virtual = VirtualGpu(chip, values, counting_if_slow)
+    with virtual.running():
+        yield virtual

@@ -1,8 +1,9 @@
 """Telling a user what a slow job is doing, on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn
@@ -10,6 +11,8 @@ from rich.progress import Progress as Bar
 from rich.text import Text
 
 from warpsight.jobs.build import Progress
+
+PATIENCE = 2  # seconds
 
 
 @contextmanager
@@ -47,3 +50,18 @@ def counting(title: str) -> Iterator[Callable[[int, int], None]]:
     with Bar(*columns, console=console, transient=True) as bar:
         task = bar.add_task(title, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+@contextmanager
+def counting_if_slow(title: str) -> Iterator[Callable[[int, int], None]]:
+    """As `counting`, but silent for a job that is over in a moment."""
+    started, count = time.monotonic(), None
+    with ExitStack() as stack:
+
+        def count_if_slow(done: int, total: int) -> None:
+            nonlocal count
+            if time.monotonic() > started + PATIENCE:
+                count = count or stack.enter_context(counting(title))
+                count(done, total)
+
+        yield count_if_slow

@@ -15,20 +15,20 @@ from types import FunctionType, ModuleType
 from typing import Any
 from unittest import mock
 
-import tvm
 from tirx_kernels import runner
 from tirx_kernels.tirx_lite.entry import Kernel
 
-from warpsight.kernels.upstream.absent_gpu import ValuesNeeded, absent_gpu
-from warpsight.kernels.upstream.binding import CapturedCall, call_of, launch_of
 from warpsight.kernels.upstream.configs import load
-from warpsight.kernels.upstream.driver import listening
 from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
 from warpsight.kernels.upstream.registry import PACKAGE, registry
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.target import describe, roles_of
-from warpsight.sim.gpu import load_gpu
+from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.launch import Launch
+from warpsight.standin.binding import CapturedCall, bind, call_of
+from warpsight.standin.device import StandIn
+from warpsight.standin.memory import Memory, plain_torch
+from warpsight.standin.shapes import ValuesNeeded, seeded_shapes
 
 _CHECKS = re.compile(r"_?(validate|assert|check|compare)(_\w+)?")  # of a kernel's results
 
@@ -37,32 +37,22 @@ class _Timed(BaseException):
     """Ends the benchmark, past any `except Exception` of its own."""
 
 
-class _Executable:
-    """What `tvm.compile` returns: a module of functions, which is also its only function."""
+class BenchmarkCapture(StandIn):
+    """The package's benchmarks read no results, and are careless about where a tensor is."""
 
-    def __init__(
-        self, note: Callable[[Any, tuple[Any, ...]], None], source: Any, *_: Any, **__: Any
-    ) -> None:
-        named = source.functions.items() if isinstance(source, tvm.IRModule) else ()
-        self.functions = {str(name.name_hint): func for name, func in named} or {"main": source}
-        self.note, self.mod = note, self
+    def __init__(self, gpu: GpuFile) -> None:
+        super().__init__(gpu)
+        self.calls: list[CapturedCall] = []
 
-    def __getitem__(self, name: str) -> Callable[..., None]:
-        if name not in self.functions and name != "main":
-            raise AttributeError(name)
-        func = self.functions.get(name) or next(iter(self.functions.values()))
-        return lambda *args: self.note(func, args)
+    def prepare_torch(self, stack: ExitStack) -> Memory:
+        return seeded_shapes(stack, lambda: None, holds_everything=True)
 
-    def __call__(self, *args: Any) -> None:
-        self["main"](*args)
+    def launch(self, func: Any, args: tuple[Any, ...]) -> None:
+        with plain_torch():
+            self.calls.append(call_of(func, args, self.driver, self.memory))
 
-    def jit(self, **_: Any) -> "_Executable":
-        return self
-
-    def export_library(self, *_: Any) -> None:
+    def export_library(self) -> None:
         raise LibraryNeeded("a compiled library for a process on each of several GPUs")
-
-    get_function = __getattr__ = __getitem__
 
 
 def __getattr__(name: str) -> Callable[..., Launch]:
@@ -77,7 +67,8 @@ def capture_launch(name: str, /, config: str) -> Launch:
     if gpu.arch not in registered.archs:
         needs = " or ".join(registered.archs)
         raise InputError(f"{registered.place} needs {needs}, and Warpsight models {gpu.arch}.")
-    calls: list[CapturedCall] = []
+    capture = BenchmarkCapture(gpu)
+    calls = capture.calls
     roles: dict[str, dict[str, list[int]]] = {}  # by function. `get_kernel` drops what knows them
     build = Kernel.__init__
 
@@ -85,34 +76,32 @@ def capture_launch(name: str, /, config: str) -> Launch:
         build(kernel, *args)
         roles[kernel.name] = roles_of(kernel)
 
-    def note(func: Any, args: tuple[Any, ...]) -> None:
-        calls.append(call_of(func, args, driver))
-
+    libraries = {"bench": partial(_bench, calls), "get_num_sms": lambda: gpu.whole("sm_count")}
     with (
-        listening() as driver,
-        standing_in(
-            {"bench": partial(_bench, calls), "get_num_sms": lambda: gpu.whole("sm_count")}
-        ),
-        mock.patch.object(tvm, "compile", partial(_Executable, note)),
+        capture.installed(),
+        standing_in(libraries),
         mock.patch.object(Kernel, "__init__", built),
         mock.patch.dict("os.environ", {runner.PREPARE_CUDA_ARCH_ENV: gpu.arch}),
     ):
         try:
-            module, params = load(registered, config)
-            with absent_gpu(gpu) as heap:
-                workload = module.prepare_bench(**params)
-                if workload.required_num_gpus > 1:
-                    raise InputError(f"{name} needs {workload.required_num_gpus} GPUs, not one.")
-                with _unchecked(calls), suppress(_Timed):
-                    workload.run_gpu()
+            with plain_torch():
+                module, params = load(registered, config)
+            workload = module.prepare_bench(**params)
+            if workload.required_num_gpus > 1:
+                raise InputError(f"{name} needs {workload.required_num_gpus} GPUs, not one.")
+            with _unchecked(calls), suppress(_Timed):
+                workload.run_gpu()
         except InputError:
             raise
         except Exception as error:
             raise InputError(f"Without a GPU, {_explained(error)}") from error
     if not calls:
         raise InputError(f"The benchmark of {name} launches no TIRx kernel.")
+    with plain_torch():
+        launches = [bind(call, capture.memory)[0] for call in calls]
     first, *later = (
-        launch_of(call, heap, roles.get(call.func.attrs.get("global_symbol"), {})) for call in calls
+        replace(launch, roles=roles.get(launch.kernel.attrs.get("global_symbol"), {}))
+        for launch in launches
     )
     return replace(first, then=later)
 

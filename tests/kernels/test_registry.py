@@ -15,11 +15,11 @@ from warpsight.jobs.lookup import look_up
 from warpsight.jobs.workloads import only_launch
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.upstream import capture
-from warpsight.kernels.upstream.absent_gpu import ValuesNeeded, absent_gpu
 from warpsight.kernels.upstream.registry import labels, published_times, registry
 from warpsight.sim.frontends.tirx.lines import quick_lines
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action
+from warpsight.standin.shapes import ValuesNeeded
 
 
 def test_every_kernel_of_the_suite_is_registered_and_hides_none_of_ours():
@@ -83,7 +83,8 @@ def test_what_cannot_be_captured_says_why(kernel, config, message):
 
 
 def test_without_a_gpu_small_tensors_have_values_and_large_ones_only_shapes():
-    with absent_gpu(load_gpu("b200")) as heap:
+    stand_in = capture.BenchmarkCapture(load_gpu("b200"))
+    with stand_in.installed():
         lengths = torch.tensor([3, 4], device="cuda").cumsum(0)
         huge = torch.randn(1 << 20, 1 << 20, device="cuda").half()
         assert lengths.is_cuda and lengths.tolist() == [3, 7]
@@ -91,7 +92,7 @@ def test_without_a_gpu_small_tensors_have_values_and_large_ones_only_shapes():
         with pytest.raises(ValuesNeeded):
             int(huge.argmax())
         lengths.copy_(huge[0, :2])
-    assert not heap.has_values(lengths) and not torch.zeros(1).is_cuda
+    assert not stand_in.memory.has_values(lengths) and not torch.zeros(1).is_cuda
 
 
 def test_an_array_comes_from_a_file_and_is_read_again_when_that_changes(tmp_path):

@@ -13,6 +13,7 @@ from warpsight.cli import (
     compare,
     measure,
     render,
+    run,
     show,
     simulate,
     sweep,
@@ -46,6 +47,7 @@ def _options(
 cli.command("list")(catalogue.command)
 cli.command("simulate")(simulate.command)
 cli.command("check")(check.command)
+cli.command("run", context_settings=run.SETTINGS)(run.command)
 cli.command("sweep")(sweep.command)
 cli.command("measure")(measure.command)
 cli.command("show")(show.command)

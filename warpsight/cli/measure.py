@@ -26,7 +26,7 @@ from warpsight.kernels.hardware.runner.faults import Unfit
 from warpsight.sim.analysis.reports.text import as_text
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.runfile import load
-from warpsight.sim.frontends.tirx.target import load_launch, notes_of
+from warpsight.sim.frontends.tirx.target import notes_of
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.params import spell_call
 
@@ -107,13 +107,14 @@ def _build(
     require_nvcc()
     from warpsight.kernels.hardware.bundle import add_to_bundle
     from warpsight.sim.frontends.tirx.names import watching_allocations
+    from warpsight.standin.capture import load_launch
 
     titles = {}
     for request in requests:
         title = spell_call(request.name, request.params)
         typer.echo(f"Compiling {title}", err=True)
         with watching_allocations() as names:
-            launch = only_launch(load_launch(request.target, request.params), request.launch)
+            launch = only_launch(load_launch(request.target, request.params, arch), request.launch)
         for note in notes_of(launch):
             typer.echo(note, err=True)
         added = add_to_bundle(bundle, launch, request.name, request.params, arch, timeline, names)

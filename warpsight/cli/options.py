@@ -13,7 +13,7 @@ from warpsight.sim.params import parse_value
 Kernel = Annotated[
     str,
     typer.Argument(
-        metavar="KERNEL", help="A name from `list`, path/to/file.py:name or package.module:name."
+        metavar="KERNEL", help="A name from `list`, path/to/file.py[:name] or package.module:name."
     ),
 ]
 Pairs = Annotated[

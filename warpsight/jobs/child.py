@@ -17,7 +17,6 @@ from warpsight.jobs import cache
 from warpsight.jobs.build import RESULT, STEP
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.frames import remember_frame_sources
-from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.sim.launch import Param
 
 
@@ -26,11 +25,12 @@ def _build(target: str, params: Mapping[str, Param], arch: str, decoded: bool) -
     _import_tvm_without_torch()
     from warpsight.sim.frontends.tirx.names import watching_allocations
     from warpsight.sim.frontends.tirx.tracer import decode, trace
+    from warpsight.standin.capture import load_launch
 
     _tell(STEP, "Building the kernel (first build only)")
     started = time.time()
     with watching_allocations() as buffer_names:
-        launch = load_launch(target, params)
+        launch = load_launch(target, params, arch)
     _tell(STEP, "Tracing its IR (first build only)")
     program = (decode if decoded else trace)(launch, arch, buffer_names)
     files = {*program.sources, *_editable_files(target)}

@@ -1,5 +1,6 @@
 """From what a user typed for KERNEL to the code that builds it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from warpsight.kernels.catalogue import CATALOGUE, find_entry, unknown_kernel
 from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import is_array
+from warpsight.sim.frontends.tirx.target import SCRIPT
 from warpsight.sim.launch import Param
 
 
@@ -34,8 +36,9 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
     if entry := find_entry(kernel):
         config = {"config": str(entry.complete(plain)["config"])}
         return Request(entry.name, entry.factory, {**config, **arrays}, entry.gpu, launch)
-    where, _, name = kernel.rpartition(":")
-    if kernel.endswith(".py") or (where and not name):
+    is_script = kernel.endswith(".py") and _may_launch(Path(kernel).expanduser())
+    where, _, name = f"{kernel}:{SCRIPT}".rpartition(":") if is_script else kernel.rpartition(":")
+    if (kernel.endswith(".py") and not is_script) or (where and not name):
         raise InputError(f"Name the kernel in the file too, as {kernel.rstrip(':')}:name.")
     if not where:
         raise unknown_kernel(kernel)
@@ -47,7 +50,13 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
     path = Path(where).expanduser().resolve()
     if not path.is_file():
         raise InputError(f"No such file: {where}.")
-    return Request(f"{path.name}:{name}", f"{path}:{name}", plain | arrays, None, launch)
+    shown = path.name if is_script else f"{path.name}:{name}"
+    return Request(shown, f"{path}:{name}", plain | arrays, None, launch)
+
+
+def _may_launch(file: Path) -> bool:
+    """A guess that spares a build where a user has only left out the kernel's name."""
+    return file.is_file() and re.search(rb"\b(torch|compile)\b", file.read_bytes()) is not None
 
 
 def names_run(text: str) -> bool:

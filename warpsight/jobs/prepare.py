@@ -12,7 +12,6 @@ from warpsight.jobs.lookup import look_up
 from warpsight.jobs.workloads import check_workload, one_of, simulate_workload
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.frontends.arrays import is_array
-from warpsight.sim.frontends.tirx.target import as_launch
 from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
@@ -77,8 +76,9 @@ def _shown(value: Any) -> Param:
 def _trace_object(kernel: Any, params: Mapping[str, Any], arch: str) -> tuple[str, Program]:
     from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
     from warpsight.sim.frontends.tirx.tracer import trace
+    from warpsight.standin.capture import as_launch
 
     with watching_allocations() as buffer_names:
-        launch = as_launch(kernel, params, getattr(kernel, "__name__", "the kernel"))
+        launch = as_launch(kernel, params, getattr(kernel, "__name__", "the kernel"), arch)
     name = getattr(kernel, "__name__", None) or launch.kernel.attrs.get("global_symbol", "kernel")
     return str(name), trace(launch, arch, buffer_names)

@@ -19,9 +19,11 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from warpsight.sim.errors import InputError
+from warpsight.sim.ir.program import Program
 
 HELPERS = "tvm_0_26"  # the global through which rewritten text reaches `old_calls`
 _LIBRARIES = tuple(sysconfig.get_path(key) for key in ("stdlib", "purelib", "platlib"))
+_PACKAGE = f"{Path(__file__).parents[3]}/"
 
 # What follows `T.ptx.`. In `old_calls` each has this name, with underscores for the dots.
 TRANSLATED = """
@@ -43,6 +45,15 @@ _UNTRANSLATED = re.compile(
     r"|mbarrier_test_wait_parity|mbarrier\.(try_wait_once|complete_tx|arrive\.no_complete)"
     r"|tcgen05\.(ld|st|cp|shift|mma(\.sp)?(\.block_scale)?|encode_\w+)|wgmma\.mma_async\.[sr]s"
 )
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith(_PACKAGE)
+
+
+def is_users(file: str) -> bool:
+    """Whether code is neither Python's own, nor an installed library's, nor Warpsight's."""
+    return not (file.startswith((*_LIBRARIES, "<frozen")) or is_ours(file))
 
 
 class _Edit(NamedTuple):
@@ -113,7 +124,7 @@ class Translator:
     """An import hook for the user's own modules. `files` lists those that it has rewritten."""
 
     def __init__(self) -> None:
-        self.files: dict[str, str] = {}  # by module name
+        self.files: dict[str, str] = {}  # the text of each, as it is on disk
         self.refusals: list[str] = []
 
     def find_spec(
@@ -127,49 +138,67 @@ class Translator:
     def adopt(self, spec: ModuleSpec) -> None:
         """Have a module loaded from rewritten text, if it has old spellings."""
         if isinstance(spec.loader, SourceFileLoader):
-            file = spec.loader.path
-            source = decode_source(spec.loader.get_data(file))
-            if (text := rewrite(source)) != source:
-                self.files[spec.name] = file
-                spec.loader = _Loader(spec.name, file, text, self.refusals)
+            source = _read(spec.loader.path)
+            if rewrite(source) != source:
+                spec.loader = _Loader(spec.name, spec.loader.path, self)
+
+    def prepare(self, file: str, module: ModuleType) -> str:
+        """The text to run as `module`. TVMScript will read the same when it asks for the file."""
+        source = _read(file)
+        if (text := rewrite(source)) != source:
+            from warpsight.sim.frontends.tirx.old_calls import OldCalls  # this loads tvm
+
+            self.files[file] = source
+            setattr(module, HELPERS, OldCalls(file, self.refusals))
+            # An entry with no modification time is never checked against the disk.
+            linecache.cache[file] = len(text), None, [f"{x}\n" for x in text.split("\n")], file
+        return text
+
+    def execute(self, file: str, module: ModuleType) -> None:
+        exec(compile(self.prepare(file, module), file, "exec", dont_inherit=True), vars(module))
+
+    def restore_sources(self, program: Program) -> None:
+        """For a Program that was made before the block's end: quote the files as they are."""
+        translated = [file for file in self.files if file in program.sources]
+        program.sources |= {file: self.files[file] for file in translated}
+        program.notes += [self.note] if translated else []
 
     @property
     def note(self) -> str:
-        names = ", ".join(Path(file).name for file in self.files.values())
+        names = ", ".join(Path(file).name for file in self.files)
         return f"Translated apache-tvm 0.26 spellings in {names}, in memory only."
 
 
+def _read(file: str) -> str:
+    return decode_source(Path(file).read_bytes())
+
+
 class _Loader(SourceFileLoader):
-    def __init__(self, name: str, file: str, text: str, refusals: list[str]) -> None:
+    def __init__(self, name: str, file: str, translator: Translator) -> None:
         super().__init__(name, file)
-        self.text, self.refusals = text, refusals
+        self.translator = translator
 
     def exec_module(self, module: ModuleType) -> None:
-        from warpsight.sim.frontends.tirx.old_calls import OldCalls  # this loads tvm
-
-        setattr(module, HELPERS, OldCalls(self.path, self.refusals))
-        # An entry with no modification time is never checked against the disk.
-        lines = [f"{line}\n" for line in self.text.split("\n")]
-        linecache.cache[self.path] = len(self.text), None, lines, self.path
-        exec(compile(self.text, self.path, "exec", dont_inherit=True), vars(module))
+        self.translator.execute(self.path, module)
 
 
 @contextmanager
 def translating() -> Iterator[Translator]:
     """Rewrite what is imported in this block. Afterwards, reports quote the file as it is."""
     translator = Translator()
-    for name, module in list(sys.modules.items()):
-        if HELPERS in getattr(module, "__dict__", ()):
-            del sys.modules[name]  # from an earlier block: it cannot build without its new text
     finders: list[Any] = sys.meta_path
+    if not any(isinstance(finder, Translator) for finder in finders):
+        for name, module in list(sys.modules.items()):
+            if name != "__main__" and HELPERS in getattr(module, "__dict__", ()):
+                del sys.modules[name]  # from an earlier block: it cannot build without its new text
     finders.insert(finders.index(PathFinder), translator)
     try:
         yield translator
-    except InputError as error:
+    except Exception as error:
         if translator.refusals:  # TVMScript has wrapped it in an error of its own
             raise InputError(translator.refusals[0]) from error
         raise
     finally:
         finders.remove(translator)
-        for file in translator.files.values():
+        for file in translator.files:
             linecache.cache.pop(file, None)

@@ -5,47 +5,83 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
+from unittest import mock
 
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.arrays import is_array, read_array
 from warpsight.sim.frontends.tirx.old_spellings import Translator, translating
 from warpsight.sim.launch import Launch, Param
 
+SCRIPT = "__main__"  # as a kernel's name, it stands for the launches of the whole file
 _NOTE = "warpsight.note"  # an attribute of the PrimFunc
 
 
-def load_launch(target: str, params: Mapping[str, Param]) -> Launch:
+class Outcome(NamedTuple):
+    """Of running some of the user's code."""
+
+    result: Any
+    launches: Sequence[Launch] = ()  # that it made
+    note: str = ""  # says where it was stopped, if it was
+
+    def workload(self) -> Launch:
+        first, *later = self.launches
+        return _noted(replace(first, then=later), self.note)
+
+
+Watch = Callable[[Callable[[], Any]], Outcome]  # runs the code. The stand-in GPU has one
+
+
+def _unwatched(code: Callable[[], Any]) -> Outcome:
+    return Outcome(code())
+
+
+def load_launch(target: str, params: Mapping[str, Param], watch: Watch = _unwatched) -> Launch:
     """Build the kernel that `target` names. The Launch's `kernel` is always a PrimFunc."""
     with translating() as translator:
-        launch = _load(target, params, translator)
-    if translator.files:
-        return replace(launch, kernel=launch.kernel.with_attr(_NOTE, translator.note))
-    return launch
+        launch = _load(target, params, translator, watch)
+    return _noted(launch, translator.note if translator.files else "")
+
+
+def _noted(launch: Launch, note: str) -> Launch:
+    if not note:
+        return launch
+    text = "\n".join([*notes_of(launch), note])
+    return replace(launch, kernel=launch.kernel.with_attr(_NOTE, text))
 
 
 def notes_of(launch: Launch) -> list[str]:
     """What a reader must know about how `load_launch` built a kernel."""
-    note = (launch.kernel.attrs or {}).get(_NOTE)
-    return [str(note)] if note else []
+    return str((launch.kernel.attrs or {}).get(_NOTE) or "").splitlines()
 
 
-def _load(target: str, params: Mapping[str, Param], translator: Translator) -> Launch:
+def _load(target: str, params: Mapping[str, Param], translator: Translator, watch: Watch) -> Launch:
     where, _, name = target.rpartition(":")
     with _blaming_user(f"Cannot import {where}", where):
-        module = _import(where, translator)
+        module, driver = _import(where, name == SCRIPT, translator, watch)
+    file = Path(where).name
+    if name == SCRIPT:
+        if not driver.launches:
+            raise InputError(f"{file} launches no kernel. Name one in it, as {file}:name.")
+        return as_launch(driver.workload(), params, file)
     if not hasattr(module, name):
         public = [key for key, value in vars(module).items() if _could_be_kernel(value, module)]
-        raise unknown(f"kernel in {Path(where).name}:", name, public)
-    return as_launch(getattr(module, name), params, name, module.__file__ or "")
+        raise InputError(f"{unknown(f'kernel in {file}:', name, public)} {driver.note}".strip())
+    kernel = getattr(module, name)
+    # If the file's own driver code has launched this kernel, that gave its scalars and maps.
+    kernel = next((each for each in driver.launches if each.kernel.same_as(kernel)), kernel)
+    return as_launch(kernel, params, name, module.__file__ or "", watch)
 
 
-def as_launch(kernel: Any, params: Mapping[str, Param], name: str, file: str = "") -> Launch:
+def as_launch(
+    kernel: Any, params: Mapping[str, Param], name: str, file: str = "", watch: Watch = _unwatched
+) -> Launch:
     """A Launch from a PrimFunc, a TIRx-lite kernel, a Launch, or a function that returns one.
 
     `params` are the function's arguments, and the kernel's scalars and arrays.
@@ -54,13 +90,14 @@ def as_launch(kernel: Any, params: Mapping[str, Param], name: str, file: str = "
     if not _is_kernel(kernel) and callable(kernel):
         takes, arguments = _arguments_of(kernel, params, name)
         with _blaming_user(f"Cannot build {name}", file):
-            kernel = kernel(**arguments)
+            made = watch(partial(kernel, **arguments))
+        kernel = made.workload() if made.launches and not _is_kernel(made.result) else made.result
         params = {key: value for key, value in params.items() if key not in arguments}
     launch = kernel if isinstance(kernel, Launch) else Launch(kernel)
     if not _is_kernel(launch.kernel):
         raise InputError(
             f"{name} gives a {type(launch.kernel).__name__}, not a kernel. Name a PrimFunc, "
-            "a TIRx-lite kernel, a Launch, or a function that returns one."
+            "a TIRx-lite kernel, a Launch, or a function that returns one or launches kernels."
         )
     first, *later = replace(launch, then=()), *(as_launch(k, {}, name) for k in launch.then)
     func = getattr(first.kernel, "func", first.kernel)
@@ -107,17 +144,39 @@ def _could_be_kernel(value: Any, module: ModuleType) -> bool:
     return _is_kernel(value) or (inspect.isfunction(value) and value.__module__ == module.__name__)
 
 
-def _import(where: str, translator: Translator) -> ModuleType:
-    if not where.endswith(".py"):
-        return importlib.import_module(where)
-    path = Path(where)
-    sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that its siblings import
-    spec = importlib.util.spec_from_file_location("warpsight_user_kernel", path)
-    assert spec is not None and spec.loader is not None
-    translator.adopt(spec)
+def _import(
+    where: str, as_script: bool, translator: Translator, watch: Watch
+) -> tuple[ModuleType, Outcome]:
+    """The module, as far as it got before its driver code was stopped, and what that launched."""
+    if where.endswith(".py"):
+        path = Path(where)
+        sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that siblings import
+        name = SCRIPT if as_script else "warpsight_user_kernel"
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        translator.adopt(spec)
+    elif (
+        where.startswith("warpsight.")
+        or where in sys.modules
+        or not (spec := importlib.util.find_spec(where))
+    ):
+        return importlib.import_module(where), Outcome(None)
+    assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    try:
+        with mock.patch.object(sys, "argv", [str(spec.origin)]):  # for driver code that parses it
+            return module, watch(partial(_execute, spec.loader, module))
+    except BaseException:
+        del sys.modules[spec.name]
+        raise
+
+
+def _execute(loader: Any, module: ModuleType) -> None:
+    try:
+        loader.exec_module(module)
+    except SystemExit as stop:
+        if stop.code or module.__name__ != SCRIPT:  # a script may well end in `sys.exit(main())`
+            raise
 
 
 def _arguments_of(

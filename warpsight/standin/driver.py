@@ -50,8 +50,8 @@ class Driver:
 
 
 @contextmanager
-def listening() -> Iterator[Driver]:
-    driver, get_function, open_library = Driver(), tvm.get_global_func, ctypes.CDLL
+def listening(driver: Driver) -> Iterator[None]:
+    get_function, open_library = tvm.get_global_func, ctypes.CDLL
     libcuda = SimpleNamespace(
         cuInit=lambda _: 0, cuTensorMapEncodeTiled=lambda *args: driver.through_ctypes(*args)
     )
@@ -60,11 +60,14 @@ def listening() -> Iterator[Driver]:
         ours = name == "runtime.cuTensorMapEncodeTiled"
         return driver.through_tvm if ours else get_function(name, *args, **kwargs)
 
-    def library(name: Any, *args: Any, **kwargs: Any) -> Any:
-        return libcuda if "libcuda.so" in str(name) else open_library(name, *args, **kwargs)
+    class Library(open_library):  # type: ignore[valid-type, misc]
+        """A class, as the real one is, because libraries that load meanwhile may extend it."""
+
+        def __new__(cls, name: Any, *_: Any, **__: Any) -> Any:
+            return libcuda if "libcuda.so" in str(name) else super().__new__(cls)
 
     with (
         mock.patch.object(tvm, "get_global_func", function),
-        mock.patch.object(ctypes, "CDLL", library),
+        mock.patch.object(ctypes, "CDLL", Library),
     ):
-        yield driver
+        yield

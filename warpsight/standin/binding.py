@@ -1,0 +1,162 @@
+"""From the arguments of one call of a kernel to a Launch."""
+
+import ctypes
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import tvm_ffi
+from msgspec.structs import replace
+from tvm import tirx
+
+from warpsight.sim.dtypes import bits_of, lanes_of
+from warpsight.sim.errors import InputError
+from warpsight.sim.launch import Launch, Tensor, TensorMap
+from warpsight.standin.driver import Driver, Encoded
+from warpsight.standin.memory import Memory
+
+# Narrower integers are nearly always quantised data.
+_STEERING = (torch.int32, torch.int64, torch.uint32, torch.uint64, torch.int16, torch.bool)
+
+
+class CapturedCall(NamedTuple):
+    func: Any
+    args: tuple[Any, ...]
+
+
+class Place(NamedTuple):
+    """Where one of a launch's tensors lies."""
+
+    storage: Any
+    start: int  # in bytes, as is the size
+    size: int
+
+
+def call_of(func: Any, args: tuple[Any, ...], driver: Driver, memory: Memory) -> CapturedCall:
+    """Reads the maps now, because the host may free them after the launch."""
+    if len(args) != len(func.params):
+        names = ", ".join(str(param.name) for param in func.params)
+        raise TypeError(
+            f"The kernel takes {len(func.params)} arguments ({names}), not {len(args)}."
+        )
+
+    def argument(param: Any, arg: Any) -> Any:
+        if isinstance(getattr(param.ty, "element_type", None), tirx.TensorMapType):
+            return driver.map_at(arg)
+        if isinstance(arg, tvm_ffi.Tensor):
+            memory.put_on_gpu(arg := torch.from_dlpack(arg))
+        return arg
+
+    return CapturedCall(func, tuple(map(argument, func.params, args)))
+
+
+def require_matching(call: CapturedCall, memory: Memory) -> None:
+    """Refuse the arguments that TVM's host code would refuse before a real launch."""
+    for param, value in zip(call.func.params, call.args, strict=True):
+        if not isinstance(param.ty, tirx.BufferType):
+            continue
+        if not isinstance(value, torch.Tensor):
+            raise TypeError(f"{param.name} must be a tensor, not a {type(value).__name__}.")
+        if not memory.is_on_gpu(value):
+            raise ValueError(f'{param.name} is on the CPU. Make it with device="cuda".')
+        wanted, given = str(param.ty.dtype), str(value.dtype).removeprefix("torch.")
+        if bits_of(wanted) < 8 or lanes_of(wanted) > 1:
+            continue  # torch has no such type, and holds these in bytes
+        if wanted != given:
+            raise TypeError(f"{param.name} must be a tensor of {wanted}, not of {given}.")
+        shape = [int(n) if isinstance(n, tirx.IntImm) else None for n in param.ty.shape]
+        pairs = zip(shape, value.shape, strict=False)
+        if len(shape) != value.ndim or any(n not in (None, size) for n, size in pairs):
+            declared = ", ".join(map(str, param.ty.shape))
+            raise ValueError(
+                f"{param.name} must have the shape [{declared}], not {list(value.shape)}."
+            )
+        if not value.is_contiguous() and not param.ty.strides:
+            raise ValueError(f"{param.name} must be contiguous. Pass {param.name}.contiguous().")
+
+
+def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
+    """The Launch, and the place of each of its tensors that the stand-in can find."""
+    tensors: dict[str, Tensor] = {}
+    maps: dict[str, TensorMap] = {}
+    scalars: dict[str, int | float] = {}
+    arrays: dict[str, Any] = {}
+    names: dict[int, str] = {}  # of the tensor at each address
+    places: dict[str, Place] = {}
+    encoded = {}
+
+    def place(name: str, address: int, size: int | None) -> None:
+        if found := memory.locate(address):
+            room = found[0].nbytes() - found[1]
+            size = room if size is None else min(size, room)
+            places[name] = Place(*found, max(size, places[name].size if name in places else 0))
+
+    for param, value in zip(call.func.params, call.args, strict=True):
+        name = str(param.name)
+        if isinstance(value, Encoded):
+            encoded[name] = value
+        elif isinstance(value, torch.Tensor):
+            tensors[name] = _described(value)
+            names.setdefault(memory.address(value), name)
+            start, size = (
+                n * value.element_size() for n in (value.storage_offset(), _extent(value))
+            )
+            places[name] = Place(value.untyped_storage(), start, size)
+            if value.dtype in _STEERING and memory.has_values(value):
+                arrays[name] = _in_memory_order(value)
+        elif isinstance(value, int | float | np.number):
+            scalars[name] = float(value) if isinstance(value, float | np.floating) else int(value)
+            if type(param.ty).__name__ == "PointerType":
+                place(name, int(value), None)
+        elif isinstance(value, ctypes.c_void_p):
+            place(name, value.value or 0, None)
+        elif value is not None:
+            raise InputError(f"The kernel is given {name} as a {type(value).__name__}.")
+    for name, found in encoded.items():
+        tensor = names.setdefault(found.address, _name_of_tensor(name, tensors))
+        maps[name] = replace(found.described, tensor=tensor)
+        seen = _seen_through(found.described)
+        tensors.setdefault(tensor, seen)
+        place(tensor, found.address, math.prod(seen.shape) * bits_of(seen.dtype) // 8)
+    launch = Launch(call.func, tensors=tensors, tensor_maps=maps, scalars=scalars, arrays=arrays)
+    return launch, places
+
+
+def _extent(tensor: torch.Tensor) -> int:
+    """The elements from a tensor's first to its last, with those that its strides skip."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    return 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
+
+
+def _described(tensor: torch.Tensor) -> Tensor:
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    shape = tuple(tensor.shape) if tensor.is_contiguous() else (_extent(tensor),)
+    if bits_of(dtype) != 8 * tensor.element_size() or lanes_of(dtype) > 1:
+        dtype = f"uint{8 * tensor.element_size()}"
+    return Tensor(shape, dtype)
+
+
+def _in_memory_order(tensor: torch.Tensor) -> Any:
+    """It shares the tensor's memory, which is how the tracer knows one that two launches use."""
+    whole = tensor if tensor.is_contiguous() else tensor.as_strided((_extent(tensor),), (1,))
+    return whole.numpy()
+
+
+def _name_of_tensor(map_name: str, taken: dict[str, Tensor]) -> str:
+    """For a tensor that only a map points to: "tensor_map_a" gives "a"."""
+    noise = ("tensor", "tensormap", "map", "tmap", "tma", "desc")
+    short = "_".join(word for word in map_name.split("_") if word not in noise)
+    return short if short and short not in taken else f"{map_name}.tensor"
+
+
+def _seen_through(described: TensorMap) -> Tensor:
+    bits = bits_of(described.dtype)
+    reach = sum(
+        (n - 1) * step for n, step in zip(described.dims[1:], described.strides, strict=True)
+    )
+    elements = reach * 8 // bits + described.dims[0]
+    dense = elements == np.prod(described.dims) and sorted(described.strides) == list(
+        described.strides
+    )
+    return Tensor(described.dims[::-1] if dense else (elements,), described.dtype)

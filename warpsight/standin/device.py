@@ -1,0 +1,102 @@
+"""What every stand-in does: take the GPU's place in torch and TVM, and give it back."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from warpsight.sim.errors import InputError
+from warpsight.sim.gpu import GpuFile
+from warpsight.standin.active import in_charge, is_innermost
+from warpsight.standin.clock import Clock, Moment
+from warpsight.standin.compiler import tvm_on
+from warpsight.standin.driver import Driver, listening
+
+if TYPE_CHECKING:
+    from warpsight.standin.memory import Memory
+
+
+class StandIn(ABC):
+    memory: "Memory"  # from the moment that torch is loaded
+
+    def __init__(self, gpu: GpuFile) -> None:
+        self.gpu, self.driver, self.clock = gpu, Driver(), Clock(self.tell)
+
+    @abstractmethod
+    def launch(self, func: Any, args: tuple[Any, ...]) -> None:
+        """The code calls a compiled PrimFunc."""
+
+    @abstractmethod
+    def prepare_torch(self, stack: ExitStack) -> "Memory":
+        """Make the memory, and put on `stack` whatever else this stand-in changes in torch."""
+
+    def tell(self, notice: str) -> None:  # noqa: B027
+        """Something that the user should know about a result."""
+
+    def seconds(self, start: Moment, end: Moment) -> float:
+        """The code reads one of the GPU's timers."""
+        return self.clock.seconds(start, end)
+
+    def export_library(self) -> None:
+        raise InputError("The virtual GPU compiles nothing, so it has no library to export.")
+
+    @contextmanager
+    def installed(self) -> Iterator[None]:
+        with (
+            in_charge(self),
+            tvm_on(self.gpu),
+            listening(self.driver),
+            ExitStack() as stack,
+            # torch takes seconds to load, and most files that only build a kernel never need it.
+            _once_imported("torch", lambda: self._enter_torch(stack)),
+        ):
+            yield
+
+    def _enter_torch(self, stack: ExitStack) -> None:
+        from warpsight.standin.bench import simulated_bench
+        from warpsight.standin.cuda import cuda_module
+        from warpsight.standin.tensors import cuda_tensors
+
+        stack.enter_context(simulated_bench())
+        stack.enter_context(cuda_module(self.gpu))
+        self.memory = self.prepare_torch(stack)
+        stack.enter_context(cuda_tensors(self.memory, self.clock, lambda: is_innermost(self)))
+
+
+class _ImportWatcher:
+    def __init__(self, name: str, then: Callable[[], None]) -> None:
+        self.name, self.then, self.is_searching = name, then, False
+
+    def find_spec(self, name: str, *_: Any) -> Any:
+        if name != self.name or self.is_searching:
+            return None
+        self.is_searching = True
+        try:
+            spec: Any = find_spec(name)
+        finally:
+            self.is_searching = False
+        execute = spec.loader.exec_module
+
+        def execute_and_tell(module: ModuleType) -> None:
+            spec.loader.exec_module = execute
+            execute(module)
+            self.then()
+
+        spec.loader.exec_module = execute_and_tell
+        return spec
+
+
+@contextmanager
+def _once_imported(name: str, then: Callable[[], None]) -> Iterator[None]:
+    """Call `then` as soon as a module is there, if that is before the block ends."""
+    if name in sys.modules:
+        then()
+    finders: list[Any] = sys.meta_path
+    finders.insert(0, watcher := _ImportWatcher(name, then))
+    try:
+        yield
+    finally:
+        finders.remove(watcher)

@@ -1,0 +1,115 @@
+"""Memory for code that only has to reach its launches, which it then does at any size.
+
+A small tensor is really computed, on the CPU: that gives lengths and indices. A large one, and
+whatever is computed from it, has a shape and an address but no values.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from warpsight.standin.memory import Memory
+
+MAX_FLOATS, MAX_INTEGERS = 1 << 22, 1 << 24  # in a tensor that has values
+_SLOW = ("mm", "bmm", "addmm", "baddbmm", "convolution")
+_FAKE_SHIFT = 48  # made-up addresses lie above all real ones
+
+
+class ValuesNeeded(Exception):
+    """The code asks for a value of a tensor that has none."""
+
+
+class ShapesOnly(Memory):
+    """`on_missing` is called before the host reads a tensor that has no values."""
+
+    def __init__(self, on_missing: Callable[[], None], holds_everything: bool) -> None:
+        super().__init__()
+        self.on_missing, self.holds_everything = on_missing, holds_everything
+        self._bases: dict[Any, int] = {}  # by storage
+
+    def base_of(self, storage: Any) -> int:
+        return self._bases.setdefault(storage, len(self._bases) + 1 << _FAKE_SHIFT)
+
+    def before_reading(self, tensor: torch.Tensor) -> None:
+        if not self.has_values(tensor):
+            self.on_missing()
+
+    def compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        try:
+            with _Shapes(self):
+                return func(*args, **kwargs)
+        except ValuesNeeded:
+            self.on_missing()
+            raise
+
+
+def seeded_shapes(
+    stack: ExitStack, on_missing: Callable[[], None], holds_everything: bool = False
+) -> ShapesOnly:
+    """With a fixed seed while `stack` lasts, so that every build draws the same indices."""
+    stack.enter_context(torch.random.fork_rng(devices=[]))
+    torch.manual_seed(0)
+    return ShapesOnly(on_missing, holds_everything)
+
+
+class _Shapes(TorchDispatchMode):
+    """Does an operation if its inputs have values and its result is small. Else gives its shape."""
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__()
+        self.memory = memory
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, name = kwargs or {}, op.overloadpacket.__name__
+        inputs = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
+        if op.is_view:
+            return op(*args, **kwargs)
+        if op._schema.is_mutable:
+            return self._in_place(op, args, kwargs, inputs)
+        known = name not in _SLOW and all(map(self.memory.has_values, inputs))
+        if name == "_local_scalar_dense" and not known and inputs[0].is_floating_point():
+            return 1.0  # a scale; no float steers a kernel
+        if known and inputs and math.prod(t.numel() for t in inputs) <= MAX_INTEGERS:
+            shapes = None if "new_" not in name else _shapes_only(op, args, kwargs)
+        else:
+            shapes = _shapes_only(op, args, kwargs)
+        if not known and shapes is None:
+            raise ValuesNeeded(name)
+        if not known or any(map(_is_large, tree_leaves(shapes))):
+            return shapes
+        result = op(*args, **kwargs)
+        if "empty" in name:
+            self.memory.forget(result.zero_().untyped_storage())
+        return result
+
+    def _in_place(self, op: Any, args: Any, kwargs: Any, inputs: list[torch.Tensor]) -> Any:
+        target = kwargs.get("out", inputs[0])
+        if target.is_meta:
+            return target
+        if all(self.memory.has_values(other) for other in inputs if other is not target):
+            self.memory.remember(target.untyped_storage())
+            return op(*args, **kwargs)
+        self.memory.forget(target.untyped_storage())
+        return target
+
+
+def _shapes_only(op: Any, args: Any, kwargs: Any) -> Any:
+    """An operation's result with no values, or None if its shape depends on them."""
+    args, kwargs = tree_map_only(torch.Tensor, lambda t: t.to("meta"), (args, kwargs))
+    if "device" in kwargs:
+        kwargs["device"] = torch.device("meta")
+    try:
+        return op(*args, **kwargs)
+    except (NotImplementedError, RuntimeError):
+        return None
+
+
+def _is_large(tensor: object) -> bool:
+    if not isinstance(tensor, torch.Tensor):
+        return False
+    return tensor.numel() > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS)
