@@ -49,6 +49,7 @@ _REASONS = {  # as the timeline shows the same thing; the rest is grey
     Reason.EPILOGUE: "compute",
     Reason.IDLE_SMS: "waiting",
 }
+TILE_COLOURS = {"S": "tensor", "P": "compute", "O": "tensor"}  # by the unit that computes each
 BREAKDOWN_KEY = {  # what each colour means in a bar of a run's whole time
     "tensor": "tensor core",
     "tma": "waiting for loads",

@@ -1,4 +1,4 @@
-"""From online softmax's decisions to the correction warps of a simulated FlashAttention-4."""
+"""The correction warps of a simulated FlashAttention-4: their votes, and their rescales."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from warpsight.sim.engine.context import Branches
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Table
+from warpsight.sim.teaching.softmax import Q_TILES
 
 
 class Rescale(NamedTuple):
@@ -23,7 +24,7 @@ def branches_from(votes: Table, run: Run) -> Branches:
     `run` is any run of that kernel. Its only branches on tensor data are the votes, one site for
     each Q tile, and a task asks at each block but its first.
     """
-    asked = run.spans[np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED))]
+    asked = _votes(run)
     sites = list(dict.fromkeys(asked["site"].tolist()))
     warps = sorted(set(run.warps["index"][asked["warp"]].tolist()))
     if (len(sites), len(warps)) != votes.shape[1:]:
@@ -36,11 +37,29 @@ def branches_from(votes: Table, run: Run) -> Branches:
     return decide
 
 
-def rescales(run: Run) -> list[Rescale]:
-    """Those of the SMs that were followed, earliest first."""
+def votes_of(run: Run) -> Table:
+    """By block, Q tile and warp, for a non-causal FA4 whose CTAs have one task each."""
+    asked = _votes(run)
+    ctas = run.warps["cta"][asked["warp"]]
+    asked = asked[ctas == ctas.min()]
+    taken = asked["action"] == Action.BRANCH_TAKEN
+    by_warp = np.stack([taken[asked["warp"] == warp] for warp in np.unique(asked["warp"])], axis=1)
+    later = by_warp.reshape(-1, Q_TILES, by_warp.shape[1])
+    return np.insert(later, 0, False, axis=0)  # the first block has nothing to rescale
+
+
+def _votes(run: Run) -> Table:
+    return run.spans[np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED))]
+
+
+def rescales(run: Run, sm: int | None = None) -> list[Rescale]:
+    """Those of one SM, or else of all that were followed, earliest first."""
     spans, found = run.spans, []
     arrivals = np.flatnonzero(spans["action"] == Action.MBARRIER_ARRIVE)
-    for vote in np.flatnonzero(spans["action"] == Action.BRANCH_TAKEN).tolist():
+    taken = spans["action"] == Action.BRANCH_TAKEN
+    if sm is not None:
+        taken &= run.ctas["sm"][run.warps["cta"][spans["warp"]]] == sm
+    for vote in np.flatnonzero(taken).tolist():
         own = arrivals[spans["warp"][arrivals] == spans["warp"][vote]]
         handed_back = own[np.searchsorted(own, vote)]
         found.append(Rescale(vote, int(spans["start"][vote]), int(spans["start"][handed_back])))

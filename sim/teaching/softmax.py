@@ -84,6 +84,13 @@ def exact_attention(inputs: Inputs) -> Table:
     return weights @ v / weights.sum(axis=1, keepdims=True)
 
 
+def relative_error(result: Table, exact: Table) -> float:
+    """‖result − exact‖ / ‖exact‖, or infinity if P overflowed."""
+    if not np.isfinite(result).all():
+        return math.inf
+    return float(np.linalg.norm(result - exact) / np.linalg.norm(exact))
+
+
 @dataclass(frozen=True)
 class Walk:
     """One rule's way through all the blocks."""
@@ -105,10 +112,7 @@ class Walk:
         return self.rescaled.reshape(len(self.states), Q_TILES, -1, WARP_ROWS).sum(axis=-1) > 0
 
     def error(self, exact: Table) -> float:
-        """‖result − exact‖ / ‖exact‖, or infinity if P overflowed."""
-        if not np.isfinite(self.result).all():
-            return math.inf
-        return float(np.linalg.norm(self.result - exact) / np.linalg.norm(exact))
+        return relative_error(self.result, exact)
 
 
 def walk(inputs: Inputs, threshold: float) -> Walk:

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 
 import warpsight
 from tests.viz.conftest import PATIENCE
+from warpsight.jobs.online_softmax import prepare_fa4
 from warpsight.sim.teaching import softmax
-from warpsight.sim.teaching.correction import branches_from, rescales
 
 pytestmark = pytest.mark.browser
 
@@ -80,16 +80,18 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     inputs = softmax.make_inputs("one outlier", 16)
     classic, conditional = (softmax.walk(inputs, rule) for rule in (softmax.CLASSIC, softmax.FA4))
     [(block, row)] = np.argwhere(conditional.rescaled).tolist()
-    plain = warpsight.simulate("fa4")
-    run = warpsight.simulate("fa4", branches=branches_from(conditional.votes, plain))
+    run = prepare_fa4().compute(inputs, softmax.FA4).run
 
     go_to(page, url, "Online softmax")
     choose(page, "one outlier")
     player = page.locator(".softmax")
     expect(player.locator(".head th").first).to_have_text(f"Row {row}")
-    expect(page.locator(".ws-rescales")).to_contain_text(f"rescale {len(rescales(run))} times")
+    expect(page.locator(".ws-rescales")).to_contain_text("rescale once")
     expect(figure(page, "Conditional, simulated")).to_have_text(f"{run.time_us:.2f} µs")
     expect(page.locator(".timeline .range")).to_contain_text(f"of {run.cycles:,} cycles")
+    expect(page.locator(".ws-map img")).to_have_count(3)
+    frame = page.locator(".ws-map").last.locator("i")
+    expect(frame).to_have_css("grid-area", f"{row // softmax.WARP_ROWS + 1} / {block + 1}")
 
     player.get_by_label("Block", exact=True).fill(str(block))
     expect(player.locator(".sentence")).to_contain_text("both rules rescale")

@@ -1,6 +1,7 @@
 """Every number of online softmax that js/softmax.js plays."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,11 @@ from warpsight.viz.palette import PALETTE
 COLUMNS_SHOWN = 2  # of O
 
 
-def softmax_data(inputs: Inputs, threshold: float) -> dict[str, Any]:
-    """Both rules' votes, and one row of each warp. Scores and references are multiplied by α."""
+def softmax_data(inputs: Inputs, threshold: float, votes: Sequence[Table]) -> dict[str, Any]:
+    """One row of each warp, and the kernel's `votes` under the classic and the conditional rule.
+
+    Scores and references are multiplied by α.
+    """
     walks = walk(inputs, CLASSIC), walk(inputs, threshold)
     exact, scores = exact_attention(inputs), inputs.scores * ALPHA
     # Show the row of each warp whose maximum climbs furthest after the first block.
@@ -35,10 +39,10 @@ def softmax_data(inputs: Inputs, threshold: float) -> dict[str, Any]:
         "firstWarp": int(climb.max(axis=1).argmax()),
         "rules": [
             {
-                "votes": each.votes.reshape(len(each.states), -1).tolist(),
+                "votes": cast.reshape(len(cast), -1).tolist(),
                 "error": error if math.isfinite(error := each.error(exact)) else None,
             }
-            for each in walks
+            for each, cast in zip(walks, votes, strict=True)
         ],
         "rows": [
             {
