@@ -38,7 +38,7 @@ _FUNCTIONS: dict[str, Callable[..., np.ndarray]] = {
     "sin": np.sin, "cos": np.cos, "tanh": np.tanh, "erf": np.vectorize(math.erf, otypes="d"),
     "rsqrt": lambda x: 1 / np.sqrt(x), "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "floor": np.floor, "ceil": np.ceil, "trunc": np.trunc, "round": np.rint, "nearbyint": np.rint,
-    "copysign": np.copysign, "rem": np.fmod,
+    "rem": np.fmod,
     "floordiv": lambda a, b: np.floor(a / b), "mod": lambda a, b: a - np.floor(a / b) * b,
 }  # fmt: skip
 
@@ -66,6 +66,9 @@ def plain_rule(op: str, modifiers: tuple[str, ...], dtype: str) -> Rule | None:
     name, spelling = element_of(source), _AS_PTX.get(op, "{}")
     if "{}" in spelling and not is_float(name):
         return None
+    if op == "copysign":
+        backwards = _ptx(f"copysign.{name}")
+        return backwards and (lambda magnitude, sign: backwards(sign, magnitude))
     if op in _FUNCTIONS:
         function = _FUNCTIONS[op]
         return lambda *args: from_float(
