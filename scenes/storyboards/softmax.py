@@ -5,10 +5,6 @@ from functools import partial
 import numpy as np
 
 from warpsight.scenes.figures.cards import conclusion, question
-from warpsight.scenes.figures.charts import key
-from warpsight.scenes.figures.contrast import contrast
-from warpsight.scenes.figures.playback import stage_time
-from warpsight.scenes.figures.timeline import TENSOR_CORE, lanes_of
 from warpsight.scenes.shapes import (
     COMPUTE,
     INK,
@@ -17,7 +13,6 @@ from warpsight.scenes.shapes import (
     QUIET,
     RIGHT,
     RULE,
-    SMALL,
     TMEM,
     Area,
     Bars,
@@ -31,21 +26,11 @@ from warpsight.scenes.shapes import (
     mix,
 )
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
-from warpsight.scenes.subject import Subject, attention_length, leading_sm
-from warpsight.sim.analysis.state.sm import sm_state
+from warpsight.scenes.storyboards.softmax_kernel import kernel_chapter
+from warpsight.scenes.subject import Subject, attention_length
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Table
-from warpsight.sim.teaching.softmax import (
-    BLOCK,
-    CLASSIC,
-    FA4,
-    WARP_ROWS,
-    State,
-    advance,
-    exact_attention,
-    make_inputs,
-    walk,
-)
+from warpsight.sim.teaching.softmax import CLASSIC, FA4, State, advance
 
 # One row in four blocks: a start, a small rise, no rise, and a leap past FA4's threshold.
 SCORES = np.array([[1, 2], [4, 3], [2, 0], [12, 11]], np.float32)
@@ -55,7 +40,6 @@ EXAMPLE = Source(
     "One example row of scores, in four blocks",
     "In base 2, with one number for V and O",
 )
-FEWEST_BLOCKS, MAX_BLOCKS = 4, 32  # in the picture of votes
 PLOT, TABLE = Area(230, 104, RIGHT - 230, 226), Area(230, 336, RIGHT - 230, 278)
 ROWS, GIVEN = ("scores", "values", "r", "rescale by", "weights", "sum", "O"), 2
 ROOM = mix(PANEL, TMEM, 0.2)
@@ -73,10 +57,9 @@ def storyboard(subject: Subject) -> Storyboard:
         "Each row keeps only a reference, a sum and O, however many keys there are.",
         "Any reference gives the same result. It only has to keep the weights in range.",
     ]
-    chapters = [_classic(), _conditional(), _votes(attention_length(subject.run) or 0)]
-    if cost := _cost(subject):
-        chapters[-1].beats.append(cost[0])
-        points.append(cost[1])
+    chapters = [_classic(), _conditional(), kernel_chapter(subject)]
+    if saving := _saving(subject):
+        points.append(saving)
     opening = question("Online softmax", asked, source)
     return Storyboard([opening, *chapters, conclusion(points, source)])
 
@@ -204,62 +187,16 @@ def _conditional() -> Chapter:
     return Chapter("Conditional rescaling", beats)
 
 
-def _votes(length: int) -> Chapter:
-    blocks = min(max(length // BLOCK, FEWEST_BLOCKS), MAX_BLOCKS)
-    inputs = make_inputs("normal", blocks)
-    walks = {
-        "At every new maximum": walk(inputs, CLASSIC),
-        f"Past a threshold of {FA4:g}": walk(inputs, FA4),
-    }
-    exact, halves = exact_attention(inputs), Area(LEFT, 150, RIGHT - LEFT, 400).cells(1, 2, 56)
-    shapes = key({"the warp rescales": TMEM, "it does not": RULE}, RIGHT, 602)
-    pictures, counts = [], []
-    for (name, each), half in zip(walks.items(), halves, strict=True):
-        votes = each.votes.reshape(blocks, -1).T
-        cells = half.part(0, 0, 1, 0.9).cells(*votes.shape, 3)
-        by_vote = [
-            [c for c, v in zip(cells, votes.flat, strict=True) if v == vote] for vote in (0, 1)
-        ]
-        counts.append(f"{votes.sum()} of {votes[:, 1:].size}")
-        shapes = [
-            *shapes,
-            Label(name, half.x, 122, 26, style="bold"),
-            Bars(tuple(by_vote[0]), RULE),
-            Bars(tuple(by_vote[1]), TMEM),
-            Label(f"{len(votes)} warps down, {blocks} blocks across", half.x, 528, SMALL, QUIET),
-            Label(f"{counts[-1]} rescale. Error of O: {each.error(exact):.3%}", half.x, 560),
-        ]
-        pictures.append(still(shapes))
-    title = f"{len(inputs.q)} rows against {len(inputs.k):,} keys, all unit normal"
-    source = Source(EXAMPLE.origin, title, "A first block has nothing to rescale")
-    captions = (
-        f"A warp rescales if any of its {WARP_ROWS} rows must. On random inputs, the classic rule "
-        f"does so {counts[0]} times.",
-        f"With the threshold it does so {counts[1]} times.",
-    )
-    beats = [Beat(*each, source, study=1.5) for each in zip(captions, pictures, strict=True)]
-    return Chapter("At full size", beats)
-
-
-def _cost(subject: Subject) -> tuple[Beat, str] | None:
-    """The kernel with every vote for a rescale and with none, and the point that this makes."""
-    run, sm = subject.run, leading_sm(subject.run)
-    votes = np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED))
-    roles = (lane for lane in lanes_of(run, sm).values() if lane.table == "spans")
-    voters = [lane.name for lane in roles if any(votes[t.rows].any() for t in lane.tracks)]
-    if not (voters and subject.kernel):
+def _saving(subject: Subject) -> str | None:
+    """The most that the threshold can save the subject's own kernel, if that kernel votes."""
+    votes = np.isin(subject.run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED))
+    if not (votes.any() and subject.kernel):
         return None
     job = subject.variant()
     always, never = job.simulate(branches=lambda *where: True), job.simulate()
     if not (always.time_us and never.time_us):
         return None
-    runs = {"Every vote rescales": always, "No vote rescales": never}
-    picture = contrast(runs, (*voters[:2], TENSOR_CORE), 6 * stage_time(sm_state(run, sm)))
-    caption = (
-        f"Simulated, the kernel takes {always.time_us:,.1f} µs if every vote is for a rescale, and "
-        f"{never.time_us:,.1f} µs if none is."
-    )
     saving = 1 - never.time_us / always.time_us
-    point = f"So rescales can be rare. In this kernel, that saves up to {saving:.0%} of the time."
-    source = Source.of(run, "A typical stretch of one SM in each")
-    return Beat(caption, picture, source, motion=4, study=2), point
+    return (
+        f"So rescales can be rare. That saves the run named above up to {saving:.0%} of its time."
+    )

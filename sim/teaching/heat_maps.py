@@ -35,7 +35,7 @@ def heat_maps(computed: Computed, rows: int, columns: int) -> list[HeatMap]:
     scores = largest(computed.scores * ALPHA)
     highest = float(np.ceil(scores.max()))
     return [
-        HeatMap("S", "scores × α", scores.clip(0) / highest, "0", f"{highest:g}"),
+        HeatMap("S", "scaled scores", scores.clip(0) / highest, "0", f"{highest:g}"),
         in_doublings("P", "weights", computed.weights, *WEIGHT_RANGE),
         in_doublings("O", "size of the output", computed.outputs, *OUTPUT_RANGE),
     ]

@@ -1,6 +1,7 @@
 """What the scenes show and say, held against their runs. None of this needs manim."""
 
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from warpsight.scenes.course import COURSE
 from warpsight.scenes.figures.cards import MAX_LINES
 from warpsight.scenes.figures.playback import Moment, Window, covered, playing
 from warpsight.scenes.lettering import balanced, shortened, width_of
-from warpsight.scenes.shapes import PANEL, TENSOR, TMA, Area, Box, Label
+from warpsight.scenes.shapes import PANEL, TENSOR, TMA, TMEM, Area, Bars, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.subject import open_subject
@@ -21,6 +22,7 @@ from warpsight.sim.analysis.state.track import intervals
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action, Cause, Signal
+from warpsight.sim.teaching import softmax
 
 SOURCE = Source("simulated", "a test")
 
@@ -117,13 +119,26 @@ def test_ladder_gives_each_steps_time(lecture):
 
 
 def test_softmax_gets_one_result_under_both_rules(lecture):
-    subject, storyboard = lecture("softmax")
-    run = subject.run
+    _, storyboard = lecture("softmax")
     scores, values = np.array([1, 2, 4, 3, 2, 0, 12, 11]), np.array([4, 8, 2, 6, 8, 4, 3, 6])
     exact = f"{np.average(values, weights=2.0**scores):.4g}."
     captions = [shot.beat.caption for shot in storyboard.shots]
     assert sum(f"= {exact}" in caption for caption in captions) == 2
-    assert_says(storyboard, f"at once gives {exact}", f"and {run.time_us:.1f} µs if none is")
+    assert_says(storyboard, f"at once gives {exact}")
+
+
+def test_softmax_shows_the_real_kernels_votes_and_what_they_cost(lecture):
+    _, storyboard = lecture("softmax")
+    classic = softmax.walk(softmax.make_inputs("normal", 16), softmax.CLASSIC)
+    assert_says(storyboard, f"does so {classic.votes.sum()} of 120", "does so 0 of 120")
+    *_, timelines, tiles = storyboard.chapters[-2].beats
+    with_rescales, without = map(float, re.findall(r"([\d.]+) µs", timelines.caption))
+    assert with_rescales > without
+    assert "only 8 SMs" in timelines.source.caveat
+
+    rising = softmax.walk(softmax.make_inputs("rising", 16), softmax.FA4)
+    marks = [shape for shape in tiles.picture(1) if isinstance(shape, Bars) and shape.fill == TMEM]
+    assert sum(len(each.areas) for each in marks) == 2 * rising.votes.sum()  # on P and on O
 
 
 def test_attention_counts_the_runs_scores_and_warps(lecture):

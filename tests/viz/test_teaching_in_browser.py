@@ -76,6 +76,7 @@ def test_the_ladder_shows_the_chosen_step_before_the_others_are_built(page, url)
     expect(page.locator(".ws-headline")).to_contain_text(f"{run.cycles:,}")
 
 
+@pytest.mark.slow
 def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     inputs = softmax.make_inputs("one outlier", 16)
     classic, conditional = (softmax.walk(inputs, rule) for rule in (softmax.CLASSIC, softmax.FA4))

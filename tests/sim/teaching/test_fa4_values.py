@@ -1,5 +1,7 @@
 """The real fa4 and the NumPy walk that explains it, held together."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -19,8 +21,8 @@ def kernel():
 @pytest.mark.parametrize(
     ("kind", "threshold"),
     [
-        *((kind, FA4) for kind in INPUTS),
-        *(pytest.param(kind, t, marks=pytest.mark.slow) for t in (CLASSIC, 3) for kind in INPUTS),
+        pytest.param(*case, marks=() if FA4 in case else pytest.mark.slow)
+        for case in product(INPUTS, (CLASSIC, 3, FA4))
     ],
 )
 def test_the_kernel_votes_and_computes_as_the_walk_does(kernel, kind, threshold):
