@@ -13,6 +13,7 @@ from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.simulation import blank_run, simulate_program
 
+NOT_CHECKED = "Not checked for hangs and races."
 Question = tuple[int, int, int, int]  # that a simulation asks of `Branches`
 
 
@@ -44,11 +45,14 @@ def judge(
         run = simulate_program(program, gpu, program.name, params, branches=policy)
     except InputError as error:
         return untimed(program, gpu, params, error)
+    run.notes = [
+        note.replace("decided by the caller", "decided by the values") for note in run.notes
+    ]
     fault = next((found for found in run.findings if found.severity == "error"), None)
     try:
         checked = check_program(program, gpu, program.name, params)
     except InputError as error:
-        run.notes.append(f"Not checked for hangs and races. {error}")
+        run.notes.append(f"{NOT_CHECKED} {error}")
         return DistinctLaunch(run, fault, decisions=decisions)
     known = {(found.kind, found.file, found.line) for found in checked.findings}
     more = [found for found in run.findings if (found.kind, found.file, found.line) not in known]
@@ -66,7 +70,7 @@ def untimed(
     """For a kernel that the timing model refuses. Its values can still be computed."""
     run = blank_run(program, gpu, program.name, params)
     run.notes.append(f"It has no time, and was not checked for hangs and races. {error}")
-    return DistinctLaunch(run, refusal=str(error))
+    return DistinctLaunch(run, refusal=run.notes[-1])
 
 
 def with_fault(launch: DistinctLaunch, fault: Finding) -> DistinctLaunch:

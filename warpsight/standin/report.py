@@ -7,9 +7,13 @@ from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.wording import counted
-from warpsight.standin.launches import DistinctLaunch
+from warpsight.sim.run import Run
+from warpsight.standin.launches import NOT_CHECKED, DistinctLaunch
 
 MAX_SHAPES = 4  # enough to tell the launches of one kernel apart
+MAX_WARNINGS = 3
+# How the notes start that a reader must see beside the time and the verdict.
+_CAVEATS = NOT_CHECKED, "The time may be", "Conditions on tensor data are taken as false"
 
 
 def launches_as_text(launches: Sequence[DistinctLaunch], first: int = 0) -> str:
@@ -19,10 +23,8 @@ def launches_as_text(launches: Sequence[DistinctLaunch], first: int = 0) -> str:
     lines = [f"warpsight: {counted(len(launches), 'distinct launch', 'distinct launches')}"]
     for number, launch in enumerate(launches, first):
         lines.append(f"{number}. {_heading(launch)}")
-        lines += textwrap.wrap(
-            _outcome(launch), WIDTH, initial_indent="   ", subsequent_indent="   "
-        )
-        lines += [f"   {line}" for found in launch.run.findings for line in finding_lines(found)]
+        lines += _indented(_outcome(launch))
+        lines += _findings(launch.run)
     return printable("\n".join(lines))
 
 
@@ -40,7 +42,21 @@ def _heading(launch: DistinctLaunch) -> str:
 def _outcome(launch: DistinctLaunch) -> str:
     run = launch.run
     if launch.refusal:
-        return f"It has no time, and was not checked for hangs and races. {launch.refusal}"
-    sentences = verdict(run, diagnose(run))[:1]
-    unchecked = [note for note in run.notes if note.startswith("Not checked for")]
-    return " ".join([*sentences, *(unchecked or ([] if run.findings else ["No fault found."]))])
+        return launch.refusal
+    caveats = [note for note in run.notes if note.startswith(_CAVEATS)]
+    is_clean = not run.findings and not any(note.startswith(NOT_CHECKED) for note in caveats)
+    return " ".join([*verdict(run, diagnose(run))[:1], *["No fault found."] * is_clean, *caveats])
+
+
+def _findings(run: Run) -> list[str]:
+    """Every error, and the first warnings."""
+    errors = [found for found in run.findings if found.severity == "error"]
+    shown = run.findings[: len(errors) + MAX_WARNINGS]
+    lines = [line for found in shown for line in finding_lines(found)]
+    if left_out := len(run.findings) - len(shown):
+        lines.append(f"And {counted(left_out, 'more warning')}, which the launch's run holds.")
+    return lines
+
+
+def _indented(text: str) -> list[str]:
+    return textwrap.wrap(text, WIDTH, initial_indent="   ", subsequent_indent="   ")
