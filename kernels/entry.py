@@ -17,6 +17,8 @@ class Entry:
     defaults: Mapping[str, Param]  # None stands for a whole number that the kernel chooses
     check: Callable[..., None]  # takes every parameter; raises InputError for a bad combination
     choices: Mapping[str, tuple[Param, ...]] = field(default_factory=dict)
+    # The defaults of `verify`: quick, yet a ring wraps and a persistent CTA gets a second tile.
+    small: Mapping[str, Param] = field(default_factory=dict)
 
     def complete(self, given: Mapping[str, Any]) -> dict[str, Param]:
         """Every parameter, with `given` over the defaults. Raises InputError for a bad one."""

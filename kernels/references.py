@@ -39,6 +39,32 @@ def attention(q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False) -> Tenso
     return out
 
 
+def nvfp4_matmul(a: Tensor, b: Tensor, a_scales: Tensor, b_scales: Tensor, alpha: Tensor) -> Tensor:
+    """alpha·A·Bᵀ. A byte holds two e2m1 values, and each 16 values along K have an e4m3 scale.
+
+    The scales lie in blocks of 128 rows by 4, as [row % 32][row // 32][4].
+    """
+    import torch
+
+    def dequantised(packed: Tensor, scales: Tensor) -> Tensor:
+        sizes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], device=packed.device)
+        codes = torch.stack([packed & 15, packed >> 4], dim=-1).flatten(1).long()
+        blocks = scales.view(torch.float8_e4m3fn).float().reshape(len(packed) // 128, -1, 32, 4, 4)
+        by_row = blocks.permute(0, 3, 2, 1, 4).reshape(len(packed), -1)
+        return torch.cat([sizes, -sizes])[codes] * by_row.repeat_interleave(16, dim=1)
+
+    return alpha * (dequantised(a, a_scales) @ dequantised(b, b_scales).T)
+
+
+def fill_fp4(a: Tensor, b: Tensor, a_scales: Tensor, b_scales: Tensor, alpha: Tensor) -> None:
+    import torch
+
+    for values in (a, b):
+        values.random_(256)
+    for scales in (a_scales, b_scales):
+        scales.view(torch.uint8).random_(0x28, 0x48)  # from 0.25 to under 4
+
+
 def cublas_matmul(a: Tensor, b: Tensor) -> Tensor:
     return a @ b.T
 
@@ -77,4 +103,5 @@ LIBRARIES: dict[Callable[..., Tensor], tuple[str, Callable[..., Tensor]]] = {
 }
 HARD_INPUTS: dict[Callable[..., Tensor], dict[str, Callable[..., None]]] = {
     attention: {"inputs that force rescaling": force_rescaling},
+    nvfp4_matmul: {"every fp4 value under random scales": fill_fp4},
 }

@@ -80,3 +80,5 @@ class Launch:
     """Computes the outputs with torch from the other tensors, given in signature order."""
     then: Sequence[Any] = ()
     """The kernels or Launches that run after this one, in a workload of several."""
+    notes: Sequence[str] = ()
+    """What every report on this launch must tell its reader."""

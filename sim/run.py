@@ -31,7 +31,7 @@ class Origin(msgspec.Struct, frozen=True):
 class Finding(msgspec.Struct, frozen=True):
     """A fault of the kernel."""
 
-    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds"]
+    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds", "value"]
     severity: Literal["error", "warning"]
     message: str
     file: str | None = None
@@ -80,6 +80,31 @@ class Totals(msgspec.Struct, frozen=True):
     useful_flops: int | None
 
 
+class ErrorMap(msgspec.Struct, frozen=True):
+    """An output folded into a table of `shape`, and cut into cells of `cell` elements.
+
+    The lists have a row for each row of cells. `block` and `site` stored a cell's worst element.
+    """
+
+    tensor: str
+    shape: tuple[int, int]
+    cell: tuple[int, int]
+    error: list[list[float | None]]  # the largest, against the size of its neighbours. None is NaN
+    wrong: list[list[int]]  # elements
+    block: list[list[int]]
+    site: list[list[int]]
+
+
+class Verification(msgspec.Struct, frozen=True):
+    """What `verify` learns. Its findings are among the Run's."""
+
+    status: Literal["right", "wrong", "unchecked"]
+    relative_error: float | None  # ‖out − ref‖ / ‖ref‖; None with no reference, or with NaNs
+    tolerance: float
+    seed: int
+    maps: list[ErrorMap] = []
+
+
 class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     """All of a Run but its tables. What a run cannot know is None."""
 
@@ -99,6 +124,7 @@ class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     accesses: Accesses | None = None
     traffic: Traffic | None = None
     measurement: Measurement | None = None
+    verification: Verification | None = None
 
     grid: tuple[int, int, int] | None = None
     cluster: tuple[int, int, int] | None = None

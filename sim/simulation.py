@@ -88,8 +88,7 @@ def simulate_program(
 
 
 def require_instructions(program: Program, gpu: GpuFile, name: str) -> None:
-    if program.arch not in (None, gpu.arch):
-        assert program.arch
+    if program.arch and program.arch != gpu.arch:
         raise InputError(
             f"{name} uses {FAMILY[program.arch]} instructions, which the {gpu.name} does not have. "
             f"Use --gpu {REFERENCE_GPU[program.arch]}."

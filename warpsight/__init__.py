@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from warpsight.api import check, compare, load, simulate, virtual_gpu
+    from warpsight.api import check, compare, load, simulate, verify, virtual_gpu
     from warpsight.sim.errors import InputError, KernelError
     from warpsight.sim.launch import Launch, Tensor, TensorMap
     from warpsight.sim.run import Run
@@ -23,6 +23,7 @@ __all__ = [
     "compare",
     "load",
     "simulate",
+    "verify",
     "virtual_gpu",
 ]
 

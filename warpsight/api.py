@@ -53,6 +53,17 @@ def check(kernel: Any, gpu: GpuChoice = None, **params: Any) -> Run:
     return job.check()
 
 
+def verify(kernel: Any, gpu: GpuChoice = None, *, seed: int = 0, **params: Any) -> Run:
+    """Compute the kernel's result on seeded inputs, compare it with its reference, and `check` it.
+
+    `Run.verification.status` is "right", "wrong" or "unchecked", and `Run.findings` say why.
+    """
+    from warpsight.jobs import verify as job  # not every caller should pay for loading it
+
+    with showing_progress() as progress:
+        return job.verify(kernel, params, gpu, seed, progress)
+
+
 def load(path: str | PathLike[str], launch: int | None = None) -> Run:
     """Open a run file, an IKET or Proton trace, or a shipped run by its name.
 

@@ -70,9 +70,11 @@ def _step(
         defaults=defaults,
         check=check,
         choices={"tile_n": TILE_WIDTHS} if "tile_n" in defaults else {},
+        small={name: _SMALL[name] for name in defaults if name in _SMALL and "tile_n" in defaults},
     )
 
 
+_SMALL = {"M": 1024, "N": 512, "K": 576, "ctas": 2}
 _ONE_TILE = {"M": TILE_M, "N": 128, "K": TILE_K}
 _GRID = {"M": 4096, "N": 4096, "K": 4096, "tile_n": 128}
 _RING = _GRID | {"stages": 2}

@@ -28,6 +28,7 @@ GEMM = Entry(
         "tile_n": (64, 128, 256),
         "cluster": (1, 2),
     },
+    small={"M": 2304, "N": 2048, "K": 320},
 )
 ATTENTION = Entry(
     name="hopper-attention",
@@ -37,5 +38,6 @@ ATTENTION = Entry(
     defaults=asdict(AttentionShape()),
     check=_check_attention,
     choices={"dtype": tuple(DTYPES)},
+    small={"seq_len": 768, "heads": 4},
 )
 ENTRIES = [GEMM, ATTENTION]

@@ -16,6 +16,7 @@ def _check_tiled(M: int, N: int, K: int, tile: int, padded: bool) -> None:
     require_multiple("K", K, tile)
 
 
+_SMALL = {"M": 64, "N": 96, "K": 64}
 ENTRIES = [
     Entry(
         "simt-gemm-naive",
@@ -25,6 +26,7 @@ ENTRIES = [
         _SHAPE | {"tile": 32},
         _check_naive,
         {"tile": _TILES},
+        _SMALL,
     ),
     Entry(
         "simt-gemm-tiled",
@@ -34,5 +36,6 @@ ENTRIES = [
         _SHAPE | {"tile": 32, "padded": True},
         _check_tiled,
         {"tile": _TILES},
+        _SMALL,
     ),
 ]

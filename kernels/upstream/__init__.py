@@ -38,6 +38,7 @@ ENTRIES = [
         {"M": 4096, "N": 4096, "K": 4096, "dtype": "fp16", "stages": None, "tile_n": None},
         _check_gemm,
         {"dtype": ("fp16", "bf16"), "tile_n": (64, 128, 256)},
+        {"M": 1024, "N": 1024, "K": 1024},
     ),
     Entry(
         "fa4",
@@ -53,5 +54,6 @@ ENTRIES = [
             "kv_stages": None,
         },
         _check_fa4,
+        small={"seq_len": 256, "heads": 160},
     ),
 ]

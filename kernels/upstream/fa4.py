@@ -10,6 +10,11 @@ from warpsight.kernels.references import attention
 from warpsight.kernels.upstream import HEAD_DIM
 from warpsight.sim.launch import Launch, Tensor, TensorMap
 
+_BATCH_IS_WRONG = (
+    "With batch above 1, upstream's kernel gives a wrong result: its tensor maps have no stride "
+    "for the batch, so the samples overlap in memory. Its time is not affected."
+)
+
 
 def fa4(
     batch: int, seq_len: int, heads: int, kv_heads: int | None, causal: bool, kv_stages: int | None
@@ -38,6 +43,7 @@ def fa4(
         useful_flops=flops // 2 if causal else flops,
         outputs=("O",),
         reference=partial(attention, causal=causal),
+        notes=[_BATCH_IS_WRONG] * (batch > 1),
     )
 
 

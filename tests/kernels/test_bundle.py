@@ -55,7 +55,7 @@ def test_upstream_kernels_bundle_for_a_b200_with_probes(tmp_path, kernel, params
     probed = {event["action"] for event in manifest["probes"]["events"]}
     assert {Action.TMA_LOAD, Action.MMA, Action.TMEM_LOAD, expected} <= probed
     # The runner can make the tensors and compute the answer from the manifest alone.
-    problem = Problem(folder, manifest, "cpu")
+    problem = Problem.of_bundle(folder, manifest, "cpu")
     problem.draw()
     (output,) = problem.outputs.values()
     output.copy_(problem.reference(*problem.inputs))
@@ -70,7 +70,7 @@ def users_configuration(tmp_path_factory):
 
 @needs_nvcc
 def test_a_users_reference_travels_without_its_file(users_configuration):
-    problem = Problem(users_configuration, manifest_of(users_configuration), "cpu")
+    problem = Problem.of_bundle(users_configuration, manifest_of(users_configuration), "cpu")
     problem.draw()
     x, y = problem.tensors.values()
     torch.mul(x, 2, out=y)

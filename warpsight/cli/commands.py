@@ -17,6 +17,7 @@ from warpsight.cli import (
     show,
     simulate,
     sweep,
+    verify,
 )
 from warpsight.sim.analysis.reports.text import WIDTH
 
@@ -47,6 +48,7 @@ def _options(
 cli.command("list")(catalogue.command)
 cli.command("simulate")(simulate.command)
 cli.command("check")(check.command)
+cli.command("verify")(verify.command)
 cli.command("run", context_settings=run.SETTINGS)(run.command)
 cli.command("sweep")(sweep.command)
 cli.command("measure")(measure.command)

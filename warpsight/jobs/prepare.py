@@ -63,8 +63,11 @@ def prepare(
         name, program = _trace_object(kernel, params, chip.arch)
     if not asked and program.arch:
         chip = load_gpu(REFERENCE_GPU[program.arch])
-    shown = {key: _shown(value) for key, value in params.items()}
-    return Job(name, shown, program, chip.with_values(settings or {}))
+    return Job(name, shown_params(params), program, chip.with_values(settings or {}))
+
+
+def shown_params(params: Mapping[str, Any]) -> dict[str, Param]:
+    return {key: _shown(value) for key, value in params.items()}
 
 
 def _shown(value: Any) -> Param:

@@ -1,7 +1,7 @@
 """Fresh inputs, poisoned outputs, and the comparison with the reference."""
 
 import runpy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -25,31 +25,36 @@ FLOATS, INTEGERS, GIVEN = "normal random floats", "random integers of 0 or 1", "
 class Problem:
     """A configuration's tensors on the device, and what its outputs must be."""
 
-    def __init__(self, folder: Path, manifest: dict[str, Any], device: str) -> None:
-        specs = manifest["run"]["tensors"]
+    def __init__(
+        self, specs: dict[str, Any], outputs: list[str], arrays: Mapping[str, Any], device: str
+    ) -> None:
         self.tensors = {name: _allocate(name, spec, device) for name, spec in specs.items()}
-        self.outputs = {name: self.tensors[name] for name in manifest["outputs"]}
+        self.outputs = {name: self.tensors[name] for name in outputs}
         self.inputs = [t for name, t in self.tensors.items() if name not in self.outputs]
         self.tolerance = max(
             (TOLERANCE.get(spec["dtype"], DEFAULT_TOLERANCE) for spec in specs.values()), default=0
         )
-        with np.load(folder / "arrays.npz") as arrays:
-            self._arrays = {name: _like(self.tensors[name], arrays[name]) for name in arrays}
-        self._expected: list[Any] = []
-
+        self._arrays = {name: _like(self.tensors[name], arrays[name]) for name in arrays}
+        self.expected: dict[str, Any] = {}
         self.reference: Callable[..., Any] | None = None
         self.library: tuple[str, Callable[..., Any]] | None = None
         self.hard_inputs: dict[str, Callable[..., None]] = {}
+
+    @classmethod
+    def of_bundle(cls, folder: Path, manifest: dict[str, Any], device: str) -> "Problem":
+        with np.load(folder / "arrays.npz") as arrays:
+            problem = cls(manifest["run"]["tensors"], manifest["outputs"], arrays, device)
         stated = manifest["reference"]
         if stated and stated["name"]:
             function = getattr(references, stated["name"])
             library, call = references.LIBRARIES[function]
-            self.reference = partial(function, **stated["keywords"])
-            self.library = library, partial(call, **stated["keywords"])
-            self.hard_inputs = references.HARD_INPUTS.get(function, {})
+            problem.reference = partial(function, **stated["keywords"])
+            problem.library = library, partial(call, **stated["keywords"])
+            problem.hard_inputs = references.HARD_INPUTS.get(function, {})
         elif stated:
-            self.reference = _traced_reference(folder, device)
-            self.library = "torch reference", self.reference
+            problem.reference = _traced_reference(folder, device)
+            problem.library = "torch reference", problem.reference
+        return problem
 
     def filling(self, name: str) -> str:
         """What a tensor is filled with, in words."""
@@ -87,7 +92,8 @@ class Problem:
         given, needed = [a.numel() for a in answers], [o.numel() for o in self.outputs.values()]
         if given != needed:
             raise Unfit(f"The reference gives {given} elements, and the outputs hold {needed}.")
-        self._expected = [a.clone() for a in answers]  # it may be a view of an input
+        # An answer may be a view of an input.
+        self.expected = {name: a.clone() for name, a in zip(self.outputs, answers, strict=True)}
 
     def arrays_changed(self) -> bool:
         """Whether a given array has been written over, as a counter of tiles is."""
@@ -107,8 +113,10 @@ class Problem:
         if self.reference is None:
             return None
         worst = 0.0
-        for (name, output), expected in zip(self.outputs.items(), self._expected, strict=True):
-            error, fault = compare(output, expected.reshape(output.shape), self.tolerance)
+        for name, output in self.outputs.items():
+            error, fault = compare(
+                output, self.expected[name].reshape(output.shape), self.tolerance
+            )
             if fault:
                 raise KernelFailure(
                     f"Wrong result {occasion}: {name} {fault}. No time is reported."
@@ -117,21 +125,27 @@ class Problem:
         return worst
 
 
+def differences(output: Any, expected: Any, tolerance: float) -> tuple[float, Any, Any]:
+    """The relative error of the whole and of each element, and which elements are wrong."""
+    if not output.is_floating_point():
+        wrong = torch.atleast_1d(output != expected.to(output.dtype))
+        return 0.0, wrong.float(), wrong
+    got, want = torch.atleast_1d(output.float(), expected.float())
+    same = (got == want) | (got.isnan() & want.isnan())  # infinities may be the right answer
+    finite = want.nan_to_num(0, 0, 0)
+    difference = (got - want).masked_fill_(same, 0)
+    error = float(difference.norm() / finite.norm().clamp_min(1e-30))
+    # Rounding errors grow with the size of an element's neighbours, even if it is near zero.
+    squares = finite.square()
+    scale = squares.mean(-1, keepdim=True).maximum(squares.mean()).sqrt() + finite.abs()
+    each = difference.abs_() / scale.clamp_min_(1e-38)
+    return error, each, ~(each <= ELEMENT_SLACK * tolerance)
+
+
 def compare(output: Any, expected: Any, tolerance: float) -> tuple[float, str | None]:
     """The relative error, and what is wrong if anything is."""
-    if output.is_floating_point():
-        got, want = torch.atleast_1d(output.float(), expected.float())
-        same = (got == want) | (got.isnan() & want.isnan())  # infinities may be the right answer
-        finite = want.nan_to_num(0, 0, 0)
-        difference = (got - want).masked_fill_(same, 0)
-        error = float(difference.norm() / finite.norm().clamp_min(1e-30))
-        # Rounding errors grow with the size of an element's neighbours, even if it is near zero.
-        squares = finite.square()
-        scale = squares.mean(-1, keepdim=True).maximum(squares.mean()).sqrt() + finite.abs()
-        wrong = ~(difference.abs() <= ELEMENT_SLACK * tolerance * scale)
-    else:
-        got, want = torch.atleast_1d(output, expected.to(output.dtype))
-        error, wrong = 0.0, got != want
+    error, _, wrong = differences(output, expected, tolerance)
+    got, want = torch.atleast_1d(output.float() if output.is_floating_point() else output, expected)
     if count := int(wrong.sum()):
         first = tuple(map(int, np.unravel_index(int(wrong.flatten().byte().argmax()), got.shape)))
         poisoned = int((got.isnan() & wrong).sum())
@@ -153,7 +167,7 @@ def _allocate(name: str, spec: dict[str, Any], device: str) -> Any:
 
 
 def _like(tensor: Any, array: Any) -> Any:
-    return torch.from_numpy(array).reshape(tensor.shape).to(tensor)
+    return torch.from_numpy(np.array(array)).reshape(tensor.shape).to(tensor)
 
 
 def _traced_reference(folder: Path, device: str) -> Callable[..., Any]:

@@ -50,7 +50,7 @@ class Trial:
                 f"Wrong GPU: this was compiled for {self.manifest['arch']}, and the {card.name} is "
                 f"{card.arch}. Run it on that chip, or build the bundle again with --gpu."
             )
-        self.problem = Problem(folder, self.manifest, card.device)
+        self.problem = Problem.of_bundle(folder, self.manifest, card.device)
         self.blocks = math.prod(self.manifest["run"]["grid"])
         self.plain = self._load("plain")
         self.checked_on: list[str] = []

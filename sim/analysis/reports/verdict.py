@@ -29,8 +29,8 @@ _PREDICATES = {
 def verdict(run: Run, diagnosis: Diagnosis) -> list[str]:
     """A sentence that names the limit, then one for each loss that matters. None for a fault."""
     breakdown, limit = diagnosis.breakdown, diagnosis.bottleneck
-    if run.failed:
-        return []
+    if run.failed or run.verification:
+        return values_sentence(run)
     if breakdown is None or limit is None:
         return _of_recording(run, diagnosis)
     opening = f"The kernel is {_PREDICATES.get(limit, f'bound by {limit}')}"
@@ -48,6 +48,20 @@ def verdict(run: Run, diagnosis: Diagnosis) -> list[str]:
     losses = [idle, *inside] if limit == idle else [*inside, idle]
     told = [loss for loss in losses if breakdown.share(*LOSSES[loss]) >= WORTH_TELLING]
     return [opening, *(_Loss(run, breakdown, LOSSES[loss]).sentence() for loss in told)]
+
+
+def values_sentence(run: Run) -> list[str]:
+    """What `verify` found, if it made this run."""
+    if not (found := run.verification):
+        return []
+    if found.status == "unchecked":
+        return ["The result is unchecked: the kernel has no reference to compare it with."]
+    sentence = f"The result is {found.status}"
+    if found.relative_error is not None:
+        error = f"{found.relative_error:.1e}"
+        sentence += f": its relative error is {error}, and {found.tolerance:.1e} is allowed"
+    races = found.status == "right" and run.failed
+    return [f"{sentence}." + " That does not rule out the faults above." * races]
 
 
 def _of_recording(run: Run, diagnosis: Diagnosis) -> list[str]:

@@ -58,7 +58,7 @@ def _noted(launch: Launch, note: str) -> Launch:
 
 def notes_of(launch: Launch) -> list[str]:
     """What a reader must know about how `load_launch` built a kernel."""
-    return str((launch.kernel.attrs or {}).get(_NOTE) or "").splitlines()
+    return [*launch.notes, *str((launch.kernel.attrs or {}).get(_NOTE) or "").splitlines()]
 
 
 def _load(target: str, params: Mapping[str, Param], translator: Translator, watch: Watch) -> Launch:

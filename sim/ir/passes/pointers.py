@@ -1,6 +1,6 @@
 """Which tensors an address can point into. A set of tensors is a mask, with bit i for number i."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from warpsight.sim.ir.expr import TENSOR_SHIFT, Apply, Expr, Ref
 from warpsight.sim.ir.ops import Op
@@ -44,12 +44,26 @@ class Pointers:
 
     def written(self, maps: Sequence[TensorMap], by_threads: bool = True) -> int:
         """The tensors that TMA writes, and those that threads do."""
+        writers = (op for op in operations(self.body, Op) if by_threads or op.proxy == "async")
+        return self._through(maps, ((op, op.writes.gmem) for op in writers))
+
+    def read(self, maps: Sequence[TensorMap]) -> int:
+        """A reduction reads what it adds to."""
+        return self._through(
+            maps,
+            (
+                (op, op.writes.gmem if getattr(op, "reduction", "") else op.reads.gmem)
+                for op in operations(self.body, Op)
+            ),
+        )
+
+    def _through(self, maps: Sequence[TensorMap], operands: Iterable[tuple[Op, str]]) -> int:
         mask = 0
-        for op in operations(self.body, Op):
-            if op.writes.gmem == "tensor_map":
-                (number,) = op.operand("tensor_map")
+        for op, name in operands:
+            if name == "tensor_map":
+                (number,) = op.operand(name)
                 used = [maps[number]] if isinstance(number, int) else maps
                 mask |= self.mask_of([described.tensor for described in used])
-            elif op.writes.gmem and (by_threads or op.proxy == "async"):
-                mask |= self.into(*op.operand(op.writes.gmem))
+            elif name:
+                mask |= self.into(*op.operand(name))
         return mask

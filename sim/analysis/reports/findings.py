@@ -1,0 +1,31 @@
+"""What `check` and `verify` print."""
+
+import textwrap
+from typing import Any
+
+import msgspec
+
+from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
+from warpsight.sim.analysis.reports.verdict import values_sentence
+from warpsight.sim.analysis.wording import counted
+from warpsight.sim.run import Run
+
+
+def findings_summary(run: Run) -> dict[str, Any]:
+    report = {field: getattr(run, field) for field in ("kernel", "params", "findings", "notes")}
+    if found := run.verification:
+        report |= {"status": found.status, "relative_error": found.relative_error}
+    return msgspec.to_builtins(report)
+
+
+def findings_text(run: Run) -> str:
+    errors = sum(finding.severity == "error" for finding in run.findings)
+    counts = f"{counted(errors, 'error')}, {counted(len(run.findings) - errors, 'warning')}."
+    verdict = " ".join([*values_sentence(run), counts if run.findings else "No fault found."])
+    sections = [
+        [f"{run.title}  [{run.origin}]"],
+        *map(finding_lines, run.findings),
+        [line for note in run.notes for line in textwrap.wrap(note, WIDTH)],
+        textwrap.wrap(verdict, WIDTH),
+    ]
+    return printable("\n\n".join("\n".join(lines) for lines in sections if lines))

@@ -1,0 +1,169 @@
+"""Tracing a wrong output back: where it is wrong, who stored that, and what it was made from."""
+
+import math
+from collections.abc import Iterator
+from pathlib import PurePath
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpsight.sim.analysis.wording import counted, listed
+from warpsight.sim.dtypes import bits_of
+from warpsight.sim.ir.program import Program
+from warpsight.sim.run import ErrorMap, Finding
+from warpsight.sim.tables import NONE
+from warpsight.sim.values.products import Box, box_of, product_faults
+from warpsight.sim.values.provenance import GlobalStore, PoisonRead, Provenance, Tile
+from warpsight.sim.values.tma import MappedTensor
+
+MAX_CELLS = 64  # along each side of an error map
+MAX_LISTED = 4
+Flags = NDArray[np.bool_]
+
+
+class Output:
+    """One output tensor of a finished run, with the store that last wrote each element."""
+
+    def __init__(self, program: Program, provenance: Provenance, name: str) -> None:
+        self.program, self.provenance, self.name = program, provenance, name
+        self.shape, size = program.tensors[name].shape, bits_of(program.tensors[name].dtype)
+        self.stores = [store for store in provenance.stores if store.tensor == name]
+        by_byte = np.full(math.prod(self.shape) * size // 8, NONE, np.int32)
+        maps = {}
+        for number, store in enumerate(self.stores):
+            if isinstance(tile := store.where, Tile):
+                if tile.tensor_map not in maps:
+                    maps[tile.tensor_map] = MappedTensor(program.maps[tile.tensor_map], by_byte)
+                maps[tile.tensor_map].clipped(tile.coordinates)[0][...] = number
+            else:
+                by_byte[tile] = number
+        by_element = by_byte[:: size // 8] if size >= 8 else by_byte.repeat(8 // size)
+        self.writer = by_element.reshape(self.shape).copy()
+        self.unwritten = self.writer == NONE
+
+    def line(self, site: int) -> str:
+        place = self.program.sites.get(site)
+        return f"{PurePath(place.file).name}:{place.line}" if place and place.file else "?"
+
+    def finding(self, site: int, sentences: list[str], severity: str = "error") -> Finding:
+        place = self.program.sites.get(site)
+        where = (place.file, place.line) if place and place.file else ()
+        return Finding("value", severity, " ".join(sentences), *where)  # type: ignore[arg-type]
+
+    def extent(self, flags: Flags) -> str:
+        """Such as "rows 128-255 and columns 0-63, 128-191"."""
+        names = ("rows", "columns") if flags.ndim == 2 else None
+        parts = []
+        for axis in range(flags.ndim):
+            along = np.asarray(flags.any(axis=tuple(set(range(flags.ndim)) - {axis})))
+            if len(along) > 1:
+                what = names[axis] if names else "indices" if flags.ndim == 1 else f"axis {axis} at"
+                parts.append(f"all {what}" if names and along.all() else f"{what} {_runs(along)}")
+        return listed(parts) if parts else "its one element"
+
+    def never_written(self, severity: str = "error") -> Finding:
+        count, total = int(self.unwritten.sum()), self.unwritten.size
+        sentences = [
+            f"{count:,} of the {total:,} elements of {self.name} are never written, in "
+            f"{self.extent(self.unwritten)}."
+        ]
+        if self.stores:
+            sites = dict.fromkeys(self.line(store.site) for store in self.stores)
+            sentences.append(f"Check the grid, and the addresses of the store at {listed(sites)}.")
+        return self.finding(self.stores[0].site if self.stores else NONE, sentences, severity)
+
+    def wrong(self, wrong: Flags, is_nan: Flags, headline: str) -> Finding:
+        """`wrong` marks elements that were written. The finding stands at the likeliest cause."""
+        first = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))
+        store = self.stores[self.writer[first]]
+        blocks = sorted({self.stores[number].block for number in np.unique(self.writer[wrong])})
+        everyone = len({each.block for each in self.stores})
+        who = f"{counted(len(blocks), 'block')} of {everyone:,}" + (
+            f" ({listed(map(str, blocks))})" if len(blocks) <= MAX_LISTED else ""
+        )
+        sentences = [
+            headline,
+            f"They lie in {self.extent(wrong)}, and come from {who}.",
+            f"Block {store.block} stored the first at {self.line(store.site)}{self._tile(store)}.",
+        ]
+        poison = list(self.provenance.poison.values())
+        if poison and is_nan.any():
+            return self.finding(poison[0].site, [*sentences, self._poison(poison[0])])
+        if not (store.sum and store.sum.terms):
+            return self.finding(store.site, [*sentences, *map(self._poison, poison[:1])])
+        sentences += self._terms(store)
+        site, causes = product_faults(self.program, self.name, first, store.sum, self.line)
+        return self.finding(site, [*sentences, *causes, *map(self._poison, poison[:1])])
+
+    def poison_read(self) -> Finding | None:
+        """With no reference, poison that turned into integers or into a maximum leaves no NaN."""
+        for read in self.provenance.poison.values():
+            return self.finding(read.site, [self._poison(read)], "warning")
+        return None
+
+    def _tile(self, store: GlobalStore) -> str:
+        is_tile = isinstance(store.where, Tile)
+        return f", in the tile {box_of(self.program, store.where)}" if is_tile else ""  # type: ignore[arg-type]
+
+    def _terms(self, store: GlobalStore) -> Iterator[str]:
+        assert store.sum
+
+        def named(tile: Tile | None) -> Box | str:
+            return box_of(self.program, tile) if tile else "(not from TMA)"
+
+        terms = [f"{named(a)} × {named(b)}" for a, b in store.sum.terms]
+        if any(a or b for a, b in store.sum.terms):
+            shown = terms if len(terms) <= MAX_LISTED else [*terms[:2], "…", terms[-1]]
+            yield (
+                f"The MMA at {self.line(store.sum.site)} summed {counted(len(terms), 'product')} "
+                f"into it: {' + '.join(shown)}."
+            )
+
+    def _poison(self, read: PoisonRead) -> str:
+        what = read.what
+        if read.address is not None:
+            holding = [r for r in self.program.regions if 0 <= read.address - r.offset < r.size]
+            region = min(holding, key=lambda region: region.size, default=None)
+            what = f"byte {read.address - region.offset:,} of {region.name}" if region else what
+        return (
+            f"Block {read.block} reads {what} at {self.line(read.site)}, and nothing has written "
+            "it. Warpsight fills such memory with NaN; on a GPU it holds whatever was left there."
+        )
+
+    def error_map(self, error: NDArray[np.float32], wrong: Flags) -> ErrorMap:
+        """The worst element of each cell, with the tensor folded into a table."""
+        sizes = [math.prod(self.shape[:axis]) for axis in range(len(self.shape) + 1)]
+        rows = min(sizes[1:-1] or sizes[:1], key=lambda n: abs(math.log(n * n / sizes[-1])))
+        shape = rows, sizes[-1] // rows
+        cell = tuple(1 << max(math.ceil(math.log2(n / MAX_CELLS)), 0) for n in shape)
+
+        def cells(values: np.ndarray, fill: float) -> np.ndarray:
+            spare = [(0, -n % step) for n, step in zip(shape, cell, strict=True)]
+            padded = np.pad(values.reshape(shape), spare, constant_values=fill)
+            grid = len(padded) // cell[0], padded.shape[1] // cell[1]
+            return (
+                padded.reshape(grid[0], cell[0], grid[1], cell[1]).swapaxes(1, 2).reshape(*grid, -1)
+            )
+
+        errors = cells(np.nan_to_num(error, nan=np.inf, posinf=np.inf), 0)
+        worst = errors.argmax(axis=2)[..., None]
+        writer = np.take_along_axis(cells(self.writer, NONE), worst, 2)[..., 0]
+        blocks, sites = (np.array([*(s[i] for s in self.stores), NONE])[writer] for i in (0, 1))
+        largest = errors.max(axis=2).tolist()
+        return ErrorMap(
+            tensor=self.name,
+            shape=shape,
+            cell=(cell[0], cell[1]),
+            error=[
+                [float(f"{e:.3g}") if math.isfinite(e) else None for e in row] for row in largest
+            ],
+            wrong=cells(wrong, False).sum(axis=2).tolist(),
+            block=blocks.tolist(),
+            site=sites.tolist(),
+        )
+
+
+def _runs(flags: Flags) -> str:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+    runs = [f"{low}-{high - 1}" if high - low > 1 else str(low) for low, high in edges]
+    return ", ".join(runs if len(runs) <= MAX_LISTED else [*runs[:2], "…", runs[-1]])

@@ -1,0 +1,175 @@
+"""Is the result right? Run a kernel on seeded inputs, and compare with its reference."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from warpsight.jobs.build import Progress
+from warpsight.jobs.lookup import look_up
+from warpsight.jobs.prepare import DEFAULT_GPU, GpuChoice, Job, shown_params
+from warpsight.jobs.workloads import only_launch
+from warpsight.kernels.catalogue import CATALOGUE
+from warpsight.kernels.upstream.answers import with_reference
+from warpsight.sim.analysis.wording import listed
+from warpsight.sim.errors import InputError, unknown
+from warpsight.sim.frontends.arrays import checked_arrays
+from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
+from warpsight.sim.ir.passes.pointers import Pointers
+from warpsight.sim.ir.passes.timing import for_timing
+from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import Launch
+from warpsight.sim.run import ErrorMap, Finding, Run, Verification
+from warpsight.sim.simulation import blank_run, require_instructions
+from warpsight.sim.values.execution import Executable, require_computable
+from warpsight.sim.values.explanation import Output
+
+if TYPE_CHECKING:
+    from warpsight.kernels.trial_inputs import Inputs
+
+Count = Callable[[int, int], object]
+
+
+def verify(
+    kernel: Any,
+    params: Mapping[str, Any],
+    gpu: GpuChoice = None,
+    seed: int = 0,
+    progress: Progress = lambda _: None,
+) -> Run:
+    """`check`'s Run, with what the values showed among its findings and in its `verification`."""
+    if type(seed) is not int or not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
+    progress("Building the kernel")
+    name, params, launch, decoded, chip = _built(kernel, params, gpu)
+    require_instructions(decoded, chip, name)
+    try:
+        timed = for_timing(decoded, checked_arrays(launch.arrays, decoded.tensors))
+    except InputError as refusal:  # values can follow data where timing cannot
+        run = blank_run(decoded, chip, name, params)
+        run.notes.append(f"Hangs and races are not looked for. {refusal}")
+    else:
+        require_computable(timed, chip)
+        progress("Looking for hangs and races")
+        run = Job(name, params, timed, chip).check()
+
+    from warpsight.kernels.trial_inputs import Inputs  # it loads torch
+
+    executable, outputs = Executable(decoded), _outputs(launch, decoded)
+    inputs = Inputs(launch, decoded.tensors, list(launch.outputs) or _only_written(decoded))
+    errors: list[float] = []
+    for kind in inputs.kinds:
+        inputs.draw(kind, seed)
+        count = _now_and_then(progress, f"Computing the values for {kind}")
+        execution = executable.run(inputs.memory, chip, count, traces=True)
+        findings: list[Finding] = []
+        maps: list[ErrorMap] = []
+        if execution.fault:  # `check` has said it better, if it has said it
+            findings += [] if run.failed else [execution.fault]
+            break
+        for each in outputs:
+            output = Output(decoded, execution.provenance, each)
+            findings += _judge(output, inputs, launch, errors, maps)
+        if is_wrong := any(found.severity == "error" for found in findings):
+            break
+    is_wrong = bool(execution.fault) or is_wrong
+    status = "wrong" if is_wrong else "right" if launch.reference else "unchecked"
+    error = max(errors) if errors and all(map(math.isfinite, errors)) else None
+    tried = list(inputs.kinds)[: list(inputs.kinds).index(kind) + 1]
+    run.notes.append(f"Values are computed on the CPU for {listed(tried)}, with seed {seed}.")
+    run.findings = sorted([*run.findings, *findings], key=lambda found: found.severity)
+    sites = {site for each in maps for row in each.site for site in row} & decoded.sites.keys()
+    return replace(
+        run,
+        verification=Verification(status, error, inputs.problem.tolerance, seed, maps),  # type: ignore[arg-type]
+        sites={site: decoded.sites[site] for site in sites} | run.sites,
+        sources=decoded.sources | run.sources,
+    )
+
+
+def _built(
+    kernel: Any, params: Mapping[str, Any], gpu: GpuChoice
+) -> tuple[str, dict[str, Any], Launch, Program, GpuFile]:
+    """In this process, because a reference is Python that must run beside the tensors."""
+    from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
+    from warpsight.sim.frontends.tirx.tracer import decode
+    from warpsight.standin.capture import as_launch, load_launch
+
+    if isinstance(kernel, str):
+        small = CATALOGUE[kernel].small if kernel in CATALOGUE else {}
+        request = look_up(kernel, {**small, **params})
+        name, shown = request.name, {**request.params, **params}
+        asked = gpu or request.gpu
+    else:
+        name, shown, asked = getattr(kernel, "__name__", "kernel"), dict(params), gpu
+    chip = asked if isinstance(asked, GpuFile) else load_gpu(asked or DEFAULT_GPU)
+    with watching_allocations() as buffer_names:
+        if isinstance(kernel, str):
+            launch = only_launch(load_launch(request.target, request.params, chip.arch), request.launch)
+            launch = with_reference(kernel, launch)
+        else:
+            own = {key: value for key, value in params.items() if key != "launch"}
+            launch = only_launch(as_launch(kernel, own, name, chip.arch), params.get("launch"))
+    decoded = decode(launch, chip.arch, buffer_names)
+    if not asked and decoded.arch:
+        chip = load_gpu(REFERENCE_GPU[decoded.arch])
+    return name, shown_params(shown), launch, decoded, chip
+
+
+def _outputs(launch: Launch, decoded: Program) -> list[str]:
+    if stray := [name for name in launch.outputs if name not in decoded.tensors]:
+        raise unknown("tensor in Launch.outputs:", stray[0], decoded.tensors)
+    if launch.reference and not launch.outputs:
+        raise InputError("A Launch with a reference must name the tensors it writes in `outputs`.")
+    pointers = Pointers(decoded.body, list(decoded.tensors))
+    return list(launch.outputs) or pointers.names_of(pointers.written(decoded.maps))
+
+
+def _only_written(decoded: Program) -> list[str]:
+    """A tensor that the kernel also reads must start with numbers, and not with poison."""
+    pointers = Pointers(decoded.body, list(decoded.tensors))
+    return pointers.names_of(pointers.written(decoded.maps) & ~pointers.read(decoded.maps))
+
+
+def _now_and_then(progress: Progress, doing: str) -> Count:
+    """Tells of a long run's progress every two seconds."""
+    progress(doing)
+    last = time.monotonic()
+
+    def count(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > 2:
+            last = time.monotonic()
+            progress(f"{doing}: {done / total:.0%}")
+
+    return count
+
+
+def _judge(
+    output: Output, inputs: "Inputs", launch: Launch, errors: list[float], maps: list[ErrorMap]
+) -> Iterator[Finding]:
+    name, is_nan = output.name, inputs.is_nan(output.name)
+    if is_nan.shape != output.shape:  # a type that torch lacks, held as bytes
+        return
+    if launch.reference:
+        error, each, wrong, first = inputs.compare(name)
+        errors.append(error)
+        headline = f"wrong: {first}."
+        missing = (wrong & output.unwritten).any()
+    else:
+        wrong, headline = is_nan, "NaN."
+        each = np.where(is_nan, np.nan, 0).astype(np.float32)
+        missing = (
+            name in inputs.problem.outputs and name not in launch.arrays and output.unwritten.any()
+        )
+    maps.append(output.error_map(each, wrong))
+    if missing:  # where no output is named, the kernel may never have meant to fill this one
+        yield output.never_written("error" if launch.outputs else "warning")
+    if (wrong := wrong & ~output.unwritten).any():
+        counts = f"{int(wrong.sum()):,} of the {wrong.size:,} elements of {name} are"
+        yield output.wrong(wrong, is_nan & wrong, f"{counts} {headline}")
+    elif not launch.reference and (poison := output.poison_read()):
+        yield poison
