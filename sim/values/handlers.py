@@ -90,7 +90,11 @@ def deliver(warp: ValueWarp, barrier: int, size: int, multicast: int = 0, ctas: 
 
 @handles(ops.MbarrierWait)
 def mbarrier_wait(warp: ValueWarp, barrier: int, parity: int) -> None:
-    warp.cluster.mbarrier(barrier).wait(warp, parity)
+    mbarrier = warp.cluster.mbarrier(barrier)
+    if mbarrier.has_completed(parity):
+        warp.let_others_run()  # on a card the phase took time, and they would have seen it too
+    else:
+        mbarrier.wait(warp, parity)
 
 
 @handles(ops.MbarrierTryWait)

@@ -96,7 +96,7 @@ def _faults_along_k(
         if times[0] == 0 and times[-1]:
             return total.site, [
                 f"{covered}, and not the first.",
-"The MMAs after a tile's first must add to the accumulator.",
+                "The MMAs after a tile's first must add to the accumulator.",
             ]
         return total.site, [
             f"{covered}. If the tile does not divide K, round the number of steps up."

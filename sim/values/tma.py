@@ -33,9 +33,11 @@ class MappedTensor:
     `cells` has an entry for each of the tensor's bytes.
     """
 
-    def __init__(self, described: TensorMap, cells: NDArray[Any]) -> None:
+    def __init__(self, described: TensorMap, cells: NDArray[Any], stores: bool = False) -> None:
         self.described, self.bits = described, bits_of(described.dtype)
         self.box, self.dims = self._in_bytes(described.box), self._in_bytes(described.dims)
+        if stores:  # an H100 writes the whole of the 16 bytes in which a row ends
+            self.dims = *self.dims[:-1], self.dims[-1] + -self.dims[-1] % CHUNK
         self.size, self.cells = math.prod(self.box), cells
         self.strides = (*described.strides[::-1], 1)
         steps = [stride * cells.itemsize for stride in self.strides]
@@ -66,24 +68,26 @@ class MappedTensor:
         return part, tuple(within)
 
     def chunks(self, shared: Shared, offset: int) -> Ints:
-        """Where each 16 bytes of a box lie. TMA lays them out densely, and then swizzles."""
-        count, swizzle = self.size // self.used, self.described.swizzle
-        shared.require(offset, offset + count * CHUNK)
-        return _chunks(offset, count, CHUNK << swizzle)
+        """Where each 16 bytes of a box lie. TMA pads a row to the swizzle's width, and swizzles."""
+        rows, row = self.size // self.box[-1], self.box[-1] // self.used * CHUNK
+        width = CHUNK << self.described.swizzle
+        shared.require(offset, offset + rows * max(row, width))
+        return _chunks(offset, rows, row, width)
 
 
 @cache
-def _chunks(offset: int, count: int, width: int) -> Ints:
-    return swizzled(offset + CHUNK * np.arange(count), width) // CHUNK
+def _chunks(offset: int, rows: int, row: int, width: int) -> Ints:
+    starts = offset + max(row, width) * np.arange(rows)[:, None]
+    return swizzled(starts + np.arange(0, row, CHUNK), width).ravel() // CHUNK
 
 
-def _mapped(warp: ValueWarp, tensor_map: int) -> tuple[MappedTensor, Region]:
+def _mapped(warp: ValueWarp, tensor_map: int, stores: bool = False) -> tuple[MappedTensor, Region]:
     gpu = warp.gpu
-    if tensor_map not in gpu.boxes:
+    if (tensor_map, stores) not in gpu.boxes:
         described = gpu.program.maps[tensor_map]
         tensor = gpu.tensors[list(gpu.program.tensors).index(described.tensor)]
-        gpu.boxes[tensor_map] = MappedTensor(described, tensor.data), tensor
-    return gpu.boxes[tensor_map]
+        gpu.boxes[tensor_map, stores] = MappedTensor(described, tensor.data, stores), tensor
+    return gpu.boxes[tensor_map, stores]
 
 
 def _receivers(warp: ValueWarp, to: int, multicast: int) -> list[Shared]:
@@ -111,8 +115,9 @@ def tma_load(
         rows = np.pad(rows, ((0, 0), (0, CHUNK - mapped.used)))
     data, end = np.ascontiguousarray(rows).view(f"V{CHUNK}")[:, 0], offset + len(rows) * CHUNK
     for shared in _receivers(warp, to, multicast):
-        shared.chunks[mapped.chunks(shared, offset)] = data
-        shared.written[offset:end] = True
+        chunks = mapped.chunks(shared, offset)
+        shared.chunks[chunks] = data
+        shared.written.view(f"V{CHUNK}")[chunks] = np.void(b"\1" * CHUNK)
         if warp.gpu.traces:
             shared.tiles[offset >> 7 : end >> 7].fill(Tile(tensor_map, coordinates, warp.site))
     deliver(warp, barrier, mapped.size * warp.lanes.bit_count(), multicast, cta_group)
@@ -122,7 +127,8 @@ def tma_load(
 def tma_store(
     warp: ValueWarp, source: int, tensor_map: int, coordinates: Coordinates, reduction: str
 ) -> None:
-    (mapped, tensor), (shared, offset) = _mapped(warp, tensor_map), warp.memory.in_shared(source)
+    mapped, tensor = _mapped(warp, tensor_map, stores=True)
+    shared, offset = warp.memory.in_shared(source)
     chunks, (part, within) = mapped.chunks(shared, offset), mapped.clipped(coordinates)
     rows = shared.chunks[chunks].view(np.uint8).reshape(-1, CHUNK)
     data = rows[:, : mapped.used].reshape(mapped.box)[within]

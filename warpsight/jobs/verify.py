@@ -108,7 +108,9 @@ def _built(
     chip = asked if isinstance(asked, GpuFile) else load_gpu(asked or DEFAULT_GPU)
     with watching_allocations() as buffer_names:
         if isinstance(kernel, str):
-            launch = only_launch(load_launch(request.target, request.params, chip.arch), request.launch)
+            launch = only_launch(
+                load_launch(request.target, request.params, chip.arch), request.launch
+            )
             launch = with_reference(kernel, launch)
         else:
             own = {key: value for key, value in params.items() if key != "launch"}

@@ -11,14 +11,10 @@ from warpsight.sim.gpu import load_gpu
 from warpsight.sim.values.execution import Executable
 
 RECORDED = dict(np.load(Path(__file__).with_name("h100_kernels.npz")))
-NARROW = ("load 16 1", "load 32 2", "load 32 3", "load 64 3")
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_kernel_leaves_what_it_does_on_the_card(name, request):
-    if name.startswith(("store", *NARROW)):
-        reason = "TMA pads rows to the swizzle's width, and stores 16 bytes at a time"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_kernel_leaves_what_it_does_on_the_card(name):
     launch, tensors = CASES[name]()
     memory = {key: tensor.view(np.uint8).ravel() for key, tensor in tensors.items()}
     execution = Executable(tracer.decode(launch, "sm_90a")).run(memory, load_gpu("h100"))
