@@ -5,7 +5,7 @@ pattern of offsets, so that stepping an address costs one addition and not 32.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partialmethod
 from typing import Any
 
@@ -77,8 +77,9 @@ def each_lane(value: Value) -> list[int]:
     return [base + offset for offset in pattern.offsets]
 
 
-def active(mask: int) -> Iterator[int]:
-    return (lane for lane in range(32) if mask >> lane & 1)
+@lru_cache(_MEMO)
+def active(mask: int) -> tuple[int, ...]:
+    return tuple(lane for lane in range(32) if mask >> lane & 1)
 
 
 def _binary(function: Callable[[int, int], int]) -> Callable[[Lanes, Value], Value]:

@@ -41,7 +41,7 @@ class Boxes:
 
 
 def _shared_ranges(address: int, multicast: int, size: int, writes: bool) -> list[Range]:
-    ranks, offset = list(active(multicast)) or [address >> RANK_SHIFT], address & OFFSET_MASK
+    ranks, offset = active(multicast) or [address >> RANK_SHIFT], address & OFFSET_MASK
     return [Range(rank, Space.SHARED, writes, offset, offset + size) for rank in ranks]
 
 

@@ -104,6 +104,7 @@ def atomic(
     """Lanes with the same address take turns."""
     at, waiting = lane_array(addresses[0]), np.flatnonzero(lane_flags(warp.lanes))
     size = width // len(values)
+    is_global = not isinstance(warp.memory.resolve(int(at[waiting[0]]))[0], Shared)
     while len(waiting):
         lanes = waiting[np.unique(at[waiting], return_index=True)[1]]
         old = gather(warp, at[lanes], width).view(f"<u{size}").T.astype(np.int64)
@@ -112,7 +113,7 @@ def atomic(
             differs = (old ^ warp.registers[expected][:, lanes]).astype(f"<u{size}").any(axis=0)
             new = np.where(differs, old, given)
         else:
-            new = combine(operation, dtype, old, given)
+            new = combine(operation, dtype, old, given, flush=is_global)
         scatter(warp, at[lanes], _as_bytes(new, width))
         if len(results):
             warp.registers[results[:, None], lanes] = old

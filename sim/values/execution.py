@@ -72,6 +72,8 @@ class Executable:
     ) -> Execution:
         """Changes `memory`, which holds each tensor's bytes. `traces` fills the provenance."""
         program, machine, fault = self.lowered.program, None, None
+        # Once glibc has freed a large block, it keeps the pages of smaller ones for reuse.
+        np.empty(30 << 20, np.uint8)
         try:
             with np.errstate(all="ignore"):
                 resident = self._resident(gpu)

@@ -1,6 +1,7 @@
 """What barriers and the steps of lowering do where values are computed.
 
-The other handlers are beside their memory: `accesses.py`, `tma.py`, `tmem.py`, `tensor_core.py`.
+The other handlers are beside their memory: `accesses.py`, `tma.py`, `tmem.py`, `tcgen05.py` and
+`warp_mma.py`.
 """
 
 import numpy as np

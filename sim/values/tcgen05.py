@@ -216,8 +216,9 @@ def _accumulate(warp: ValueWarp, cta: ValueCta, product: Product, result: Matrix
         tmem.written[at] = True  # so that what reads it next is not blamed too
     if d_type == "f32":
         if product.accumulates:
-            result += tmem.cells.view(np.float32)[at]
-        tmem.cells.view(np.float32)[at] = result
+            tmem.cells.view(np.float32)[at] += result
+        else:
+            tmem.cells.view(np.float32)[at] = result
     elif d_type == "f16":
         before = to_float(tmem.cells[at] & 0xFFFF, "f16") if product.accumulates else 0
         tmem.cells[at] = from_float(result + before, "f16")

@@ -44,7 +44,7 @@ def verify(
     if type(seed) is not int or not 0 <= seed < 2**63:
         raise InputError(f"The seed must be a whole number from 0, not {seed!r}.")
     progress("Building the kernel")
-    name, params, launch, decoded, chip = _built(kernel, params, gpu)
+    name, params, launch, decoded, chip = build_for_values(kernel, params, gpu)
     require_instructions(decoded, chip, name)
     try:
         timed = for_timing(decoded, checked_arrays(launch.arrays, decoded.tensors))
@@ -90,7 +90,7 @@ def verify(
     )
 
 
-def _built(
+def build_for_values(
     kernel: Any, params: Mapping[str, Any], gpu: GpuChoice
 ) -> tuple[str, dict[str, Any], Launch, Program, GpuFile]:
     """In this process, because a reference is Python that must run beside the tensors."""
