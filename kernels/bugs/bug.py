@@ -11,7 +11,7 @@ MARKER = "# bug:"
 class Bug:
     fault: str  # the value of `fault` that switches it on
     kernel: str  # the module of this package that holds it
-    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds"]
+    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds", "value"]
     summary: str
     _: KW_ONLY
     cause: str
@@ -21,6 +21,11 @@ class Bug:
     @property
     def name(self) -> str:
         return f"bug-{self.fault}"
+
+    @property
+    def changes_only_values(self) -> bool:
+        """Then `verify` finds it, and `check` does not."""
+        return self.kind == "value"
 
     @property
     def file(self) -> Path:

@@ -259,6 +259,91 @@ _BUGS = [
         " One setmaxnreg.inc blocks until registers come free.",
         fix="Keep the three counts' sum at 504 or less, which is what the CTA starts with.",
     ),
+    Bug(
+        "accumulate-always",
+        "grid",
+        "value",
+        "Every MMA adds to the accumulator",
+        cause="A tile's first MMA adds to whatever was left in TMEM.",
+        fix="Overwrite on the first step of K, and add on the others: accum=k > 0.",
+    ),
+    Bug(
+        "accumulate-never",
+        "grid",
+        "value",
+        "Every MMA overwrites the accumulator",
+        cause="Each step of K erases the one before, so only the last is left.",
+        fix="Overwrite on the first step of K, and add on the others: accum=k > 0.",
+    ),
+    Bug(
+        "k-offset",
+        "grid",
+        "value",
+        "B's load does not move along K",
+        cause="Every step loads B's first 64 columns, while A's load moves on.",
+        fix="Give both loads the same step of K.",
+    ),
+    Bug(
+        "swapped-tiles",
+        "grid",
+        "value",
+        "A tile's row and column are swapped",
+        cause="The tile for (m, n) is stored at (n, m), so only the tiles on the diagonal are"
+        " right.",
+        fix="Store at the row that A's load used, and at the column that B's load used.",
+    ),
+    Bug(
+        "pair-same-rows",
+        "pair",
+        "value",
+        "Both CTAs of a pair load the same rows of B",
+        cause="The MMA takes half of B's rows from each CTA, so the right half of D repeats the"
+        " left.",
+        fix="Start each CTA's rows of B at its rank times half the tile.",
+    ),
+    Bug(
+        "tmem-columns",
+        "grid",
+        "value",
+        "The write-back reads the wrong TMEM columns",
+        cause="The second tile is summed in columns 128 to 255, and the write-back reads the"
+        " first tile's again.",
+        fix="Read the columns that this tile's MMAs wrote.",
+    ),
+    Bug(
+        "swizzle",
+        "grid",
+        "value",
+        "TMA and the MMA disagree on the swizzle",
+        cause="TMA writes B's tile with the 128-byte swizzle, and the MMA reads it with the"
+        " 64-byte one.",
+        fix="Use one layout for the tensor map and for the MMA's descriptor.",
+    ),
+    Bug(
+        "row-stride",
+        "grid",
+        "value",
+        "A tensor map and its tensor disagree on the stride",
+        cause="The map says that B's rows are 128 elements apart, and they are 160 apart. Only"
+        " row 0 is read from its place.",
+        fix="Take the map's strides from the tensor.",
+    ),
+    Bug(
+        "k-remainder",
+        "grid",
+        "value",
+        "The tile does not divide K",
+        cause="K is 160, and the loop takes two steps of 64, so the last 32 columns are left out.",
+        fix="Round the number of steps up. TMA fills what lies past the tensor's edge with zeros.",
+    ),
+    Bug(
+        "no-causal-mask",
+        "attention",
+        "value",
+        "Causal attention has no mask",
+        cause="Every query also sees the keys after it, so only the last query is right.",
+        fix="Before the softmax, hide the score of each key that comes after the query.",
+    ),
 ]
 
 BUGS = {bug.name: bug for bug in _BUGS}

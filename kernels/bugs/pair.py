@@ -74,7 +74,9 @@ def build(fault: str | None) -> Launch:
                             tma2mma.arrive(ring.stage, expected_bytes)  # bug: pair-bytes
                         full = T.meta_var(report_to.ptr_to([ring.stage]))
                         parts.load_tile(a_ring[ring.stage, :, :], A, top, k, full, PAIR)
-                        parts.load_tile(b_ring[ring.stage, :, :], B, rank * HALF_N, k, full, PAIR)
+                        b_top = T.meta_var(0 if fault == "pair-same-rows" else rank * HALF_N)
+                        # bug: pair-same-rows
+                        parts.load_tile(b_ring[ring.stage, :, :], B, b_top, k, full, PAIR)
                         ring.advance()
 
         elif warp == MMA_WARP:

@@ -37,7 +37,8 @@ PLAY_SECONDS = 10
 
 
 def _bug_of(run: Run) -> Bug | None:
-    return None if run.params.get("fixed") else BUGS.get(run.kernel)
+    bug = BUGS.get(run.kernel)
+    return bug if bug and not (bug.changes_only_values or run.params.get("fixed")) else None
 
 
 def fits(run: Run) -> bool:

@@ -2,22 +2,33 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpsight.sim.analysis.wording import counted, listed
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.expr import Data, parts
+from warpsight.sim.ir.program import Program, inputs_of, walk
 from warpsight.sim.run import ErrorMap, Finding
 from warpsight.sim.tables import NONE
-from warpsight.sim.values.products import Box, box_of, product_faults
+from warpsight.sim.values.products import (
+    Box,
+    Cause,
+    Element,
+    box_of,
+    line_of,
+    product_fault,
+    stride_fault,
+)
 from warpsight.sim.values.provenance import GlobalStore, PoisonRead, Provenance, Tile
 from warpsight.sim.values.tma import MappedTensor
 
 MAX_CELLS = 64  # along each side of an error map
 MAX_LISTED = 4
+MIN_QUERIES = 8  # a shorter axis could look like a missing mask by chance
+EXPONENTIALS = {"exp", "exp2", "ptx.ex2"}
+OVERWRITE_FIRST = "A tile's first MMA must overwrite the accumulator, and not add to it."
 Flags = NDArray[np.bool_]
 
 
@@ -42,8 +53,13 @@ class Output:
         self.unwritten = self.writer == NONE
 
     def line(self, site: int) -> str:
-        place = self.program.sites.get(site)
-        return f"{PurePath(place.file).name}:{place.line}" if place and place.file else "?"
+        return line_of(self.program, site)
+
+    def stored(self, element: Element) -> GlobalStore | None:
+        is_inside = all(0 <= at < size for at, size in zip(element, self.shape, strict=True))
+        return (
+            self.stores[self.writer[element]] if is_inside and not self.unwritten[element] else None
+        )
 
     def finding(self, site: int, sentences: list[str], severity: str = "error") -> Finding:
         place = self.program.sites.get(site)
@@ -52,14 +68,20 @@ class Output:
 
     def extent(self, flags: Flags) -> str:
         """Such as "rows 128-255 and columns 0-63, 128-191"."""
-        names = ("rows", "columns") if flags.ndim == 2 else None
-        parts = []
+        spans = []
         for axis in range(flags.ndim):
-            along = np.asarray(flags.any(axis=tuple(set(range(flags.ndim)) - {axis})))
-            if len(along) > 1:
-                what = names[axis] if names else "indices" if flags.ndim == 1 else f"axis {axis} at"
-                parts.append(f"all {what}" if names and along.all() else f"{what} {_runs(along)}")
-        return listed(parts) if parts else "its one element"
+            if len(along := _along(flags, axis)) == 1:
+                continue
+            if flags.ndim == 2:
+                name = ("rows", "columns")[axis]
+                spans.append(f"all {name}" if along.all() else f"{name} {_runs(along)}")
+            elif flags.ndim == 1:
+                spans.append(f"indices {_runs(along)}")
+            elif not along.all():
+                spans.append(f"indices {_runs(along)} of axis {axis}")
+        return (
+            listed(spans) if spans else "every part of it" if flags.size > 1 else "its one element"
+        )
 
     def never_written(self, severity: str = "error") -> Finding:
         count, total = int(self.unwritten.sum()), self.unwritten.size
@@ -78,9 +100,11 @@ class Output:
         store = self.stores[self.writer[first]]
         blocks = sorted({self.stores[number].block for number in np.unique(self.writer[wrong])})
         everyone = len({each.block for each in self.stores})
-        who = f"{counted(len(blocks), 'block')} of {everyone:,}" + (
-            f" ({listed(map(str, blocks))})" if len(blocks) <= MAX_LISTED else ""
-        )
+        who = f"{counted(len(blocks), 'block')} of {everyone:,}"
+        if len(blocks) == everyone:
+            who = "every block that stores to it" if everyone > 1 else "one block"
+        elif len(blocks) <= MAX_LISTED:
+            who += f" ({listed(map(str, blocks))})"
         sentences = [
             headline,
             f"They lie in {self.extent(wrong)}, and come from {who}.",
@@ -89,11 +113,36 @@ class Output:
         poison = list(self.provenance.poison.values())
         if poison and is_nan.any():
             return self.finding(poison[0].site, [*sentences, self._poison(poison[0])])
-        if not (store.sum and store.sum.terms):
-            return self.finding(store.site, [*sentences, *map(self._poison, poison[:1])])
-        sentences += self._terms(store)
-        site, causes = product_faults(self.program, self.name, first, store.sum, self.line)
-        return self.finding(site, [*sentences, *causes, *map(self._poison, poison[:1])])
+        cause = (
+            (stride_fault(self.program, store.where) if isinstance(store.where, Tile) else None)
+            or product_fault(self.program, first, self.stored)
+            or self._missing_mask(wrong)
+        )
+        site, why = cause or (store.sum.site if store.sum else store.site, "")
+        sentences += [*self._terms(store), why, *map(self._poison, poison[:1])]
+        return self.finding(site, [each for each in sentences if each])
+
+    def _missing_mask(self, wrong: Flags) -> Cause | None:
+        """A causal mask hides nothing from the last query, so only that one is right without it."""
+        exponentials = [
+            statement.site
+            for statement in walk(self.program.body)
+            for part in parts(*inputs_of(statement))
+            if isinstance(part, Data) and part.op in EXPONENTIALS
+        ]
+        if not exponentials or self.unwritten.any():
+            return None
+        for axis in range(wrong.ndim):
+            along = _along(wrong, axis)
+            # The queries just before the last see so few more keys that they may pass too.
+            if len(along) >= MIN_QUERIES and along[: len(along) * 7 // 8].all() and not along[-1]:
+                return exponentials[0], (
+                    f"Along axis {axis}, only the end is right. If this is causal attention, the "
+                    "mask is missing, since the last query is the one that may see every key. "
+                    "Hide the scores of later keys before the exponential at "
+                    f"{self.line(exponentials[0])}."
+                )
+        return None
 
     def poison_read(self) -> Finding | None:
         """With no reference, poison that turned into integers or into a maximum leaves no NaN."""
@@ -106,7 +155,8 @@ class Output:
         return f", in the tile {box_of(self.program, store.where)}" if is_tile else ""  # type: ignore[arg-type]
 
     def _terms(self, store: GlobalStore) -> Iterator[str]:
-        assert store.sum
+        if not store.sum:
+            return
 
         def named(tile: Tile | None) -> Box | str:
             return box_of(self.program, tile) if tile else "(not from TMA)"
@@ -125,9 +175,11 @@ class Output:
             holding = [r for r in self.program.regions if 0 <= read.address - r.offset < r.size]
             region = min(holding, key=lambda region: region.size, default=None)
             what = f"byte {read.address - region.offset:,} of {region.name}" if region else what
+        advice = f" {OVERWRITE_FIRST}" if what.startswith("the accumulator") else ""
         return (
             f"Block {read.block} reads {what} at {self.line(read.site)}, and nothing has written "
             "it. Warpsight fills such memory with NaN; on a GPU it holds whatever was left there."
+            f"{advice}"
         )
 
     def error_map(self, error: NDArray[np.float32], wrong: Flags) -> ErrorMap:
@@ -161,6 +213,11 @@ class Output:
             block=blocks.tolist(),
             site=sites.tolist(),
         )
+
+
+def _along(flags: Flags, axis: int) -> Flags:
+    """For each index of an axis, whether any of its elements is flagged."""
+    return np.asarray(flags.any(axis=tuple(set(range(flags.ndim)) - {axis})))
 
 
 def _runs(flags: Flags) -> str:

@@ -2,14 +2,20 @@
 
 import math
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from warpsight.sim.analysis.wording import listed
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import For, Program, While, walk
 from warpsight.sim.values.memory import CHUNK
-from warpsight.sim.values.provenance import Sum, Tile
+from warpsight.sim.values.provenance import GlobalStore, Sum, Tile
+
+Cause = tuple[int, str]  # the site to look at first, and why
+Element = tuple[int, ...]
 
 
 class Box(NamedTuple):
@@ -39,79 +45,223 @@ def box_of(program: Program, tile: Tile) -> Box:
     return Box(described.tensor, ranges)
 
 
-def product_faults(
-    program: Program, output: str, element: tuple[int, ...], total: Sum, line: Callable[[int], str]
-) -> tuple[int, list[str]]:
-    """The site to look at first, and why. It says nothing unless the shapes are those of a GEMM."""
-    for side, tile in enumerate(total.terms[0]):
-        if (
-            tile
-            and (width := CHUNK << program.maps[tile.tensor_map].swizzle) != total.swizzles[side]
+def line_of(program: Program, site: int) -> str:
+    place = program.sites.get(site)
+    return f"{PurePath(place.file).name}:{place.line}" if place and place.file else "?"
+
+
+def stride_fault(program: Program, tile: Tile) -> Cause | None:
+    """A map that gives a matrix its own shape must also give it its own stride."""
+    described = program.maps[tile.tensor_map]
+    tensor, name = program.tensors[described.tensor], described.tensor
+    if len(tensor.shape) != 2 or tensor.shape != described.dims[::-1]:
+        return None
+    stated, true = described.strides[0], tensor.shape[1] * bits_of(tensor.dtype) // 8
+    if stated == true:
+        return None
+    return tile.site, (
+        f"The tensor map of the copy at {line_of(program, tile.site)} puts the rows of {name} "
+        f"{stated:,} bytes apart, and they are {true:,} bytes apart: see the map's strides."
+    )
+
+
+def product_fault(
+    program: Program, element: Element, stored: Callable[[Element], GlobalStore | None]
+) -> Cause | None:
+    """Why an element is wrong, if its tiles tell. `stored` gives an element's last store."""
+    store = stored(element)
+    if not (store and store.sum and store.sum.terms):
+        return None
+    for side, tile in enumerate(store.sum.terms[0]):
+        if tile and (
+            cause := stride_fault(program, tile) or _swizzle_fault(program, store.sum, side, tile)
         ):
-            return total.site, [
-                f"TMA writes {box_of(program, tile)} with {_swizzle(width)} at {line(tile.site)}, "
-                f"and the MMA's descriptor reads it with {_swizzle(total.swizzles[side])}."
-            ]
-    tiles = [(a, b) for a, b in total.terms if a and b]
-    boxes = [(box_of(program, a), box_of(program, b)) for a, b in tiles]
-    if len(tiles) < len(total.terms) or not _is_gemm(program, output, *boxes[0]):
-        return total.site, []
-    for side, (index, axis) in enumerate(zip(element, ("row", "column"), strict=True)):
-        if not any(index in pair[side].ranges[0] for pair in boxes):
-            site, got = tiles[0][side].site, boxes[0][side]
-            rows = ", ".join(
-                dict.fromkeys(f"{p[side].ranges[0].start}:{p[side].ranges[0].stop}" for p in boxes)
+            return cause
+    tiles = [(a, b) for a, b in store.sum.terms if a and b]
+    if len(tiles) < len(store.sum.terms):
+        return None
+    product = _Product(program, store, store.sum, tiles, element)
+    if not product.is_gemm():
+        return None
+    return (
+        product.same_half_twice()
+        or product.several_tiles()
+        or product.misplaced(stored)
+        or product.unequal_steps()
+        or product.coverage_of_k()
+    )
+
+
+def _swizzle_fault(program: Program, total: Sum, side: int, tile: Tile) -> Cause | None:
+    written, read = CHUNK << program.maps[tile.tensor_map].swizzle, total.swizzles[side]
+    if written == read:
+        return None
+    return total.site, (
+        f"TMA writes {box_of(program, tile)} with {_swizzle(written)} at "
+        f"{line_of(program, tile.site)}, and the MMA's descriptor reads it with {_swizzle(read)}. "
+        "The two must agree."
+    )
+
+
+class _Product:
+    """The sum that was stored into one wrong element. Side 0 is A, and side 1 is B."""
+
+    def __init__(
+        self,
+        program: Program,
+        store: GlobalStore,
+        total: Sum,
+        tiles: list[tuple[Tile, Tile]],
+        element: Element,
+    ) -> None:
+        self.program, self.store, self.total, self.element = program, store, total, element
+        self.boxes = [(box_of(program, a), box_of(program, b)) for a, b in tiles]
+        self.names = [box.tensor for box in self.boxes[0]]
+        self.loads = [tile.site for tile in tiles[0]]
+
+    def line(self, site: int) -> str:
+        return line_of(self.program, site)
+
+    def rows(self, side: int) -> list[range]:
+        return list(dict.fromkeys(pair[side].ranges[0] for pair in self.boxes))
+
+    @property
+    def depth(self) -> int:
+        return self.program.tensors[self.names[0]].shape[1]
+
+    def is_gemm(self) -> bool:
+        """Whether the shapes are those of D = A·Bᵀ, and the boxes are the whole operands."""
+        match [self.program.tensors[name].shape for name in (*self.names, self.store.tensor)]:
+            case [(m, k), (n, other_k), shape] if k == other_k and shape == (m, n):
+                a, b = self.boxes[0]
+                # Of an operand that several copies fill, only the first box is noted.
+                is_whole = len(b.ranges[0]) * self.total.ctas >= len(self.total.columns)
+                return len(a.ranges) == len(b.ranges) == 2 and is_whole
+        return False
+
+    def same_half_twice(self) -> Cause | None:
+        if len(rows := self.rows(1)) >= self.total.ctas:
+            return None
+        return self.loads[1], (
+            f"Both CTAs of the pair load rows {_span(rows[0])} of {self.names[1]} at "
+            f"{self.line(self.loads[1])}. The MMA takes half of its {len(self.total.columns)} "
+            "rows from each CTA, so the first row to load depends on the CTA's rank."
+        )
+
+    def several_tiles(self) -> Cause | None:
+        if len(self.rows(0)) == 1 and len(self.rows(1)) <= self.total.ctas:
+            return None
+        if self._times_summed(0).max() <= self.total.ctas:  # one pass over K, so it is one tile
+            side = int(len(self.rows(0)) == 1)
+            return self.loads[side], (
+                f"The load at {self.line(self.loads[side])} brings other rows of "
+                f"{self.names[side]} from step to step, and only the columns should change."
             )
-            return site, [
-                f"{axis.capitalize()} {index} of {output} needs row {index} of {got.tensor}, and "
-                f"the load at {line(site)} brought rows {rows}."
-            ]
-    for (a, b), (tile_a, tile_b) in zip(boxes, tiles, strict=True):
-        if a.ranges[1] != b.ranges[1]:
-            return tile_b.site, [
-                f"{a} is multiplied with {b}, whose columns are others: see the K offsets of the "
-                f"loads at {line(tile_a.site)} and {line(tile_b.site)}."
-            ]
-    return _faults_along_k(program, element, total, boxes, line(tiles[0][0].site))
+        return self.total.site, (
+            "Those belong to more than one output tile. Unless the kernel clears the accumulator "
+            "in between, each tile's first MMA must overwrite it, and not add to it."
+        )
 
+    def misplaced(self, stored: Callable[[Element], GlobalStore | None]) -> Cause | None:
+        """The sum is that of another part of the output."""
+        rows, output, element = [self.rows(0), self.rows(1)], self.store.tensor, self.element
 
-def _faults_along_k(
-    program: Program, element: tuple[int, ...], total: Sum, boxes: list[tuple[Box, Box]], load: str
-) -> tuple[int, list[str]]:
-    own = [a for a, b in boxes if element[0] in a.ranges[0] and element[1] in b.ranges[0]]
-    if len({a.ranges[0] for a, _ in boxes}) > 1 or len({b.ranges[0] for _, b in boxes}) > 2:
-        return total.site, [
-            "Those belong to more than one output tile: a tile's first MMA must overwrite the "
-            "accumulator, and not add to it."
+        def holds(side: int, index: int) -> bool:
+            return any(index in each for each in rows[side])
+
+        lacking = [side for side in (0, 1) if not holds(side, element[side])]
+        if not lacking:
+            return None
+        corner = tuple(min(each.start for each in side) for side in rows)
+        ends = tuple(max(each.stop for each in side) for side in rows)
+        home, at = Box(output, tuple(map(range, corner, ends))), self.line(self.store.site)
+        rightful, read = stored(corner), self.total.read_site
+        if rightful and rightful.sum is self.total and read is not None:
+            columns = self.total.columns
+            return read, (
+                f"That sum is {home}, and it is stored there too. The read at {self.line(read)} "
+                f"takes it from TMEM columns {columns[0]}-{columns[-1]} for both places: read the "
+                "columns that this tile's own MMAs write."
+            )
+        if holds(0, element[1]) and holds(1, element[0]):
+            return self.store.site, (
+                f"That sum is {home}, so the tile's row and column are swapped between the store "
+                f"at {at} and the loads at {self.line(self.loads[0])} and "
+                f"{self.line(self.loads[1])}."
+            )
+        side = lacking[0]
+        return self.loads[side], (
+            f"{('Row', 'Column')[side]} {element[side]} of {output} needs row {element[side]} of "
+            f"{self.names[side]}, and the load at {self.line(self.loads[side])} brought rows "
+            f"{', '.join(map(_span, rows[side]))}. Either that load or the store at {at} has the "
+            "wrong place."
+        )
+
+    def unequal_steps(self) -> Cause | None:
+        for a, b in self.boxes:
+            if a.ranges[1] != b.ranges[1]:
+                # The load to blame is the one that is further from passing over K once.
+                misses = [np.abs(self._times_summed(s) - self.total.ctas).sum() for s in (0, 1)]
+                side = int(misses[1] >= misses[0])
+                return self.loads[side], (
+                    f"{a} is multiplied with {b}, and both must take the same columns: see the K "
+                    f"offset of {self.names[side]}'s load at {self.line(self.loads[side])}."
+                )
+        return None
+
+    def coverage_of_k(self) -> Cause:
+        times, load = self._times_summed(0) // self.total.ctas, self.loads[0]
+        offsets = f"see the K offsets of the loads at {listed(map(self.line, self.loads))}."
+        if times.max() > 1:
+            return load, f"Column {times.argmax()} of K is summed {times.max()} times: {offsets}"
+        if times.all():
+            return self.total.site, (
+                "Those are the right tiles. So look at how they are read: the MMA's descriptors "
+                "and its accumulate flag, the TMEM columns, and the layout of what is stored."
+            )
+        covered = f"That covers {times.sum():,} of the {self.depth:,} columns of K"
+        steps, summed = [a.ranges[1] for a, _ in self.boxes], np.flatnonzero(times)
+        is_outside = any(step.start >= self.depth or step.stop <= 0 for step in steps)
+        if is_outside or np.ptp(summed) >= len(summed) or not (times[0] or times[-1]):
+            return load, f"{covered}: {offsets}"
+        if times[-1]:
+            return self.total.site, (
+                f"{covered}, and not the first. An MMA that overwrites the accumulator erases the "
+                "steps before it, so every MMA after a tile's first must add to it."
+            )
+        loop = self._loop_around(load)
+        cause = f"{covered}, and not the last: " + (
+            "steps are missing." if loop is None else f"the loop at {self.line(loop)} ends early."
+        )
+        if self.depth % len(steps[0]):
+            cause += (
+                f" The tile's {len(steps[0])} columns do not divide K, so round the number of "
+                "steps up. TMA fills the rest of the last tile with zeros."
+            )
+        return load if loop is None else loop, cause
+
+    def _times_summed(self, side: int) -> NDArray[np.int64]:
+        """For each column of K. A pair's step counts twice, once for each half of B."""
+        times = np.zeros(self.depth, np.int64)
+        for pair in self.boxes:
+            columns = pair[side].ranges[1]
+            times[max(columns.start, 0) : max(columns.stop, 0)] += 1
+        return times
+
+    def _loop_around(self, site: int) -> int | None:
+        """The innermost one that the author wrote: a tile operation has loops on its own line."""
+        loops = [
+            loop.site
+            for loop in walk(self.program.body)
+            if isinstance(loop, For | While)
+            and self.line(loop.site) != self.line(site)
+            and any(statement.site == site for statement in walk(loop.body))
         ]
-    depth = program.tensors[boxes[0][0].tensor].shape[1]
-    times = np.zeros(depth, int)
-    for a in own:
-        times[max(a.ranges[1].start, 0) : max(a.ranges[1].stop, 0)] += 1
-    if times.max() > 1:
-        repeated = f"Column {times.argmax()} of K is summed {times.max()} times"
-        return total.terms[0][0].site, [f"{repeated}: see the K offset of the load at {load}."]  # type: ignore[union-attr]
-    if times.min() == 0:
-        covered = f"That covers {times.sum():,} of the {depth:,} columns of K"
-        if times[0] == 0 and times[-1]:
-            return total.site, [
-                f"{covered}, and not the first.",
-                "The MMAs after a tile's first must add to the accumulator.",
-            ]
-        return total.site, [
-            f"{covered}. If the tile does not divide K, round the number of steps up."
-        ]
-    return total.site, [
-        "Those are the right tiles. So look at how they are read: the MMA's descriptors and its "
-        "accumulate flag, the TMEM columns, and the layout of what is stored."
-    ]
+        return loops[-1] if loops else None
 
 
-def _is_gemm(program: Program, output: str, a: Box, b: Box) -> bool:
-    match [program.tensors[name].shape for name in (a.tensor, b.tensor, output)]:
-        case [(m, k), (n, other_k), shape]:
-            return k == other_k and shape == (m, n) and len(a.ranges) == len(b.ranges) == 2
-    return False
+def _span(indices: range) -> str:
+    return f"{indices.start}:{indices.stop}"
 
 
 def _swizzle(width: int) -> str:

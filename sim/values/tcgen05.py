@@ -232,7 +232,7 @@ def _note_terms(cta: ValueCta, group: list[ValueCta], product: Product, n: int) 
     if not product.accumulates or column not in cta.sums:
         a, b, *_ = product.steps[0]
         widths = layout_of(a).width, layout_of(b).width
-        cta.sums[column] = Sum(product.site, [], range(column, column + n), widths)
+        cta.sums[column] = Sum(product.site, [], range(column, column + n), widths, len(group))
     terms = (
         (None if product.form.a_in_tmem else tile_at(cta, a), tile_at(each, b))
         for a, b, *_ in product.steps

@@ -73,6 +73,8 @@ def tcgen05_ld(warp: ValueWarp, spelling: str, addresses: tuple[int, ...], resul
             warp.note_poison(f"TMEM column {at[~written].min() % TMEM_SHAPE[1]}")
         sums = (each for each in warp.cta.sums.values() if addresses[0] & 0xFFFF in each.columns)
         warp.sum = warp.cta.sum = next(sums, None)
+        if warp.sum:
+            warp.sum.read_site = warp.site
 
 
 @handles(ops.Tcgen05St)

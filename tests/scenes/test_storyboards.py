@@ -16,6 +16,7 @@ from warpsight.scenes.figures.playback import Moment, Window, covered, playing
 from warpsight.scenes.lettering import balanced, shortened, width_of
 from warpsight.scenes.shapes import PANEL, TENSOR, TMA, TMEM, Area, Bars, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.storyboards import deadlock
 from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.subject import open_subject
 from warpsight.sim.analysis.state.track import intervals
@@ -179,6 +180,10 @@ def test_a_race_is_not_called_a_hang(lecture):
     titles = [chapter.title for chapter in storyboard.chapters]
     assert titles == ["A fault", "The run", "The cause", "The fix", "Conclusion"]
     assert faults(storyboard) == []
+
+
+def test_a_wrong_value_has_no_deadlock_video():
+    assert not deadlock.fits(warpsight.simulate("bug-swapped-tiles"))
 
 
 def test_every_bugs_fix_is_a_short_change_of_plain_code():

@@ -9,6 +9,7 @@ from warpsight.sim.frontends.tirx.target import load_launch
 
 UPSTREAM = ("gemm", "fa4")
 OURS = [name for name in CATALOGUE if name not in BUGS and name not in UPSTREAM]
+FOUND_BY_CHECK = {name: bug for name, bug in BUGS.items() if not bug.changes_only_values}
 ONE_FOR_EACH_KERNEL = {bug.kernel: bug for bug in BUGS.values()}  # fixed, a kernel's bugs are one
 
 
@@ -20,7 +21,7 @@ def check(name, **params):
     )
 
 
-@pytest.mark.parametrize("bug", BUGS.values(), ids=BUGS)
+@pytest.mark.parametrize("bug", FOUND_BY_CHECK.values(), ids=FOUND_BY_CHECK)
 def test_the_first_finding_is_the_bug(bug):
     run = check(bug.name)
     first = run.findings[0]
