@@ -87,7 +87,7 @@ def run_command(line):
         return ""
     command = [sys.executable, "-m", program] if program == "warpsight" else [program]
     done = subprocess.run([*command, *words], capture_output=True, text=True)
-    found_fault = words[0] == "check" and done.stdout.startswith(Path(words[1]).name)
+    found_fault = words[0] in ("check", "verify") and done.stdout.startswith(Path(words[1]).name)
     assert done.returncode in (0, 1 if found_fault else 0), f"{line}\n{done.stdout}{done.stderr}"
     return done.stdout + done.stderr * (words[0] == "run")
 
