@@ -76,6 +76,7 @@ class Context:
         self.all_lanes = (1 << min(32, program.threads - 32 * index)) - 1
         self.site, self.lanes = NONE, self.all_lanes  # of the operation in hand
         self._occurrences: Counter[int] | None = None
+        self._notes: dict[int, Iterator[Value]] | None = None
         self.guesses = 0  # branches on data so far
 
     def elect(self, mask: int) -> Value:
@@ -129,6 +130,13 @@ class Context:
 
     def replaced(self, mask: int, *_: Value) -> Value:
         return self.shared_integer(0, 4)  # a warp that runs alone can know it no better
+
+    def observed(self, mask: int, point: int) -> Value:
+        self._notes = self._notes or {}
+        if point not in self._notes:
+            key = self.linear_block, self.index, point
+            self._notes[point] = iter(self.program.observed.get(key, ()))
+        return next(self._notes[point], Opaque())
 
     def arrived_in(self, mask: int) -> int:
         return 0

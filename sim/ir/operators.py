@@ -59,6 +59,7 @@ CONTEXT = {
     "reduce": False,  # with an entry of COMBINE, over the active lanes that are in a mask
     "read": False,  # the integer of some bytes at an address
     "replaced": True,  # the one that the warp's last atomic found there
+    "observed": True,  # the next that computing the values noted at a point
     "arrived_in": False,  # the parity of the phase of its last arrival at an mbarrier
     "phase_done": False,
     "cancelled": False,  # the fields of a CLC answer

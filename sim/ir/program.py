@@ -6,7 +6,7 @@ control flow, addresses and phases stay concrete, and arithmetic on tensor data 
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, TypeVar, Union
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union
 
 import msgspec
 
@@ -86,6 +86,8 @@ else:  # msgspec must be told each kind of operation that it may meet
     Statement = Union[Assign, Work, If, For, While, Jump, *DECLARED]
 Block = tuple[Statement, ...]
 Kind = TypeVar("Kind", bound=Op)
+# By block, warp and point in the Program: the integers that data gave there, in their order.
+Observed = dict[tuple[int, int, int], list[Any]]
 
 
 class Program(msgspec.Struct, kw_only=True):
@@ -106,6 +108,7 @@ class Program(msgspec.Struct, kw_only=True):
     arrays: dict[str, list[int]] = {}  # the tensors whose values are known
     given: list[str] = []  # the tensors with an array, whether or not it is needed
     shared_arrays: list[str] = []  # those of them that its CTAs change, to tell each other things
+    observed: Observed = {}  # while computing its values. See `values/observation.py`
     roles: dict[str, list[int]] = {}
     regions: list[Region] = []
     sites: dict[int, Site] = {}

@@ -12,7 +12,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.program import Program, contains, operations
+from warpsight.sim.ir.program import Observed, Program, contains, operations
 from warpsight.sim.run import Finding
 from warpsight.sim.sampling.weights import weigh
 from warpsight.sim.values import accesses, tcgen05, tma, tmem, warp_mma  # noqa: F401  (handlers)
@@ -34,6 +34,7 @@ class Execution:
     fault: Finding | None
     branches: Branches  # how each condition on data went, for timing
     provenance: Provenance  # empty unless it was asked for
+    observed: Observed  # empty unless the Program is `observing`
 
 
 def require_computable(timed: Program, gpu: GpuFile) -> None:
@@ -88,7 +89,9 @@ class Executable:
             taken = outcomes.get((block, warp, site), ())
             return occurrence < len(taken) and taken[occurrence]
 
-        return Execution(fault, branches, machine.provenance if machine else Provenance())
+        if not machine:
+            return Execution(fault, branches, Provenance(), {})
+        return Execution(fault, branches, machine.provenance, dict(machine.observed))
 
     def _resident(self, gpu: GpuFile) -> int:
         """The clusters that run at once. Those that may wait for each other need a whole GPU."""

@@ -13,7 +13,7 @@ from warpsight.sim.hardware.cta_scheduler import ANSWER_BYTES, clc_response
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
 from warpsight.sim.tables import NONE, Cause
-from warpsight.sim.values.lowering.steps import MoveIndexed, ToRegister
+from warpsight.sim.values.lowering.steps import MoveIndexed, Observe, ToRegister
 from warpsight.sim.values.machine import ValueWarp
 from warpsight.sim.values.memory import Ints, lane_array, lane_flags
 
@@ -31,6 +31,11 @@ NO_EFFECT = {
 @handles(ToRegister)
 def to_register(warp: ValueWarp, value: Value, slot: int) -> None:
     warp.registers[slot] = lane_array(value)
+
+
+@handles(Observe)
+def observe(warp: ValueWarp, value: Value, point: int) -> None:
+    warp.gpu.observed[warp.linear_block, warp.index, point].append(value)
 
 
 @handles(MoveIndexed)

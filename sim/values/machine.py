@@ -164,6 +164,7 @@ class ValueGpu:
         self.provenance = Provenance()
         self.on_tmem: TmemObserver | None = None
         self.outcomes: dict[tuple[int, int, int], list[bool]] = defaultdict(list)
+        self.observed: dict[tuple[int, int, int], list[Value]] = defaultdict(list)
         self.boxes: dict[tuple[int, bool], Any] = {}  # by tensor map, for loads and stores
         self.at_stage: dict[Stage, list[ValueWarp]] = defaultdict(list)
         self.spinning: list[ValueWarp] = []

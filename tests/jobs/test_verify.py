@@ -64,6 +64,25 @@ def test_output_that_nobody_wrote_is_reported():
     assert "32 of the 128 elements of y" in messages(run) and "written" in messages(run)
 
 
+def test_what_check_and_the_values_both_see_is_said_once():
+    run = warpsight.verify(with_reference("a row is skipped"))
+    assert messages(run).count("never written") == 1
+
+
+def test_a_kernel_that_its_data_steers_is_checked_too():
+    @T.prim_func
+    def pick(x: T.Buffer((32,), "float32"), y: T.Buffer((64,), "float32")):
+        T.device_entry()
+        T.cta_id([1])
+        thread = T.thread_id([64])
+        staged = T.alloc_buffer((64,), "float32", scope="shared")
+        staged[thread] = x[thread % 32]  # no barrier follows
+        y[thread] = staged[T.cast(T.abs(x[thread % 32]) * T.float32(20), "int32") % 64]
+
+    run = warpsight.verify(pick)
+    assert "race" in {finding.kind for finding in run.findings}
+
+
 def test_with_no_reference_the_result_is_unchecked():
     run = warpsight.verify(doubling("a row is tripled"))
     assert run.verification.status == "unchecked" and not run.failed

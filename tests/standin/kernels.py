@@ -42,6 +42,15 @@ def fill_as_floats_say(counts: T.Buffer((1,), "float32"), x: T.Buffer((8, 32), "
 
 
 @T.prim_func
+def count_by_bucket(x: T.Buffer((2, 32), "float32"), counts: T.Buffer((2048,), "int32")):
+    T.device_entry()
+    block = T.cta_id([2])
+    lane = T.thread_id([32])
+    bucket: T.int32 = T.cast(x[block, lane], "int32")
+    T.cuda.atomic_add(counts.ptr_to([bucket]), T.int32(1))
+
+
+@T.prim_func
 def fill_if_positive(flag: T.Buffer((1,), "float32"), x: T.Buffer((64, 32), "float32")):
     T.device_entry()
     T.cta_id([1])

@@ -104,13 +104,35 @@ def test_integers_and_branches_on_data_steer_the_time(gpu):
     assert short < long and skipped < taken
 
 
-def test_what_the_timing_model_refuses_is_still_computed(gpu):
+def test_a_loop_count_that_data_gives_steers_the_time(gpu):
     fill, x = compiled(kernels.fill_as_floats_say), torch.zeros(8, 32, device="cuda")
-    counts = torch.tensor([3.0], device="cuda")
-    assert math.isnan(milliseconds(lambda: fill(counts, x)))
-    (run,) = gpu.runs
-    assert x.sum() == 3 * 32 and run.summary()["time_us"] is None
-    assert "It has no time" in run.notes[-1]
+    for count in (3.0, 3.5, 8.0):
+        fill(torch.tensor([count], device="cuda"), x)
+        assert x.sum() == int(count) * 32
+    few, many = gpu.runs  # the first two went the same way
+    assert few.cycles < many.cycles
+    sectors = [run.summary()["accesses"]["sectors"] for run in (few, many)]
+    assert sectors == [1 + 4 * 3, 1 + 4 * 8]
+    assert "as its values did" in " ".join(few.notes)
+
+
+def test_addresses_that_data_gives_steer_the_time(gpu):
+    count = compiled(kernels.count_by_bucket)
+    for stride in (1, 64):
+        x = torch.arange(64, device="cuda").float().reshape(2, 32) % 32 * stride
+        counts = torch.zeros(2048, dtype=torch.int32, device="cuda")
+        count(x, counts)
+        assert counts[::stride][:32].tolist() == [2] * 32
+    near, apart = (run.summary()["accesses"]["sectors"] for run in gpu.runs)
+    assert (near, apart) == (2 * (4 + 4), 2 * (4 + 32))
+
+
+def test_with_no_values_a_kernel_that_data_steers_has_no_time():
+    with warpsight.virtual_gpu(values=False) as gpu:
+        fill, x = compiled(kernels.fill_as_floats_say), torch.zeros(8, 32, device="cuda")
+        counts = torch.tensor([3.0], device="cuda")
+        assert math.isnan(milliseconds(lambda: fill(counts, x)))
+    assert "It has no time" in gpu.runs[0].notes[-1]
 
 
 def test_every_timer_reads_simulated_time_and_torch_has_none(gpu, capsys):

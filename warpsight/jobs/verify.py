@@ -26,10 +26,12 @@ from warpsight.sim.run import ErrorMap, Finding, Run, Verification
 from warpsight.sim.simulation import blank_run, require_instructions
 from warpsight.sim.values.execution import Executable, require_computable
 from warpsight.sim.values.explanation import Output
+from warpsight.sim.values.observation import STEERED, observing, replaying
 
 if TYPE_CHECKING:
     from warpsight.kernels.trial_inputs import Inputs
 
+NOT_CHECKED = "Hangs and races are not looked for."
 Count = Callable[[int, int], object]
 
 
@@ -46,19 +48,21 @@ def verify(
     progress("Building the kernel")
     name, params, launch, decoded, chip = build_for_values(kernel, params, gpu)
     require_instructions(decoded, chip, name)
+    run, replayer = blank_run(decoded, chip, name, params), None
     try:
         timed = for_timing(decoded, checked_arrays(launch.arrays, decoded.tensors))
-    except InputError as refusal:  # values can follow data where timing cannot
-        run = blank_run(decoded, chip, name, params)
-        run.notes.append(f"Hangs and races are not looked for. {refusal}")
+    except InputError as refusal:  # data steers it, so its values must come first
+        run.notes.append(f"{NOT_CHECKED} {refusal}")
+        replayer = replaying(decoded)
     else:
         require_computable(timed, chip)
         progress("Looking for hangs and races")
-        run = Job(name, params, timed, chip).check()
+        run = _checked(run, timed, chip)
 
     from warpsight.kernels.trial_inputs import Inputs  # it loads torch
 
-    executable, outputs = Executable(decoded), _outputs(launch, decoded)
+    executable = Executable(observing(decoded) if replayer else decoded)
+    outputs = _outputs(launch, decoded)
     inputs = Inputs(launch, decoded.tensors, list(launch.outputs) or _only_written(decoded))
     errors: list[float] = []
     for kind in inputs.kinds:
@@ -75,12 +79,17 @@ def verify(
             findings += _judge(output, inputs, launch, errors, maps)
         if is_wrong := any(found.severity == "error" for found in findings):
             break
+    if replayer and not execution.fault:
+        run.notes[-1] = STEERED
+        run = _checked(run, replace(replayer, observed=execution.observed), chip)
     is_wrong = bool(execution.fault) or is_wrong
     status = "wrong" if is_wrong else "right" if launch.reference else "unchecked"
     error = max(errors) if errors and all(map(math.isfinite, errors)) else None
     tried = list(inputs.kinds)[: list(inputs.kinds).index(kind) + 1]
     run.notes.append(f"Values are computed on the CPU for {listed(tried)}, with seed {seed}.")
-    run.findings = sorted([*run.findings, *findings], key=lambda found: found.severity)
+    told = {_headline(found) for found in findings}  # both see an output that nobody writes
+    findings[:0] = (found for found in run.findings if _headline(found) not in told)
+    run.findings = sorted(findings, key=lambda found: found.severity)
     sites = {site for each in maps for row in each.site for site in row} & decoded.sites.keys()
     return replace(
         run,
@@ -88,6 +97,18 @@ def verify(
         sites={site: decoded.sites[site] for site in sites} | run.sites,
         sources=decoded.sources | run.sources,
     )
+
+
+def _checked(blank: Run, timed: Program, gpu: GpuFile) -> Run:
+    try:
+        run = Job(blank.kernel, blank.params, timed, gpu).check()
+    except InputError as refusal:
+        return replace(blank, notes=[*blank.notes, f"{NOT_CHECKED} {refusal}"])
+    return replace(run, notes=list(dict.fromkeys([*run.notes, *blank.notes])))
+
+
+def _headline(finding: Finding) -> str:
+    return finding.message.partition(", ")[0]
 
 
 def build_for_values(

@@ -12,6 +12,7 @@ from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.simulation import blank_run, simulate_program
+from warpsight.sim.values.observation import STEERED
 
 NOT_CHECKED = "Not checked for hangs and races."
 Question = tuple[int, int, int, int]  # that a simulation asks of `Branches`
@@ -48,6 +49,8 @@ def judge(
     run.notes = [
         note.replace("decided by the caller", "decided by the values") for note in run.notes
     ]
+    if program.observed:
+        run.notes.append(STEERED)
     fault = next((found for found in run.findings if found.severity == "error"), None)
     try:
         checked = check_program(program, gpu, program.name, params)

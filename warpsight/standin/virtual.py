@@ -9,9 +9,11 @@ from typing import Any
 from unittest import mock
 
 import tvm_ffi
+from msgspec.structs import replace
 
 from warpsight.sim.analysis.reports.text import finding_lines
-from warpsight.sim.engine.context import Branches, never
+from warpsight.sim.engine.context import never
+from warpsight.sim.engine.lanes import parts_of
 from warpsight.sim.errors import InputError, KernelError
 from warpsight.sim.frontends.arrays import MAX_ELEMENTS, checked_arrays
 from warpsight.sim.frontends.tirx.names import watching_allocations
@@ -21,9 +23,10 @@ from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
 from warpsight.sim.ir.passes.timing import for_timing
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Launch, Param
-from warpsight.sim.run import Finding, Run
+from warpsight.sim.run import Run
 from warpsight.sim.simulation import require_instructions
 from warpsight.sim.values.execution import Executable, Execution, require_computable
+from warpsight.sim.values.observation import observing, replaying
 from warpsight.standin.binding import Place, bind, call_of, require_matching
 from warpsight.standin.clock import host_timers
 from warpsight.standin.device import StandIn
@@ -59,6 +62,15 @@ class _Kernel:
     @cached_property
     def executable(self) -> Executable:
         return Executable(self.decoded)
+
+    @cached_property
+    def observer(self) -> Executable:
+        return Executable(observing(self.decoded))
+
+    @cached_property
+    def replayer(self) -> Program | None:
+        """The Program to time with what `observer` notes, for a kernel that its data steers."""
+        return replaying(self.decoded)
 
     def for_timing(self, arrays: dict[str, Any]) -> tuple[object, Program | InputError]:
         """The Program to time, and a key that is the same whenever it is."""
@@ -145,7 +157,11 @@ class VirtualGpu(StandIn):
         key, timed = kernel.for_timing(arrays)  # before the kernel changes them
         branches, fault = None, None
         if self.values:
-            branches, fault = self._compute(kernel, timed, places)
+            execution = self._compute(kernel, timed, places)
+            branches, fault = execution.branches, execution.fault
+            if isinstance(timed, InputError) and kernel.replayer and not fault:
+                timed = replace(kernel.replayer, observed=execution.observed)
+                key = tuple((at, *map(parts_of, seen)) for at, seen in execution.observed.items())
         else:
             for name in places.keys() & kernel.effects.written:
                 self.memory.forget(places[name].storage)
@@ -163,7 +179,7 @@ class VirtualGpu(StandIn):
 
     def _compute(
         self, kernel: _Kernel, timed: Program | InputError, places: dict[str, Place]
-    ) -> tuple[Branches, Finding | None]:
+    ) -> Execution:
         if lost := [name for name in kernel.decoded.tensors if name not in places]:
             raise InputError(f"{lost[0]} does not point into a tensor on the GPU.")
         tensors = {name: bytes_of(p.storage)[p.start :][: p.size] for name, p in places.items()}
@@ -172,10 +188,11 @@ class VirtualGpu(StandIn):
             if not isinstance(timed, InputError):
                 require_computable(timed, kernel.gpu)
             with self.counting(f"Computing {kernel.decoded.name}, clusters") as progress:
-                return kernel.executable.run(tensors, kernel.gpu, progress)
+                observes = isinstance(timed, InputError) and kernel.replayer
+                executable = kernel.observer if observes else kernel.executable
+                return executable.run(tensors, kernel.gpu, progress)
 
-        execution = self._repeats.compute(kernel, tensors, kernel.effects.only_written, run)
-        return execution.branches, execution.fault
+        return self._repeats.compute(kernel, tensors, kernel.effects.only_written, run)
 
     def _kernel(self, launch: Launch) -> _Kernel:
         facts = launch.tensors, launch.tensor_maps, launch.scalars

@@ -13,6 +13,7 @@ from warpsight.sim.ir.ops import IntegerWrite, Op
 from warpsight.sim.ir.ops.op import Role, names_of
 from warpsight.sim.ir.passes.pointers import READS, Pointers
 from warpsight.sim.ir.program import (
+    Assign,
     Block,
     If,
     Jump,
@@ -104,6 +105,7 @@ def drop_data(
     arrays: Sequence[str],
 ) -> Slice:
     """Keep the operations, the Work, and the integer assignments that they depend on."""
+    body = _without_observed_data(body)
     pointers = Pointers(body, list(tensors))
     known = pointers.mask_of(arrays) & ~pointers.written(maps, by_threads=False)
     writes = list(operations(body, IntegerWrite))
@@ -135,6 +137,16 @@ def drop_data(
     _refuse_unknowns(kept, origins, integers & ~spoilt, sites)
     changed = pointers.into(*(s.address for s in writes))
     return Slice(kept, pointers.names_of(read & known), pointers.names_of(read & known & changed))
+
+
+def _without_observed_data(block: Block) -> Block:
+    """An integer that was observed is known, whatever it was computed from."""
+    return tuple(
+        replace(s, value=Apply("observed", s.value.args[:1]))
+        if isinstance(s, Assign) and isinstance(s.value, Apply) and s.value.op == "observed"
+        else with_blocks(s, [_without_observed_data(inner) for inner in blocks_of(s)])
+        for s in block
+    )
 
 
 class _Cleaner:

@@ -35,23 +35,29 @@ from warpsight.sim.ir.slicing import gather
 def separate(program: Program, ignored: Collection[type]) -> tuple[Program, set[int]]:
     """The Program unrolled, and its variables that hold data. Each Ref to one has an index."""
     program = replace(program, body=_without(program.body, ignored))
-    statements = list(walk(program.body))
-    refs = {p for s in statements for p in parts(*expressions_of(s)) if isinstance(p, Ref)}
-    types = program.variable_types
-    never = {
-        ref.var
-        for ref in refs
-        if is_float(ref.dtype)
-        or lanes_of(ref.dtype) > 1
-        or types.get(ref.var, ref.dtype) != ref.dtype
-    }
+    never = not_integers(program)
     tainted = _tainted(program.body, never)
     never |= tainted & program.array_sizes.keys()
-    data = tainted - _steering(statements, never)
+    data = tainted - steering_variables(list(walk(program.body)), never)
 
     rewriter = _Separation(program, data, tainted)
     body = unroll(rewriter.block(program.body, False), {})
     return replace(program, body=body, variable_count=rewriter.variable_count), rewriter.data
+
+
+def not_integers(program: Program) -> set[int]:
+    """The variables that are floats or vectors, or are read as another type than their own."""
+    every = (part for s in walk(program.body) for part in parts(*expressions_of(s)))
+    return {
+        ref.var
+        for ref in every
+        if isinstance(ref, Ref)
+        and (
+            is_float(ref.dtype)
+            or lanes_of(ref.dtype) > 1
+            or program.variable_types.get(ref.var, ref.dtype) != ref.dtype
+        )
+    }
 
 
 def _without(block: Block, ignored: Collection[type]) -> Block:
@@ -76,7 +82,7 @@ def _tainted(body: Block, floats: set[int]) -> set[int]:
     return seeds | {var for var, mask in gather(body, sources).items() if mask}
 
 
-def _steering(statements: list[Statement], never: set[int]) -> set[int]:
+def steering_variables(statements: list[Statement], never: set[int]) -> set[int]:
     """The integers from which conditions, addresses and counts are computed."""
     feeds: dict[int, list[Expr]] = {}
     todo: list[Expr] = []

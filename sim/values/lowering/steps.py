@@ -29,3 +29,10 @@ class MoveIndexed(Step, frozen=True):
     element: int  # of the copy
     writes_array: bool
     size: int = 0  # of the array
+
+
+class Observe(Step, frozen=True):
+    """Notes an integer for timing. See `observation.py`."""
+
+    value: Integer
+    point: int
