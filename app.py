@@ -11,6 +11,7 @@ from warpsight.viz.app.pages import (
     softmax,
     stalls,
     timeline,
+    values,
     what_if,
 )
 
@@ -20,6 +21,7 @@ if __name__ == "__main__":
             st.Page(machine.page, title="Machine", url_path="machine", default=True),
             st.Page(timeline.page, title="Timeline", url_path="timeline"),
             st.Page(stalls.page, title="Stalls", url_path="stalls"),
+            st.Page(values.page, title="Values", url_path="values"),
             st.Page(what_if.page, title="What if", url_path="what-if"),
             st.Page(compare.page, title="Compare", url_path="compare"),
             st.Page(lessons.page, title="Lessons", url_path="lessons"),

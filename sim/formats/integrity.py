@@ -1,12 +1,13 @@
 """What a Run from outside must satisfy before a view may index or divide by its numbers."""
 
 from collections.abc import Collection, Iterator
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import asdict
 
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.run import Run
+from warpsight.sim.run import ErrorMap, Run
 from warpsight.sim.tables import COLUMNS, NONE, Action, BarrierKind, Cause, Signal, Space
 
 # Columns that count the rows of a table, or the items of a list, of the Run.
@@ -44,11 +45,14 @@ BOUNDS = {
 }
 TOTALS = ("time_us", "cycles", "clock_mhz", "flops", "useful_flops", "tensor_utilization")
 SMALLEST, LARGEST = 1e-15, 2**62  # of a total that is not zero
+MAX_CELLS = 256  # along a side of an error map; a page draws every one
 
 
 def first_fault(run: Run) -> str | None:
     """The first number that is out of range, in words, or None if all are sound."""
-    return next(_in_tables(run), None) or next(_in_header(run), None)
+    maps = run.verification.maps if run.verification else []
+    faults = chain(_in_tables(run), _in_header(run), *(_in_error_map(run, each) for each in maps))
+    return next(faults, None)
 
 
 def _in_tables(run: Run) -> Iterator[str]:
@@ -92,3 +96,21 @@ def _in_header(run: Run) -> Iterator[str]:
     for name, numbers in sizes.items():
         if not all(0 < number <= LARGEST for number in numbers):
             yield f"its {name} has a size that cannot be"
+
+
+def _in_error_map(run: Run, errors: ErrorMap) -> Iterator[str]:
+    name = f"its error map of {errors.tensor[:60]!r}"
+    if not all(0 < size <= LARGEST for size in (*errors.shape, *errors.cell)):
+        yield f"{name} has a size that cannot be"
+        return
+    rows, columns = (-(-size // step) for size, step in zip(errors.shape, errors.cell, strict=True))
+    if max(rows, columns) > MAX_CELLS:
+        yield f"{name} has more than {MAX_CELLS} cells along a side"
+    for field in ("error", "wrong", "block", "site"):
+        table = getattr(errors, field)
+        if len(table) != rows or any(len(row) != columns for row in table):
+            yield f"{name} does not have {rows} rows of {columns} cells in `{field}`"
+    if not all(NONE <= block <= BOUNDS["block"][1] for block in chain(*errors.block)):
+        yield f"{name} names a block that no grid has"
+    if missing := set(chain(*errors.site)) - {NONE, *run.sites}:
+        yield f"{name} refers to site {min(missing)}, which the run does not list"

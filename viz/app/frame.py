@@ -20,4 +20,7 @@ def show(pages: list[st.Page]) -> None:
     with st.sidebar:
         sidebar.open_and_save()
     session.watch_for_edits()
+    # What `verify` saved has no times, so the first page would show little of it.
+    if session.has_new_values() and not page.url_path:
+        st.switch_page(next((each for each in pages if each.url_path == "values"), page))
     page.run()

@@ -53,6 +53,11 @@ def linked_moment() -> tuple[tuple[int, ...], int | None]:
     return link.whole_numbers(query.get("sms", "")), cycle[0] if cycle else None
 
 
+def has_new_values() -> bool:
+    """True once for each run that was opened with the values of `verify` in it."""
+    return st.session_state.pop("new values", False)
+
+
 def switch_to(kernel: str, **params: Param) -> None:
     """Make a catalogue kernel the app's run, sidebar and all. Use it as a button's `on_click`."""
     choice = Choice(kernel, CATALOGUE[kernel].complete(params))
@@ -161,6 +166,7 @@ def _last_edit(choice: Choice) -> int | None:
 def _take_up_new_run(followed: dict[str, str] | None) -> None:
     """Keep the address and the sidebar true to the run."""
     state = st.session_state
+    state["new values"] = state["run"].verification is not None
     if followed is not None:
         state["linked"] = current_run(), followed
     else:

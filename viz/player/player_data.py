@@ -15,5 +15,9 @@ def player_data(
     """Three packs in a row: a header, the machine and the timeline."""
     machine = machine_data(run, place)
     both = machine + timeline_data(run, place)
-    header = {"id": hashlib.sha256(both).hexdigest(), "sizes": [len(machine), len(both)]}
+    # The player starts afresh when the id changes, as it must to open at another cycle.
+    header = {
+        "id": f"{hashlib.sha256(both).hexdigest()} {cycle}",
+        "sizes": [len(machine), len(both)],
+    }
     return pack(header | {"link": link, "cycle": cycle}, {}) + both

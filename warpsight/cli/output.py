@@ -6,6 +6,7 @@ from pathlib import Path
 
 import typer
 
+from warpsight.sim.analysis.reports.findings import findings_text
 from warpsight.sim.analysis.reports.text import as_text
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
@@ -40,6 +41,7 @@ def deliver(
         if as_json:
             print(json.dumps({**run.summary(), **(more_keys or {})}, indent=2))
         else:
-            print(f"{as_text(run)}\n\n{more_text}".rstrip())
+            report = findings_text(run) if run.verification else as_text(run)
+            print(f"{report}\n\n{more_text}".rstrip())
     if run.failed:
         raise typer.Exit(1)

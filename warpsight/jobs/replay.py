@@ -70,7 +70,7 @@ def replay_job(recording: Run, job: Job) -> Run:
 
     members = blocks_of_clusters(program)
     knows_order = np.array_equal(np.sort(recording.blocks["block"]), whole.blocks["block"])
-    schedule = _schedule(
+    schedule = schedule_like(
         recording.blocks if knows_order else whole.blocks, whole.blocks, members, job
     )
     groups = schedule.group[np.isin(members, blocks).any(axis=1)]
@@ -120,7 +120,7 @@ def recorded_branches(recording: Run) -> Branches:
     return decide if outcomes else never
 
 
-def _schedule(placed: Table, simulated: Table, members: Table, job: Job) -> Schedule:
+def schedule_like(placed: Table, simulated: Table, members: Table, job: Job) -> Schedule:
     """Each cluster runs where and in the order that `placed` has it, for as long as simulated."""
     placed = placed[np.argsort(placed["block"])]
     group = np.unique(placed["sm"][members].min(axis=1), return_inverse=True)[1]

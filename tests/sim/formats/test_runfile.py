@@ -49,6 +49,17 @@ def column(table, name, value):
     return zipped({f"{table}/{name}.npy": npy([value] * len(getattr(RUN, table)))})
 
 
+def error_map(**changes):
+    cells = dict.fromkeys(("error", "wrong", "block"), ((0, 0), (0, 0)))
+    errors = {"tensor": "D", "shape": [3, 4], "cell": [2, 2], "site": [[-1, -1]] * 2} | cells
+    found = {"status": "right", "relative_error": 0, "tolerance": 0.1, "seed": 0}
+    return header(verification=found | {"maps": [errors | changes]})
+
+
+def test_an_error_map_whose_last_cells_are_smaller_opens():
+    assert runfile.from_bytes(error_map(), "x").verification.maps[0].shape == (3, 4)
+
+
 def test_a_run_comes_back_whole(tmp_path):
     runfile.save(RUN, tmp_path / "ré ng.run")
     loaded = runfile.load(tmp_path / "ré ng.run")
@@ -169,6 +180,12 @@ BAD = {
     "its flops is 1000": header(flops=10**400),
     "its clock_mhz is 1e-320": header(clock_mhz=1e-320),
     "site 5, which": column("spans", "site", 5),
+    "2 rows of 2 cells in `error`": error_map(error=[[0, 0], [0]]),
+    "2 rows of 2 cells in `block`": error_map(block=[[0, 0]]),
+    "map of 'D' refers to site 5": error_map(site=[[-1, -1], [-1, 5]]),
+    "map of 'D' names a block": error_map(block=[[0, 0], [0, -2]]),
+    "map of 'D' has a size": error_map(cell=[0, 2]),
+    "more than 256 cells": error_map(shape=[3, 4000]),
 }
 
 

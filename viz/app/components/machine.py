@@ -25,8 +25,8 @@ def player(
     # Packing a large run takes a moment, and the page is rerun whenever any widget changes.
     slot = f"{key}-packed"
     packed = st.session_state.get(slot)
-    if packed is None or packed[0] is not run or packed[1] != place:
-        packed = st.session_state[slot] = run, place, player_data(run, place, link, cycle)
+    if packed is None or packed[0] is not run or packed[1] != (place, cycle):
+        packed = st.session_state[slot] = run, (place, cycle), player_data(run, place, link, cycle)
     component = st.components.v2.component(
         "warpsight_player",
         js=script("player-component.js"),
