@@ -157,6 +157,97 @@ def store(box_bytes, swizzle, offset=0, reduction="", dtype="float16"):
     return launch, {"X": _words(2, BOX_WORDS), "Y": _words(3, ROWS, ROW_BYTES // 4)}
 
 
+_COMPLETES = "mbarrier::complete_tx::bytes"
+
+
+def in_a_cluster(how):
+    """Y is the shared memory of two CTAs, after 256 bytes have come to each in some way."""
+
+    def in_peer(address, pointer, rank):
+        own = T.cuda.cvta_generic_to_shared(pointer)
+        T.evaluate(T.ptx["mapa.shared::cluster.u32"](address, own, T.Cast("uint32", 1 - rank)))
+
+    def copy(X, mapped, tile, full, remote, rank):
+        to, barrier, both = tile.ptr_to([32 * rank]), full.ptr_to([0]), T.uint16(3)
+        if how == "bulk":
+            spelling = f"cp.async.bulk.shared::cluster.global.{_COMPLETES}"
+            return T.ptx[spelling](to, X.ptr_to([rank + 1, 4]), T.uint32(256), barrier)
+        if how == "bulk multicast":
+            spelling = f"cp.async.bulk.shared::cluster.global.{_COMPLETES}.multicast::cluster"
+            return T.ptx[spelling](to, X.ptr_to([rank + 1, 4]), T.uint32(128), barrier, both)
+        if how == "tensor multicast":
+            spelling = f"cp.async.bulk.tensor.2d.shared::cluster.global.{_COMPLETES}"
+            corner = 8 * rank, 14 * rank
+            multicast = T.ptx[f"{spelling}.multicast::cluster"]
+            return multicast(to, T.address_of(mapped), *corner, barrier, both)
+        spelling = f"cp.async.bulk.shared::cluster.shared::cta.{_COMPLETES}"
+        return T.ptx[spelling](remote[0], tile.ptr_to([128]), T.uint32(256), remote[1])
+
+    @T.prim_func
+    def kernel(
+        X: T.Buffer((ROWS, ROW_BYTES // 4), "int32"),
+        mapped: T.TensorMap(),
+        Y: T.Buffer((2, BOX_WORDS), "int32"),
+    ):
+        T.device_entry()
+        T.cta_id([2])
+        rank = T.cta_id_in_cluster([2])
+        T.warp_id([1])
+        lane = T.lane_id([32])
+        pool = T.SMEMPool()
+        full = TMABar(pool, 1)
+        tile = pool.alloc((BOX_WORDS,), "int32", align=1024)
+        pool.commit()
+        full.init(1)
+        remote = T.alloc_local((2,), "uint32")
+        in_peer(remote[0], tile.ptr_to([8]), rank)
+        in_peer(remote[1], full.ptr_to([0]), rank)
+        for i in range(BOX_WORDS // 32):
+            tile[32 * i + lane] = 1000 * rank + 32 * i + lane
+        T.ptx.fence.proxy.async_.shared__cta()
+        T.ptx.fence.mbarrier_init.release.cluster()
+        T.cuda.cluster_sync()
+        if T.cuda.elect_sync():
+            full.arrive(0, 256)
+            copy(X, mapped, tile, full, remote, rank)
+        full.wait(0, 0)
+        for i in range(BOX_WORDS // 32):
+            Y[rank, 32 * i + lane] = tile[32 * i + lane]
+        T.cuda.cluster_sync()
+
+    launch = Launch(kernel, **_map("X", "float16", 16, 0, 2))
+    return launch, {"X": _words(4, ROWS, ROW_BYTES // 4), "Y": np.zeros((2, BOX_WORDS), np.int32)}
+
+
+def through_shared(reduction=""):
+    """`cp.async` fills what it does not read with zeros. A bulk copy then stores or reduces it."""
+    spelling = "cp.async.bulk.global.shared::cta.bulk_group"
+    if reduction:
+        spelling = f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{reduction}"
+
+    @T.prim_func
+    def kernel(X: T.Buffer((128,), "int32"), Y: T.Buffer((160,), "int32")):
+        T.device_entry()
+        T.cta_id([1])
+        T.warp_id([1])
+        lane = T.lane_id([32])
+        pool = T.SMEMPool()
+        tile = pool.alloc((128,), "int32", align=128)
+        pool.commit()
+        read = T.Cast("uint32", T.min(lane, 16))
+        T.ptx["cp.async.cg.shared.global"](tile.ptr_to([4 * lane]), X.ptr_to([4 * lane]), 16, read)
+        T.ptx["cp.async.commit_group"]()
+        T.ptx["cp.async.wait_group"](0)
+        T.ptx.fence.proxy.async_.shared__cta()
+        T.cuda.cta_sync()
+        if T.cuda.elect_sync():
+            T.ptx[spelling](Y.ptr_to([16]), tile.ptr_to([0]), T.uint32(512))
+            T.ptx.cp.async_.bulk.commit_group()
+            T.ptx.cp.async_.bulk.wait_group(0)
+
+    return Launch(kernel), {"X": _words(5, 128), "Y": _words(6, 160)}
+
+
 def _through(dtype):
     return lambda x, y: T.Cast("float32", T.Cast(dtype, x))
 
@@ -206,6 +297,7 @@ _REDUCTIONS = {
     "max": "bfloat16 uint32",
     **dict.fromkeys(("inc", "dec", "and", "or", "xor"), "uint32"),
 }
+_BULK_REDUCTIONS = "add.f32 add.noftz.bf16 add.u64 min.s32 max.f16 inc.u32 xor.b32"
 _TYPES = "f32.bf16.bf16 f16.f16.f16 f32.tf32.tf32 f32.e4m3.e5m2 f16.e5m2.e4m3 s32.s8.u8"
 _CASES = [
     partial(calls),
@@ -221,5 +313,8 @@ _CASES = [
         for op, each in _REDUCTIONS.items()
         for dtype in each.split()
     ),
+    *(partial(in_a_cluster, how) for how in ("bulk", "bulk multicast", "tensor multicast", "peer")),
+    partial(through_shared),
+    *(partial(through_shared, op) for op in _BULK_REDUCTIONS.split()),
 ]
 CASES = {" ".join(map(str, (case.func.__name__, *case.args))): case for case in _CASES}
