@@ -18,11 +18,21 @@ from warpsight.sim.frontends.arrays import checked_arrays
 from warpsight.sim.frontends.tirx.target import describe
 from warpsight.sim.launch import Launch, Tensor
 
+MAX_BYTES = 2 << 30  # of all tensors. A reference in fp32 needs several times as much
+
 
 class Inputs:
     def __init__(self, launch: Launch, tensors: dict[str, Tensor], outputs: list[str]) -> None:
         arrays = checked_arrays(launch.arrays, tensors)
         specs = {name: _spec(name, tensor, arrays.get(name)) for name, tensor in tensors.items()}
+        sizes = (
+            math.prod(s["shape"]) * getattr(torch, s["dtype"]).itemsize for s in specs.values()
+        )
+        if (size := sum(sizes)) > MAX_BYTES:
+            raise InputError(
+                f"The tensors take {size / 2**30:,.1f} GB, and `verify` takes at most "
+                f"{MAX_BYTES >> 30}. Use a smaller shape, or `run --no-values` for its time alone."
+            )
         # A reference gets the inputs in the order of the signature.
         self.problem = Problem(specs, outputs, arrays, "cpu")
         self.problem.reference = launch.reference

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -121,3 +122,22 @@ def test_the_command_gives_json_and_a_status(mistake, status, code):
 def test_a_launch_that_is_too_large_is_refused_with_a_way_out():
     with pytest.raises(InputError, match=r"shape with 1/\d+ of the work.*--no-values"):
         warpsight.verify("simt-gemm-naive", M=8192, N=8192, K=8192)
+
+
+def test_tensors_that_are_too_large_are_refused_before_they_are_made():
+    @T.prim_func
+    def corner(x: T.Buffer((2**15, 2**15), "float32")):
+        T.device_entry()
+        T.cta_id([1])
+        lane = T.thread_id([32])
+        x[0, lane] = T.float32(1)
+
+    with pytest.raises(InputError, match=r"4\.0 GB.*smaller shape"):
+        warpsight.verify(corner)
+
+
+def test_a_module_in_the_working_folder_is_found(tmp_path, monkeypatch):
+    (tmp_path / "my_doubling.py").write_text(f"from {__name__} import with_reference\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    assert warpsight.verify("my_doubling:with_reference").verification.status == "right"

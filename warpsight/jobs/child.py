@@ -79,7 +79,6 @@ def main() -> None:
     gc.disable()  # this process is short, and would spend a tenth of its time there
     remember_frame_sources()
     target, params, arch, decoded = json.loads(sys.argv[1])
-    sys.path.append(str(Path.cwd()))  # last, so that a folder here cannot hide a library
     outcome: cache.CachedBuild | str
     try:
         outcome = _build(target, params, arch, decoded)

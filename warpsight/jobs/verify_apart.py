@@ -19,8 +19,6 @@ from warpsight.sim.params import spell_value
 from warpsight.sim.run import Run
 
 MAX_LINES = 40  # of what the child prints, to explain a failure with
-# The working folder comes last, as in a build, so that nothing in it can hide a library.
-COMMAND = "import os, sys; sys.path.append(os.getcwd()); from warpsight.cli import main; main()"
 
 
 def verify_apart(
@@ -33,7 +31,7 @@ def verify_apart(
         file = Path(folder) / "verified.run"
         flags = ["-o", str(file), *(["--gpu", gpu] if gpu else [])]
         with subprocess.Popen(
-            [sys.executable, "-P", "-c", COMMAND, "verify", *flags, "--", kernel, *pairs],
+            [sys.executable, "-P", "-m", "warpsight", "verify", *flags, "--", kernel, *pairs],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,

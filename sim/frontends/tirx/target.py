@@ -148,6 +148,8 @@ def _import(
     where: str, as_script: bool, translator: Translator, watch: Watch
 ) -> tuple[ModuleType, Outcome]:
     """The module, as far as it got before its driver code was stopped, and what that launched."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # last, so that a folder here cannot hide a library
     if where.endswith(".py"):
         path = Path(where)
         sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that siblings import
