@@ -3,6 +3,7 @@
 import streamlit as st
 
 from warpsight.viz.app import session, sidebar
+from warpsight.viz.app.components.glossary import explain_terms
 from warpsight.viz.app.text import tag
 from warpsight.viz.player.browser import stylesheet
 
@@ -11,6 +12,7 @@ def show(pages: list[st.Page]) -> None:
     st.set_page_config("Warpsight", layout="wide", initial_sidebar_state=270)
     st.html(f"<style>{stylesheet('page.css')}</style>")
     page = st.navigation(pages, position="top")
+    explain_terms()
     session.begin()
     with st.sidebar:
         st.html(tag("div", "ws-brand", "Warpsight"))
