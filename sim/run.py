@@ -12,6 +12,7 @@ from warpsight.sim.gpu import GpuFile
 from warpsight.sim.ir.program import Region, Site
 from warpsight.sim.launch import Param, Tensor, TensorMap
 from warpsight.sim.params import spell_call
+from warpsight.sim.rules import Kind, Severity
 from warpsight.sim.tables import BarrierKind, Table, empty
 
 
@@ -29,13 +30,25 @@ class Origin(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """A fault of the kernel."""
+    """A fault of the kernel. `code` names its rule, which docs/findings.md explains.
 
-    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds", "value"]
-    severity: Literal["error", "warning"]
+    `spans` are the rows of the Run's table that it is about: for a race the earlier access and
+    then the later, and for a hang the stuck waits, with the cause first.
+    """
+
+    kind: Kind
+    severity: Severity
     message: str
     file: str | None = None
     line: int | None = None
+    code: str = ""
+    spans: tuple[int, ...] = ()
+    place: str = ""  # the memory or the barrier, in words
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints of it."""
+        keys = ("kind", "severity", "message", "file", "line", "code")
+        return {key: getattr(self, key) for key in keys}
 
 
 class Measurement(msgspec.Struct, frozen=True, kw_only=True):

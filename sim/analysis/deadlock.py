@@ -163,7 +163,9 @@ def explain_deadlock(run: Run) -> Finding:
     if slip := _first_slip(run, waits[0]):
         site = int(run.spans["site"][slip[0]])
         lines.insert(1, slip[1])
-    return finding(run, "deadlock", site, "\n  ".join(lines))
+    spans, barrier = [wait.span for wait in waits], waits[0].barrier
+    place = barrier_name(run, barrier) if barrier != NONE else ""
+    return finding(run, "hang", site, "\n  ".join(lines), spans=spans, place=place)
 
 
 def _first_slip(run: Run, wait: Wait) -> tuple[int, str] | None:

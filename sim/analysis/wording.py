@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable
 from pathlib import PurePath
-from typing import Literal
 
+from warpsight.sim.rules import KIND_OF, Severity
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import Action, Space
 
-Kind = Literal["deadlock", "race", "barrier", "fence", "resource", "bounds"]
-Severity = Literal["error", "warning"]
 
-
-def finding(run: Run, kind: Kind, site: int, message: str, severity: Severity = "error") -> Finding:
-    place = run.sites.get(int(site))
-    known = (place.file, place.line) if place and place.file else ()
-    return Finding(kind, severity, message, *known)
+def finding(
+    run: Run,
+    code: str,
+    site: int,
+    message: str,
+    severity: Severity = "error",
+    spans: Iterable[int] = (),
+    place: str = "",
+) -> Finding:
+    source = run.sites.get(int(site))
+    file, line = (source.file, source.line) if source and source.file else (None, None)
+    return Finding(KIND_OF[code], severity, message, file, line, code, (*map(int, spans),), place)
 
 
 def kind_and_place(found: Finding) -> str:

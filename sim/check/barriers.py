@@ -52,7 +52,9 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
             message = f"{name} is initialised twice: by {who_at(run, inits[0], span)}."
             if unordered := [use for use in last_uses.values() if not order.before(use, span)]:
                 message += f" That can erase its use by {who_at(run, *unordered)}."
-            yield finding(run, "barrier", sites[span], message, "error" if unordered else "warning")
+            yield finding(
+                run, "barrier-init", sites[span], message, "error" if unordered else "warning"
+            )
 
 
 def _early_use(run: Run, barrier: int, use: int, inits: list[int], spans: list[int]) -> Finding:
@@ -62,18 +64,18 @@ def _early_use(run: Run, barrier: int, use: int, inits: list[int], spans: list[i
             f"{name} is initialised twice: by {who_at(run, *inits)}. "
             f"No sync keeps its use by {user} after both."
         )
-        return finding(run, "barrier", sites[inits[-1]], message)
+        return finding(run, "barrier-init", sites[inits[-1]], message)
     later = (s for s in spans if s > use and run.spans["action"][s] == Action.MBARRIER_INIT)
     init = inits[0] if inits else next(later, NONE)
     if init == NONE:
-        return finding(run, "barrier", sites[use], f"{name} is used by {user}, uninitialised.")
+        return finding(run, "barrier-init", sites[use], f"{name} is used by {user}, uninitialised.")
     # A cluster's CTAs start together, and pairs that only sync each CTA are known to work.
     is_peer = run.warps["cta"][run.spans["warp"][use]] != run.barriers["cta"][barrier]
     message = (
         f"{name} is used by {user} with no {'cluster' if is_peer else 'CTA'} sync after its init "
         f"by {who_at(run, init)}."
     )
-    return finding(run, "barrier", sites[use], message, "warning" if is_peer else "error")
+    return finding(run, "barrier-init", sites[use], message, "warning" if is_peer else "error")
 
 
 def arrivals_in(run: Run, signals: list[SignalRow]) -> str:
@@ -118,7 +120,7 @@ def arrival_faults(run: Run, order: Order) -> Iterator[Fault]:
                 f"each phase, and gets {arrivals_in(run, arrivals)}. Every active lane counts."
             )
             site = run.spans["site"][arrivals[-1].span]
-            yield phase.barrier, finding(run, "barrier", site, message)
+            yield phase.barrier, finding(run, "arrival-count", site, message)
 
 
 def _all_came(run: Run, order: Order, phase: Phase, stuck: dict[int, int]) -> bool:
@@ -146,7 +148,7 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
                 f"{32 * len(spans)} come: {who_at(run, *spans)}."
             )
             seen.add(phase.barrier)
-            yield phase.barrier, finding(run, "barrier", sites[spans[-1]], message)
+            yield phase.barrier, finding(run, "barrier-size", sites[spans[-1]], message)
         elif numbers[phase.barrier] == 0 and not stuck:
             times = {span: visits[phase.barrier, order.warp[span]] for span in spans}
             extra = [span for span in spans if times[span] > min(times.values())]
@@ -158,7 +160,7 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
                     f"{line_of(run, others[0])}. Give the role a named barrier."
                 )
                 seen.add(phase.barrier)
-                yield phase.barrier, finding(run, "barrier", sites[extra[0]], message, "warning")
+                yield phase.barrier, finding(run, "role-sync", sites[extra[0]], message, "warning")
 
 
 def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
@@ -198,7 +200,7 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
                 f"{by}, and its copies bring {sent:,}{_copies(run, issued)}. "
                 + ("It can never end." if expected > sent else "It ends early, or never.")
             )
-            yield barrier, finding(run, "barrier", sites[(expects or issued)[0].span], message)
+            yield barrier, finding(run, "expect-tx", sites[(expects or issued)[0].span], message)
             break
 
 

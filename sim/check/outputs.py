@@ -36,7 +36,7 @@ def output_faults(run: Run, stores: Stores, outputs: tuple[str, ...]) -> Iterato
                 f"Its stores are at {listed(map(run.where, sites))}."
             )
         site = sites[0] if sites else NONE
-        yield finding(run, "bounds", site, message, "error" if outputs else "warning")
+        yield finding(run, "unwritten-output", site, message, "error" if outputs else "warning")
 
 
 def _used(run: Run, tensor: int) -> bool:

@@ -27,7 +27,7 @@ def early_signals(run: Run, order: Order, phases: list[Phase]) -> Iterator[Fault
                 message = _overtakes(run, phase.previous, signal, overtaken)
                 yield (
                     phase.barrier,
-                    finding(run, "barrier", run.spans["site"][signal.span], message),
+                    finding(run, "wrong-phase", run.spans["site"][signal.span], message),
                 )
                 break
 
@@ -72,7 +72,7 @@ def early_waits(run: Run, order: Order) -> Iterator[Fault]:
                 f"{barrier_name(run, barrier)} end. Had it come before phase {phase.number - 1} "
                 "ended, which nothing prevents, an older phase of that parity would have passed it."
             )
-            yield barrier, finding(run, "barrier", site, message)
+            yield barrier, finding(run, "wrong-phase", site, message)
 
 
 def late_waits(run: Run, order: Order) -> Iterator[Finding]:
@@ -89,4 +89,4 @@ def late_waits(run: Run, order: Order) -> Iterator[Finding]:
                 f"{who_at(run, after.signals[-1].span)}, from ending before {who_at(run, span)} "
                 "has seen the one before it. A warp that falls so far behind waits for ever."
             )
-            yield finding(run, "barrier", site, message, "warning")
+            yield finding(run, "missed-phase", site, message, "warning")

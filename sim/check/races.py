@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from warpsight.sim.analysis.deadlock import repeated_phase
 from warpsight.sim.analysis.wording import finding, line_of, memory_name, who_at
@@ -48,7 +49,8 @@ def find_races(run: Run, order: Order) -> Iterator[Finding]:
             key = report, sites[earlier.span], sites[later.span]
             if key not in reported:
                 reported.add(key)
-                yield report(run, earlier, later)
+                spans, place = (earlier.span, later.span), _place(run, earlier, later)
+                yield replace(report(run, earlier, later), spans=spans, place=place)
 
 
 def _neighbours(run: Run, order: Order) -> Iterator[tuple[Access, Access]]:
@@ -145,7 +147,7 @@ def _no_proxy_fence(run: Run, earlier: Access, later: Access) -> Finding:
     # Kernels that feed an MMA without the fence are known to work.
     is_mma = run.spans["action"][later.span] == Action.MMA
     site = run.spans["site"][later.span]
-    return finding(run, "fence", site, message, "warning" if is_mma else "error")
+    return finding(run, "proxy-fence", site, message, "warning" if is_mma else "error")
 
 
 def _no_load_wait(run: Run, earlier: Access, later: Access) -> Finding:
@@ -153,7 +155,7 @@ def _no_load_wait(run: Run, earlier: Access, later: Access) -> Finding:
         f"No tcgen05.wait::ld follows the {_called(run, earlier)} before the {_called(run, later)} "
         f"overwrites {_place(run, earlier, later)}. Only the use of the loaded registers ends it."
     )
-    return finding(run, "race", run.spans["site"][earlier.span], message, "warning")
+    return finding(run, "tmem-wait", run.spans["site"][earlier.span], message, "warning")
 
 
 def _no_tmem_fence(run: Run, earlier: Access, later: Access) -> Finding:
@@ -162,4 +164,4 @@ def _no_tmem_fence(run: Run, earlier: Access, later: Access) -> Finding:
         f"{line_of(run, _last_wait(run, later.span))} and the {_called(run, later)}, which must "
         f"follow the {_called(run, earlier)} in {_place(run, earlier, later)}."
     )
-    return finding(run, "fence", run.spans["site"][later.span], message, "warning")
+    return finding(run, "fence-after-sync", run.spans["site"][later.span], message, "warning")

@@ -67,7 +67,7 @@ def register_faults(run: Run) -> Iterator[Finding]:
                 f"{available:,} ({at_launch} a thread, of the SM's {run.gpu.whole('registers'):,})"
                 f", so an increase blocks: {shares}."
             )
-            yield finding(run, "resource", run.spans["site"][asks[max(asks)][0]], message)
+            yield finding(run, "setmaxnreg", run.spans["site"][asks[max(asks)][0]], message)
             return
 
 
@@ -102,11 +102,11 @@ def tmem_faults(run: Run, finished: bool) -> Iterator[Finding]:
                     f"{who_at(run, span)} uses TMEM columns {low}-{high - 1}, and "
                     f"{_holdings(run, held[cta], freed[cta])}."
                 )
-                yield finding(run, "resource", sites[span], message)
+                yield finding(run, "tmem-alloc", sites[span], message)
     for allocations in held if finished else ():
         for (low, high), span in allocations.items():
             message = f"The CTA exits without freeing the {high - low} TMEM columns allocated here."
-            yield finding(run, "resource", sites[span], message)
+            yield finding(run, "tmem-alloc", sites[span], message)
 
 
 def _covers(held: dict[Columns, int], low: int, high: int) -> bool:
@@ -128,10 +128,10 @@ def _misuse(run: Run, span: int, columns: int) -> Iterator[Finding]:
             f"{counted(lanes.bit_count(), 'lane')} of {who(run, warp)} through. "
             "Guard it by warp, not by thread."
         )
-        yield finding(run, "resource", site, message)
+        yield finding(run, "partial-warp", site, message)
     if columns < FEWEST_COLUMNS or columns.bit_count() != 1:
         message = f"{name} takes a power of two from {FEWEST_COLUMNS} columns, not {columns}."
-        yield finding(run, "resource", site, message)
+        yield finding(run, "tmem-alloc", site, message)
 
 
 def _guard(run: Run, site: int) -> str:
@@ -153,7 +153,7 @@ def _bad_free(
     what = f"TMEM columns {columns[0]}-{columns[1] - 1}"
     if columns not in freed:
         message = f"{who_at(run, span)} frees {what}, and {_holdings(run, held, freed)}."
-        return finding(run, "resource", site, message)
+        return finding(run, "tmem-alloc", site, message)
     first = freed[columns]
     message = (
         f"{what} are freed twice: by {who_at(run, first)}, and by {who_at(run, span)}. "
@@ -161,4 +161,4 @@ def _bad_free(
     )
     # Kernels in which several warps run the one dealloc together are known to work.
     together = line_of(run, first) == line_of(run, span) and run.spans["warp"][first] != warp
-    return finding(run, "resource", site, message, "warning" if together else "error")
+    return finding(run, "tmem-alloc", site, message, "warning" if together else "error")

@@ -71,7 +71,9 @@ def compile_block(
             return error
         assert error.__traceback__
         site = writer.sites[error.__traceback__.tb_lineno - 1]
-        return KernelFault("bounds", f"The kernel's integer arithmetic fails: {error}.", site)
+        return KernelFault(
+            "out-of-bounds", f"The kernel's integer arithmetic fails: {error}.", site
+        )
 
     writer.names["fault"] = fault
     exec("\n".join(writer.lines), writer.names)

@@ -201,4 +201,4 @@ class Context:
         if self.guesses > guesses:
             return NeedsData(site)
         message = f"This loop has gone round {how_often}, so it counts as endless."
-        return KernelFault("deadlock", message, site)
+        return KernelFault("endless-loop", message, site)

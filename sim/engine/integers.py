@@ -12,7 +12,9 @@ TENSOR_DATA = Opaque()
 def tensor_at(program: Program, address: int) -> str:
     number = address >> TENSOR_SHIFT
     if not 0 < number <= len(program.tensors):
-        raise KernelFault("bounds", "A load reaches outside every tensor. Is an index negative?")
+        raise KernelFault(
+            "out-of-bounds", "A load reaches outside every tensor. Is an index negative?"
+        )
     return list(program.tensors)[number - 1]
 
 
@@ -25,7 +27,9 @@ def given_integer(program: Program, address: int, size: int) -> Value:
     first, skipped = divmod(address % (1 << TENSOR_SHIFT), step)
     last = first + (skipped + size - 1) // step
     if last >= len(values):
-        raise KernelFault("bounds", f"A load reads element {last} of {name}'s {len(values)}.")
+        raise KernelFault(
+            "out-of-bounds", f"A load reads element {last} of {name}'s {len(values)}."
+        )
     joined = 0
     for value in reversed(values[first : last + 1]):
         joined = joined << 8 * step | value % (1 << 8 * step)

@@ -75,7 +75,7 @@ class Warp(Context):
             raise
         except struct.error as error:
             message = "A coordinate, count or size is too large for 32 bits."
-            raise KernelFault("bounds", message, self.site) from error
+            raise KernelFault("out-of-bounds", message, self.site) from error
         self.finished = True
         queue.at(self.now, self._on_exit, self)
 

@@ -77,6 +77,9 @@ def _in_tables(run: Run) -> Iterator[str]:
 
 
 def _in_header(run: Run) -> Iterator[str]:
+    for found in run.findings:
+        if not all(0 <= span < len(run.spans) for span in found.spans):
+            yield "a finding refers to a row of spans that the run does not have"
     for name, value in asdict(run.launch).items() if run.longest_launch else ():
         if value and not SMALLEST <= value <= LARGEST:
             yield f"longest_launch.{name} is {value}, which no GPU could give"

@@ -47,7 +47,9 @@ class Cta:
         """The CTA whose shared memory holds an address."""
         rank, ctas = address >> RANK_SHIFT, self.cluster.ctas
         if not 0 <= rank < len(ctas):
-            raise KernelFault("bounds", f"An address is in CTA {rank} of a cluster of {len(ctas)}.")
+            raise KernelFault(
+                "out-of-bounds", f"An address is in CTA {rank} of a cluster of {len(ctas)}."
+            )
         return ctas[rank]
 
     def mbarrier(self, address: int) -> Mbarrier:

@@ -19,7 +19,7 @@ class NamedBarrier:
         """A cluster's barrier has no `number`."""
         if number is not None and not 0 <= number < NAMED_BARRIERS:
             message = f"There is no named barrier {number}: a CTA has {NAMED_BARRIERS}."
-            raise KernelFault("resource", message)
+            raise KernelFault("barrier-size", message)
         kind = BarrierKind.CLUSTER if number is None else BarrierKind.NAMED
         self.record, self.issue = record, costs.issue
         self.latency = costs.cluster if number is None else costs.named

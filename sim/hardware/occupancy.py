@@ -42,10 +42,10 @@ def _require_launchable(program: Program, gpu: GpuFile) -> None:
     for what, (asked, available) in asked_and_available.items():
         if asked > available:
             message = f"A CTA asks for {asked:,} {what}, and the {gpu.name} has {available:,}."
-            raise KernelFault("resource", message)
+            raise KernelFault("launch-limit", message)
     if program.warps > (room := _warps_by_registers(program, gpu)):
         raise KernelFault(
-            "resource",
+            "launch-limit",
             f"A CTA has {program.warps} warps with {program.registers} registers a thread, and an "
             f"SM of the {gpu.name} holds only {room} such warps: its {gpu.whole('registers'):,} "
             f"registers are split among {gpu.whole('schedulers')} schedulers, and each warp must "
@@ -53,4 +53,4 @@ def _require_launchable(program: Program, gpu: GpuFile) -> None:
         )
     if any(size % step for size, step in zip(program.grid, program.cluster, strict=True)):
         message = f"The grid {program.grid} is not a whole number of clusters of {program.cluster}."
-        raise KernelFault("resource", message)
+        raise KernelFault("launch-limit", message)

@@ -69,7 +69,7 @@ class Tmem:
         """Write the first column's address to `result_at`. Blocks until there is room."""
         if not 0 < count <= self.columns:
             message = f"tcgen05.alloc asks for {count} columns, and TMEM has {self.columns}."
-            raise KernelFault("resource", message)
+            raise KernelFault("tmem-alloc", message)
         request = Request(warp, cta, result_at & OFFSET_MASK, count)
         if (first := self._first_fit(count)) is not None:
             self._grant(request, first)

@@ -51,7 +51,7 @@ def move_indexed(
     lanes = np.flatnonzero(lane_flags(warp.lanes))
     indices = lane_array(index)[lanes]
     if indices.min() < 0 or indices.max() >= size:
-        raise KernelFault("bounds", f"An index is outside its array of {size} registers.")
+        raise KernelFault("out-of-bounds", f"An index is outside its array of {size} registers.")
     places = (array + indices, lanes), (copy + element, lanes)
     warp.registers[places[not writes_array]] = warp.registers[places[writes_array]]
 
@@ -59,7 +59,7 @@ def move_indexed(
 @handles(ops.Assert)
 def trap_unless(warp: ValueWarp, condition: int) -> None:
     if not condition:
-        raise KernelFault("bounds", "The kernel's own assertion fails, and it traps.")
+        raise KernelFault("out-of-bounds", "The kernel's own assertion fails, and it traps.")
 
 
 @handles(ops.NanoSleep)

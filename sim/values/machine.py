@@ -215,4 +215,4 @@ class ValueGpu:
             f"The kernel hangs: warp {warp.index} of block {warp.linear_block} waits here, and "
             "no other warp can go on."
         )
-        return KernelFault("deadlock", message, warp.site)
+        return KernelFault("hang", message, warp.site)

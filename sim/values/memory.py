@@ -56,7 +56,7 @@ class Region:
             message = (
                 f"An access reaches byte {byte:,} of {self.name}, which has {len(self.data):,}."
             )
-            raise KernelFault("bounds", message)
+            raise KernelFault("out-of-bounds", message)
 
     def stretch(self, offset: int, size: int) -> Bytes:
         self.require(offset, offset + size)
@@ -91,7 +91,7 @@ class Tmem:
     def require(self, column: int, count: int) -> slice:
         if column + count > TMEM_SHAPE[1]:
             message = f"An access reaches TMEM column {column + count - 1}, of {TMEM_SHAPE[1]}."
-            raise KernelFault("bounds", message)
+            raise KernelFault("out-of-bounds", message)
         return slice(column, column + count)
 
 
@@ -106,13 +106,15 @@ class AddressSpace:
         if not number:
             return self.in_shared(address)
         if not 0 < number <= len(self.tensors):
-            raise KernelFault("bounds", "An access reaches outside every tensor.")
+            raise KernelFault("out-of-bounds", "An access reaches outside every tensor.")
         return self.tensors[number - 1], address - (number << TENSOR_SHIFT)
 
     def in_shared(self, address: int) -> tuple[Shared, int]:
         rank, count = address >> RANK_SHIFT, len(self.shared)
         if not 0 <= rank < count:
-            raise KernelFault("bounds", f"An address is in CTA {rank} of a cluster of {count}.")
+            raise KernelFault(
+                "out-of-bounds", f"An address is in CTA {rank} of a cluster of {count}."
+            )
         return self.shared[rank], address & OFFSET_MASK
 
     def regions(self, addresses: Ints) -> Iterator[tuple[Region, Ints, slice | NDArray[np.bool_]]]:

@@ -106,7 +106,7 @@ def tcgen05_commit(warp: ValueWarp, barrier: int, multicast: int) -> None:
 def _group(warp: ValueWarp, ctas: int) -> list[ValueCta]:
     leader = warp.rank // ctas * ctas
     if len(group := warp.cluster.ctas[leader : leader + ctas]) < ctas:
-        raise KernelFault("bounds", "cta_group::2 needs a cluster with a pair of CTAs.")
+        raise KernelFault("cta-pair", "cta_group::2 needs a cluster with a pair of CTAs.")
     return group
 
 
@@ -129,7 +129,7 @@ def _types(form: Form) -> tuple[str, str, str]:
     d = "f32" if kind.startswith("mx") else {0: "f16", 1: "f32", 2: "s32"}.get(code >> 4 & 3)
     if not (a and b and d) or 0 in shape_of(code)[:2]:
         raise KernelFault(
-            "bounds", f"The instruction descriptor {code:#x} does not fit kind::{kind}."
+            "out-of-bounds", f"The instruction descriptor {code:#x} does not fit kind::{kind}."
         )
     return a, b, d
 

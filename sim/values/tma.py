@@ -64,7 +64,9 @@ class MappedTensor:
         part = self.view[tuple(inside)]
         if not self.fits and part.size and self._reach([s.stop for s in inside]) > len(self.cells):
             name = self.described.tensor
-            raise KernelFault("bounds", f"The tensor map of {name} reaches past the end of {name}.")
+            raise KernelFault(
+                "out-of-bounds", f"The tensor map of {name} reaches past the end of {name}."
+            )
         return part, tuple(within)
 
     def chunks(self, shared: Shared, offset: int) -> Ints:

@@ -18,9 +18,7 @@ from warpsight.sim.values.memory import TMEM_SHAPE, Ints
 def tcgen05_alloc(warp: ValueWarp, result_at: int, columns: int) -> None:
     tmem = warp.cta.tmem
     if (first := first_fit(tmem.allocated, columns, TMEM_SHAPE[1])) is None:
-        raise KernelFault(
-            "deadlock", f"tcgen05.alloc waits for {columns} columns that are never free."
-        )
+        raise KernelFault("hang", f"tcgen05.alloc waits for {columns} columns that are never free.")
     tmem.allocated[first] = columns
     warp.cta.shared.write(result_at & OFFSET_MASK, np.array([first], "<u4").view(np.uint8))
 
@@ -55,7 +53,7 @@ def _place(warp: ValueWarp, spelling: str, addresses: tuple[int, ...], registers
     last_row, last_column = divmod(int(cells[-1, -1]), TMEM_SHAPE[1])
     warp.cta.tmem.require(column, last_column + 1 + ("pack::16b" in spelling))
     if (row := (addresses[0] >> 16) % 32) + last_row >= 32:
-        raise KernelFault("bounds", "A warp reaches past its own 32 rows of TMEM.")
+        raise KernelFault("tmem-lanes", "A warp reaches past its own 32 rows of TMEM.")
     return cells + ((32 * (warp.index % 4) + row) * TMEM_SHAPE[1] + column)
 
 

@@ -61,11 +61,15 @@ def simulate_workload(program: Program, *args: Any) -> Run:
 
 
 def check_workload(program: Program, *args: Any) -> Run:
-    """The Run of the launch with the most operations, with the findings and notes of all."""
+    """The findings and notes of all launches, in the Run of the first to fail or the largest."""
     runs = [check_program(each, *args) for each in (program, *program.then)]
-    shown = max(runs, key=lambda run: len(run.spans))
+    shown = next((run for run in runs if run.failed), max(runs, key=lambda run: len(run.spans)))
     if program.then:
-        findings = (found for run in runs for found in run.findings)
+        findings = (
+            found if run is shown else replace(found, spans=())
+            for run in runs
+            for found in run.findings
+        )
         shown.findings = sorted(findings, key=lambda found: found.severity)
         shown.notes = [f"Launch {i}: {note}" for i, run in enumerate(runs) for note in run.notes]
     return shown

@@ -12,7 +12,8 @@ from warpsight.sim.run import Run
 
 
 def findings_summary(run: Run) -> dict[str, Any]:
-    report = {field: getattr(run, field) for field in ("kernel", "params", "findings", "notes")}
+    findings = [found.summary() for found in run.findings]
+    report = {"kernel": run.kernel, "params": run.params, "findings": findings, "notes": run.notes}
     if found := run.verification:
         report |= {"status": found.status, "relative_error": found.relative_error}
     return msgspec.to_builtins(report)

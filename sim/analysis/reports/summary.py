@@ -39,7 +39,7 @@ def summarize(run: Run) -> dict[str, Any]:
         ],
         "stalls": [_stall(run, stall) for stall in diagnosis.stalls],
         "accesses": run.accesses,
-        "findings": run.findings,
+        "findings": [found.summary() for found in run.findings],
         "notes": run.notes,
     }
     return msgspec.to_builtins(summary, enc_hook=np.generic.item)
