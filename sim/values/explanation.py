@@ -10,6 +10,7 @@ from warpsight.sim.analysis.wording import counted, listed
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.ir.expr import Data, parts
 from warpsight.sim.ir.program import Program, inputs_of, walk
+from warpsight.sim.rules import Severity
 from warpsight.sim.run import ErrorMap, Finding
 from warpsight.sim.tables import NONE
 from warpsight.sim.values.products import (
@@ -61,10 +62,10 @@ class Output:
             self.stores[self.writer[element]] if is_inside and not self.unwritten[element] else None
         )
 
-    def finding(self, site: int, sentences: list[str], severity: str = "error") -> Finding:
+    def finding(self, site: int, sentences: list[str], severity: Severity = "error") -> Finding:
         place = self.program.sites.get(site)
-        where = (place.file, place.line) if place and place.file else ()
-        return Finding("value", severity, " ".join(sentences), *where)  # type: ignore[arg-type]
+        file, line = (place.file, place.line) if place and place.file else (None, None)
+        return Finding("value", severity, " ".join(sentences), file, line, "wrong-value")
 
     def extent(self, flags: Flags) -> str:
         """Such as "rows 128-255 and columns 0-63, 128-191"."""
@@ -83,7 +84,7 @@ class Output:
             listed(spans) if spans else "every part of it" if flags.size > 1 else "its one element"
         )
 
-    def never_written(self, severity: str = "error") -> Finding:
+    def never_written(self, severity: Severity = "error") -> Finding:
         count, total = int(self.unwritten.sum()), self.unwritten.size
         sentences = [
             f"{count:,} of the {total:,} elements of {self.name} are never written, in "

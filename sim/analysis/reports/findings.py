@@ -13,7 +13,8 @@ from warpsight.sim.run import Run
 
 def findings_summary(run: Run) -> dict[str, Any]:
     findings = [found.summary() for found in run.findings]
-    report = {"kernel": run.kernel, "params": run.params, "findings": findings, "notes": run.notes}
+    report: dict[str, Any] = {"kernel": run.kernel, "params": run.params}
+    report |= {"findings": findings, "notes": run.notes}
     if found := run.verification:
         report |= {"status": found.status, "relative_error": found.relative_error}
     return msgspec.to_builtins(report)
