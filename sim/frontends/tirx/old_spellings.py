@@ -126,6 +126,7 @@ class Translator:
     def __init__(self) -> None:
         self.files: dict[str, str] = {}  # the text of each, as it is on disk
         self.refusals: list[str] = []
+        self.edited: dict[str, str] = {}  # by file, a text to run in place of the one on disk
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
@@ -139,17 +140,18 @@ class Translator:
         """Have a module loaded from rewritten text, if it has old spellings."""
         if isinstance(spec.loader, SourceFileLoader):
             source = _read(spec.loader.path)
-            if rewrite(source) != source:
+            if spec.loader.path in self.edited or rewrite(source) != source:
                 spec.loader = _Loader(spec.name, spec.loader.path, self)
 
     def prepare(self, file: str, module: ModuleType) -> str:
         """The text to run as `module`. TVMScript will read the same when it asks for the file."""
-        source = _read(file)
+        source = self.edited.get(file) or _read(file)
         if (text := rewrite(source)) != source:
             from warpsight.sim.frontends.tirx.old_calls import OldCalls  # this loads tvm
 
             self.files[file] = source
             setattr(module, HELPERS, OldCalls(file, self.refusals))
+        if text != source or file in self.edited:
             # An entry with no modification time is never checked against the disk.
             linecache.cache[file] = len(text), None, [f"{x}\n" for x in text.split("\n")], file
         return text
@@ -200,5 +202,5 @@ def translating() -> Iterator[Translator]:
         raise
     finally:
         finders.remove(translator)
-        for file in translator.files:
+        for file in (*translator.files, *translator.edited):
             linecache.cache.pop(file, None)

@@ -5,7 +5,7 @@ import importlib.util
 import inspect
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,8 @@ from unittest import mock
 
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.arrays import is_array, read_array
-from warpsight.sim.frontends.tirx.old_spellings import Translator, translating
+from warpsight.sim.frontends.tirx.constants import Constant, constants_of, with_values
+from warpsight.sim.frontends.tirx.old_spellings import Translator, is_users, translating
 from warpsight.sim.launch import Launch, Param
 
 SCRIPT = "__main__"  # as a kernel's name, it stands for the launches of the whole file
@@ -63,28 +64,66 @@ def notes_of(launch: Launch) -> list[str]:
 
 def _load(target: str, params: Mapping[str, Param], translator: Translator, watch: Watch) -> Launch:
     where, _, name = target.rpartition(":")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)  # last, so that a folder here cannot hide a library
     with _blaming_user(f"Cannot import {where}", where):
+        constants = _set_constants(where, name, params, translator)
         module, driver = _import(where, name == SCRIPT, translator, watch)
+    note = "\n".join(
+        f"{key} is {params[key]}, and not {constant.value} as line {constant.line} has it. "
+        "The file is unchanged."
+        for key, constant in constants.items()
+        if params.get(key, constant.value) != constant.value
+    )
+    params = {key: value for key, value in params.items() if key not in constants}
     file = Path(where).name
     if name == SCRIPT:
         if not driver.launches:
             raise InputError(f"{file} launches no kernel. Name one in it, as {file}:name.")
-        return as_launch(driver.workload(), params, file)
+        return _noted(as_launch(driver.workload(), params, file, constants=constants), note)
     if not hasattr(module, name):
         public = [key for key, value in vars(module).items() if _could_be_kernel(value, module)]
         raise InputError(f"{unknown(f'kernel in {file}:', name, public)} {driver.note}".strip())
     kernel = getattr(module, name)
     # If the file's own driver code has launched this kernel, that gave its scalars and maps.
     kernel = next((each for each in driver.launches if each.kernel.same_as(kernel)), kernel)
-    return as_launch(kernel, params, name, module.__file__ or "", watch)
+    return _noted(as_launch(kernel, params, name, module.__file__ or "", watch, constants), note)
+
+
+def _set_constants(
+    where: str, name: str, params: Mapping[str, Param], translator: Translator
+) -> dict[str, Constant]:
+    """Have the file run with the values that `params` give its constants. Returns all of them."""
+    if not params or where.startswith("warpsight."):
+        return {}
+    file = where if where.endswith(".py") else _file_of_module(where)
+    if not (file.endswith(".py") and is_users(file)):
+        return {}
+    source = importlib.util.decode_source(Path(file).read_bytes())
+    constants = constants_of(source, name)
+    if values := {key: value for key, value in params.items() if key in constants}:
+        translator.edited[file] = with_values(source, constants, values)
+    return constants
+
+
+def _file_of_module(name: str) -> str:
+    loaded = sys.modules.get(name)
+    spec = loaded.__spec__ if loaded else importlib.util.find_spec(name)
+    return (spec and spec.origin) or ""
 
 
 def as_launch(
-    kernel: Any, params: Mapping[str, Param], name: str, file: str = "", watch: Watch = _unwatched
+    kernel: Any,
+    params: Mapping[str, Param],
+    name: str,
+    file: str = "",
+    watch: Watch = _unwatched,
+    constants: Iterable[str] = (),
 ) -> Launch:
     """A Launch from a PrimFunc, a TIRx-lite kernel, a Launch, or a function that returns one.
 
-    `params` are the function's arguments, and the kernel's scalars and arrays.
+    `params` are the function's arguments, and the kernel's scalars and arrays. `constants` are
+    names that the caller would have taken, to offer for a misspelt one.
     """
     takes: list[str] = []
     if not _is_kernel(kernel) and callable(kernel):
@@ -106,7 +145,7 @@ def as_launch(
         taken = [_given(each, key, value) for each in launches]
         if not any(taken):
             known = [n for each in launches for n in _parameters(each, is_array(value))]
-            raise unknown(f"{name} parameter", key, dict.fromkeys(takes + known))
+            raise unknown(f"{name} parameter", key, dict.fromkeys([*takes, *known, *constants]))
         launches = [new or old for new, old in zip(taken, launches, strict=True)]
     return replace(launches[0], then=tuple(launches[1:]))
 
@@ -148,13 +187,15 @@ def _import(
     where: str, as_script: bool, translator: Translator, watch: Watch
 ) -> tuple[ModuleType, Outcome]:
     """The module, as far as it got before its driver code was stopped, and what that launched."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)  # last, so that a folder here cannot hide a library
     if where.endswith(".py"):
         path = Path(where)
         sys.path.insert(0, str(path.parent))  # as `python file.py` does, so that siblings import
         name = SCRIPT if as_script else "warpsight_user_kernel"
         spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        translator.adopt(spec)
+    elif translator.edited:  # under another name, so that a later import gets the file's own text
+        spec = importlib.util.spec_from_file_location(f"{where}_edited", _file_of_module(where))
         assert spec is not None
         translator.adopt(spec)
     elif (
