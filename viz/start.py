@@ -14,6 +14,7 @@ class Choice(msgspec.Struct, frozen=True):
     params: dict[str, Param] = {}
     gpu: str | None = None
     full: bool = False
+    settings: dict[str, float] = {}  # of the GPU
 
 
 class Start(msgspec.Struct, frozen=True):

@@ -12,11 +12,11 @@ from warpsight.viz.start import Choice, Start
 
 
 def tab():
-    from warpsight.viz.app import session
+    from warpsight.viz.app import address, edits, session
 
-    session.begin()
+    session.follow(address.arrive(""))
     session.catch_up()
-    session.watch_for_edits()
+    edits.watch()
 
 
 def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monkeypatch):
@@ -24,6 +24,9 @@ def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monk
 
     class NamedByItsFile:
         """In place of a build, which takes seconds."""
+
+        def check(self):
+            return ring_run()
 
         def simulate(self, full):
             if file.read_text() == "broken":
@@ -39,7 +42,7 @@ def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monk
         file.write_text(text)
         os.utime(file, (second, second))
         state = app.run().session_state
-        seen.append((state["run"].kernel, state["refusal"]))
+        seen.append((state["current"].run.kernel, state["refusal"]))
     assert seen == [
         ("first", None),
         ("second", None),

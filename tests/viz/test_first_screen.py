@@ -29,7 +29,7 @@ def test_the_shipped_run_is_current_and_names_no_folder_of_a_machine():
     "choice",
     [
         Choice("fa4", {"causal": True, "heads": 8}, "b200", True),
-        Choice("gemm", {"dtype": "bf16"}),
+        Choice("gemm", {"dtype": "bf16"}, settings={"l2_latency": 100.5}),
         Choice(OWN.kernel, {"n": 8, "mode": "fast"}),
     ],
 )
@@ -44,7 +44,8 @@ def test_a_link_restores_its_choice(choice):
         ({"kernel": "gemm", "gpu": "mine.toml"}, "only those that ship"),
         ({"kernel": "gemm", "params": "M:100"}, "not a multiple"),
         ({"kernel": OWN.kernel, "params": "mode:other"}, "cannot set 'mode'"),
-        ({"kernel": OWN.kernel, "params": "extra:1"}, "cannot set 'extra'"),
+        ({"kernel": OWN.kernel, "params": "extra:/etc"}, "cannot set 'extra'"),
+        ({"kernel": "gemm", "set": "sms:many"}, "not a number"),
     ],
 )
 def test_a_link_names_no_code_file_or_bad_parameter(query, message):

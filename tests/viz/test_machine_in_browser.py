@@ -67,7 +67,7 @@ def test_it_opens_playing_and_shows_the_state_of_the_run(page, url):
     expect(page.locator(".tiling")).to_contain_text(f"{busy} of {len(RUN.blocks)} at work")
 
     page.get_by_role("button", name="Copy a link").click()
-    assert "stages%3A3" in page.url
+    assert "stages:3" in page.url
     page.goto(page.url)
     expect(page.locator(".clock")).to_have_text(f"cycle {late:,} · simulated")
 

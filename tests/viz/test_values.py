@@ -14,6 +14,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.run import ErrorMap, Verification
 from warpsight.viz.app import cta_view
 from warpsight.viz.app.pages import values
+from warpsight.viz.app.session import Kept
 from warpsight.viz.player.error_map_data import error_map_data
 from warpsight.viz.start import Choice
 
@@ -70,7 +71,7 @@ def test_the_button_verifies_the_small_shape_unless_told_otherwise(app, monkeypa
 
     monkeypatch.setattr(values, "verify_apart", verify)
     run, own = ring_run(), {"batch": 2, "seq_len": 4096, "heads": 8}
-    app.session_state["run"], app.session_state["simulated"] = run, (run, Choice("fa4", own))
+    app.session_state["current"] = Kept("fa4", run, Choice("fa4", own), {})
     assert "The result is" not in html_of(app.run())
     assert "The result is wrong" in html_of(app.button[0].click().run())
     app.toggle[0].set_value(False)
@@ -91,7 +92,7 @@ def test_a_cell_of_a_file_leads_to_its_cta_and_runs_no_code(app, monkeypatch, ce
     monkeypatch.setattr(values, "error_map", lambda *_: cell)
     monkeypatch.setattr(cta_view, "player", lambda *_, cycle: cycles.append(cycle))
     monkeypatch.delattr(cta_view, "prepare")
-    app.session_state["run"] = WRONG
+    app.session_state["current"] = Kept("wrong.run", WRONG, None, {})
     html = html_of(app.run())
     assert words in html
     assert "&lt;b&gt;D" in html

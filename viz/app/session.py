@@ -1,13 +1,17 @@
-"""The run that one browser tab is looking at. Every page reads it from here."""
+"""The run that one browser tab is looking at, and those before it. Every page reads them here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
+from msgspec.structs import replace
 
 from warpsight.jobs.build import Progress
+from warpsight.jobs.checked import checked_run
 from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import open_run, shipped_names, shipped_run
@@ -20,42 +24,62 @@ from warpsight.viz.app import link
 from warpsight.viz.app.text import notice, tag
 from warpsight.viz.start import Choice, started_with
 
+MAX_KEPT = 24  # runs in a tab's history; a large one takes tens of MB
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """A run of the tab's history. No other has its name, which is the user's text."""
+
+    name: str
+    run: Run
+    choice: Choice | None  # what was simulated, or None if it came from a file
+    query: dict[str, str]  # its part of the address
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class _Asked(NamedTuple):
+    name: str
+    choice: Choice | None
+    query: dict[str, str]
+    make: Callable[[Progress], Run]
+
+
+def history() -> list[Kept]:
+    """Every run that this tab has made or opened, on any page, the newest first."""
+    return list(st.session_state.get("history", []))
+
+
+def current() -> Kept | None:
+    return st.session_state.get("current")
+
 
 def current_run() -> Run | None:
     """The last run that was made or opened without an error."""
-    return st.session_state.get("run")
+    return kept.run if (kept := current()) else None
 
 
 def current_choice() -> Choice | None:
     """What the current run simulated, or None if it came from a file."""
-    run, choice = st.session_state.get("simulated", (None, None))
-    return choice if run is current_run() else None
+    return kept.choice if (kept := current()) else None
 
 
-def offered() -> tuple[int, Choice | None]:
-    """What the sidebar's fields start from, and a number that changes when they must restart."""
-    return st.session_state.get("offered", (0, None))
+def apply(
+    params: Mapping[str, Param] | None = None, settings: Mapping[str, float] | None = None
+) -> None:
+    """Simulate the current kernel again with changes. Use it as a button's `on_click`.
 
-
-def link_query() -> dict[str, str]:
-    """The query of a link to the current run. It is empty for a file, which no link can name."""
-    run, name = st.session_state.get("shipped as", (None, None))
-    if choice := current_choice():
-        return link.query_of(choice)
-    return {"run": name} if name and run is current_run() else {}
-
-
-def linked_moment() -> tuple[tuple[int, ...], int | None]:
-    """The SMs and the cycle that the link named, for as long as its run is the current one."""
-    run, query = st.session_state.get("linked", (None, {}))
-    query = query if run is current_run() else {}
-    cycle = link.whole_numbers(query.get("cycle", ""))
-    return link.whole_numbers(query.get("sms", "")), cycle[0] if cycle else None
-
-
-def has_new_values() -> bool:
-    """True once for each run that was opened with the values of `verify` in it."""
-    return st.session_state.pop("new values", False)
+    `params` are those of `name=value`, and `settings` those of `--set`. The sidebar and the address
+    follow, the run before stays in `history()`, and Back returns to it. No file is changed.
+    """
+    choice = current_choice()
+    assert choice, "a run from a file cannot be changed"
+    params, settings = {**choice.params, **(params or {})}, {**choice.settings, **(settings or {})}
+    choice = replace(choice, params=params, settings=settings)
+    _offer(choice)
+    ask_to_simulate(choice)
 
 
 def switch_to(kernel: str, **params: Param) -> None:
@@ -65,56 +89,74 @@ def switch_to(kernel: str, **params: Param) -> None:
     ask_to_simulate(choice)
 
 
+def return_to(kept: Kept) -> None:
+    """Make a run of the history the current one."""
+    state = st.session_state
+    state.pop("asked", None)
+    state["refusal"] = state["sms"] = None
+    if kept is not current() or offered()[1] != kept.choice:
+        _offer(kept.choice)
+    state["current"] = kept
+    state["watched"] = kept.choice, kept.choice and last_edit(kept.choice)
+
+
+def offered() -> tuple[int, Choice | None]:
+    """What the sidebar's fields start from, and a number that changes when they must restart."""
+    return st.session_state.get("offered", (0, None))
+
+
+def link_query() -> dict[str, str] | None:
+    """The query of a link to the current run. It is None for a file, which no link can open."""
+    kept = current()
+    return kept.query if kept and "file" not in kept.query else None
+
+
+def address_query() -> dict[str, str]:
+    """The address's part for the run, which on a teaching page may still be to make."""
+    state = st.session_state
+    shown = state.get("asked") or current()
+    return {**(shown.query if shown else {}), **({"sms": state["sms"]} if state.get("sms") else {})}
+
+
+def has_new_values() -> bool:
+    """True once for each run that was opened with the values of `verify` in it."""
+    return st.session_state.pop("new values", False)
+
+
 def ask_to_simulate(choice: Choice) -> None:
     def simulate(progress: Progress) -> Run:
-        st.session_state["watched"] = choice, _last_edit(choice)
-        job = prepare(choice.kernel, choice.params, choice.gpu, progress=progress)
-        progress("Running the model")
-        run = job.simulate(choice.full)
-        st.session_state["simulated"] = run, choice
-        return run
+        st.session_state["watched"] = choice, last_edit(choice)
+        job = prepare(choice.kernel, choice.params, choice.gpu, choice.settings, progress)
+        return checked_run(job, choice.full, progress)
 
-    _ask("Simulating", simulate)
+    query = link.query_of(choice)
+    _chosen_here()[str(query)] = choice
+    _ask(_Asked(_name_of(choice), choice, query, simulate))
 
 
 def ask_to_open(data: bytes, name: str, launch: int | None = None) -> None:
-    _ask("Opening the run", lambda _: reading.from_bytes(data, name, launch))
+    shown = _unused(name if launch is None else f"{name}, launch {launch}")
+    _ask(_Asked(shown, None, {"file": shown}, lambda _: reading.from_bytes(data, name, launch)))
 
 
 def ask_for_shipped(name: str) -> None:
-    def open_shipped(_: Progress) -> Run:
-        st.session_state["shipped as"] = (run := shipped_run(name)), name
-        return run
-
-    _ask("Opening the run", open_shipped)
+    _ask(_Asked(name, None, {"run": name}, lambda _: shipped_run(name)))
 
 
-def begin() -> None:
-    """In a new tab, ask for what the link named, or else the command line."""
-    state, query = st.session_state, st.query_params.to_dict()
-    if "begun" in state:
+def follow(query: dict[str, str] | None) -> None:
+    """Ask for the run that an address names, or with no name in it, the command line's."""
+    if query is None:
         return
-    state["begun"] = True
-    start = started_with()
-    choice, state["link to follow"] = start.choice, query
+    state, sms = st.session_state, query.pop("sms", None)
     try:
-        if "kernel" in query:
-            choice = link.choice_of(query, start.choice)
-        elif "run" in query:
-            if query["run"] not in shipped_names():
-                raise InputError(f"The link names the run {query['run']!r}, which does not ship.")
-            ask_for_shipped(query["run"])
-            return
+        _follow(query)
+        state["sms"] = state["linked sms"] = sms
     except InputError as error:
-        state["link refusal"], state["link to follow"] = str(error), {}
-    _offer(choice or (None if start.run_file else welcome.CHOICE))
-    if choice and choice != welcome.CHOICE:
-        ask_to_simulate(choice)
-    elif not choice and (path := start.run_file):
-        _ask("Opening the run", lambda _: open_run(path, start.launch))
-    else:
-        state["simulated"] = welcome.shipped(), welcome.CHOICE
-        _ask("Opening the run", lambda _: welcome.shipped())
+        if current() is None:
+            _follow({})
+        state["refusal"] = state["link refusal"] = str(error)
+    if "asked" not in state:
+        state.pop("link refusal", None)
 
 
 def catch_up() -> None:
@@ -123,68 +165,102 @@ def catch_up() -> None:
     # The place is taken either way, so that what is below it keeps its position and its state.
     with st.container(key="status"):
         if asked := state.get("asked"):
-            (doing, make), before = asked, current_run()
-            with st.spinner(doing, show_time=True):
+            with st.spinner("Simulating" if asked.choice else "Opening the run", show_time=True):
                 step = st.empty()
                 try:
-                    state["run"] = make(lambda text: _show_step(step, text))
-                    state["refusal"] = state.pop("link refusal", None)
+                    run = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
+                    _keep(Kept(_unused(asked.name), run, asked.choice, asked.query))
                 except InputError as error:
                     state["refusal"] = str(error)
                 del state["asked"]  # not before: a click meanwhile restarts the script
                 step.empty()
-            query = state.pop("link to follow", None)
-            if current_run() is not before:
-                _take_up_new_run(query)
+            if current() and not (asked.choice or current_choice()) and offered()[1]:
+                _offer(None)
+                st.rerun()  # the sidebar has been drawn already
         if refusal := state.get("refusal"):
             notice("error", refusal)
 
 
-def watch_for_edits() -> None:
-    """Simulate the user's own kernel again whenever its file is saved."""
-    choice, edited = st.session_state.get("watched", (None, None))
-    if choice is None or choice.kernel in CATALOGUE or ".py:" not in choice.kernel:
-        return
-
-    @st.fragment(run_every=1)
-    def look() -> None:
-        if _last_edit(choice) != edited:
-            ask_to_simulate(choice)
-            st.rerun()
-
-    with st.sidebar:
-        look()
-
-
-def _last_edit(choice: Choice) -> int | None:
+def last_edit(choice: Choice) -> int | None:
     """Of the file in "file.py:name". An editor may remove it for a moment while it saves."""
     with suppress(OSError):
-        return Path(choice.kernel.rpartition(":")[0]).expanduser().stat().st_mtime_ns
+        file = choice.kernel if choice.kernel.endswith(".py") else choice.kernel.rpartition(":")[0]
+        return Path(file).expanduser().stat().st_mtime_ns
     return None
 
 
-def _take_up_new_run(followed: dict[str, str] | None) -> None:
-    """Keep the address and the sidebar true to the run."""
-    state = st.session_state
-    state["new values"] = state["run"].verification is not None
-    if followed is not None:
-        state["linked"] = current_run(), followed
-    else:
-        others = {key: value for key, value in st.query_params.items() if key not in link.KEYS}
-        st.query_params.from_dict(others | link_query())
-    if current_choice() is None and ("watched" in state or offered()[1]):
-        state.pop("watched", None)
+def _follow(query: dict[str, str]) -> None:
+    start = started_with()
+    path = start.run_file
+    own_file = (
+        path and {"run": path} if path in shipped_names() else {"file": Path(path or "").name}
+    )
+    if not query.keys() & {"kernel", "run", "file"}:
+        query = own_file if path and own_file else link.query_of(start.choice or welcome.CHOICE)
+    recent = [kept for kept in (current(), *history()) if kept and kept.query == query]
+    if recent:
+        return_to(recent[0])
+    elif path and query == own_file:
         _offer(None)
-        st.rerun()  # the sidebar has been drawn already
+        _ask(_Asked(Path(path).name, None, query, lambda _: open_run(path, start.launch)))
+    elif "kernel" in query:
+        _follow_choice(query, start.choice)
+    elif "file" in query:
+        raise InputError(
+            f"This address was showing the file {query['file']}, and the app does not keep an "
+            "upload after a reload. Open it again with Open run, in the sidebar."
+        )
+    elif query["run"] in shipped_names():
+        _offer(None)
+        ask_for_shipped(query["run"])
+    else:
+        raise InputError(f"The link names the run {query['run']!r}, which does not ship.")
+
+
+def _follow_choice(query: dict[str, str], own: Choice | None) -> None:
+    if query == link.query_of(choice := welcome.CHOICE):
+        _ask(_Asked(_name_of(choice), choice, query, lambda _: welcome.shipped()))
+    elif own and query == link.query_of(own):
+        ask_to_simulate(choice := own)
+    else:
+        ask_to_simulate(choice := _chosen_here().get(str(query)) or link.choice_of(query, own))
+    _offer(choice)
+
+
+@st.cache_resource(show_spinner=False)
+def _chosen_here() -> dict[str, Choice]:
+    """By query, in every tab. A reload may repeat these, even with text that a link may not set."""
+    return {}
+
+
+def _keep(kept: Kept) -> None:
+    state = st.session_state
+    state["history"] = [kept, *history()][:MAX_KEPT]
+    state["current"], state["new values"] = kept, kept.run.verification is not None
+    state["refusal"], state["sms"] = state.pop("link refusal", None), state.pop("linked sms", None)
+    if kept.choice is None:
+        state.pop("watched", None)
+
+
+def _name_of(choice: Choice) -> str:
+    """The kernel and whatever differs from its defaults."""
+    query = link.query_of(choice)
+    pairs = ",".join(query[key] for key in ("params", "set") if key in query)
+    parts = [Path(choice.kernel).name, pairs.replace(":", "=").replace(",", " ")]
+    parts += [f"on {Path(choice.gpu).name}" if choice.gpu else "", "all SMs" * choice.full]
+    return " ".join(filter(None, parts))
+
+
+def _unused(name: str) -> str:
+    taken = {kept.name for kept in history()}
+    names = (name if number == 1 else f"{name} ({number})" for number in count(1))
+    return next(each for each in names if each not in taken)
 
 
 def _offer(choice: Choice | None) -> None:
     st.session_state["offered"] = offered()[0] + 1, choice
 
 
-def _show_step(place: DeltaGenerator, text: str) -> None:
-    place.html(tag("p", "ws-quiet", f"{text}…"))
-
-
-def _ask(doing: str, make: Callable[[Progress], Run]) -> None:
-    st.session_state["asked"] = doing, make
+def _ask(asked: _Asked) -> None:
+    st.session_state["asked"] = asked
+    st.session_state.pop("linked sms", None)

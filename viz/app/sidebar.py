@@ -8,11 +8,13 @@ import streamlit as st
 
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import shipped_names
+from warpsight.sim.analysis.timeline import Place, places
 from warpsight.sim.formats import runfile
 from warpsight.sim.gpu import shipped_gpus
 from warpsight.sim.launch import Param
 from warpsight.sim.params import spell_value
-from warpsight.viz.app import session
+from warpsight.sim.run import Run
+from warpsight.viz.app import link, session
 from warpsight.viz.app.text import tag
 from warpsight.viz.start import Choice, started_with
 
@@ -54,7 +56,23 @@ def choose_kernel() -> None:
         )
         submitted = st.form_submit_button("Simulate", type="primary", width="stretch")
     if st.session_state.pop("kernel is new", False) or submitted:
-        session.ask_to_simulate(Choice(kernel, params, gpu, full))
+        session.ask_to_simulate(Choice(kernel, params, gpu, full, first.settings))
+
+
+def choose_place(run: Run, label: str) -> Place | None:
+    """The SMs to look at, which all pages share. It is None if the run holds only totals."""
+    options, state = places(run), st.session_state
+    if not options:
+        return None
+    chosen = next((each for each in options if link.sms_of(each) == state.get("sms")), options[0])
+    if state.get(label) != chosen:
+        state[label] = chosen
+
+    def note_change() -> None:
+        state["sms"] = None if state[label] == options[0] else link.sms_of(state[label])
+
+    st.sidebar.selectbox(label, options, key=label, on_change=note_change)
+    return chosen
 
 
 def open_and_save() -> None:

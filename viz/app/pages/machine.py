@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.timeline import Place, places
 from warpsight.viz import welcome
 from warpsight.viz.app import session
 from warpsight.viz.app.components.machine import player
 from warpsight.viz.app.headline import findings, headline, notes
+from warpsight.viz.app.sidebar import choose_place
 from warpsight.viz.app.text import notice, origin_badge, tag
 
 WELCOME = (
@@ -25,13 +25,8 @@ def page() -> None:
         else:
             headline(run)
         findings(run, "error")
-    if options := places(run):
-        sms, cycle = session.linked_moment()
-        first = options.index(Place(sms)) if sms and Place(sms) in options else 0
-        place = st.sidebar.selectbox("Look inside", options, first, key=f"inside {run.kernel}")
-        query = session.link_query()
-        link = query | {"sms": ",".join(map(str, place.sms))} if query else None
-        player(run, place=place, link=link, cycle=cycle)
+    if place := choose_place(run, "Look inside"):
+        player(run, place=place, link=session.link_query())
     elif not run.failed:
         notice("note", "This run holds totals only, so there is nothing to play.")
     findings(run, "warning")

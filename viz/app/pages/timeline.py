@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from warpsight.sim.analysis.timeline import places
 from warpsight.viz.app.components.timeline import timeline
 from warpsight.viz.app.headline import findings, headline, notes
 from warpsight.viz.app.session import current_run
+from warpsight.viz.app.sidebar import choose_place
 from warpsight.viz.app.text import notice
 
 
@@ -16,8 +16,8 @@ def page() -> None:
     headline(run)
     with st.container(key="errors"):
         findings(run, "error")
-    if options := places(run):
-        timeline(run, st.sidebar.selectbox("Timeline of", options, key=f"place in {run.kernel}"))
+    if place := choose_place(run, "Timeline of"):
+        timeline(run, place)
     else:
         notice("note", "This run holds totals only, so it has no timeline.")
     findings(run, "warning")

@@ -1,5 +1,6 @@
 // The player's buttons, scrubber and keys.
 
+import { address } from "./address.js";
 import { button, el, whole } from "./dom.js";
 
 const KEYS = {
@@ -35,14 +36,12 @@ export function transport(player) {
 
   function copyLink() {
     playhead.pause();
-    const url = new URL(location);
-    url.search = new URLSearchParams({ ...player.link, cycle: playhead.cycle });
-    history.replaceState(history.state, "", url);
+    address.write();
     const say = (text) => {
       link.textContent = text;
       setTimeout(() => (link.textContent = "Link"), 1500);
     };
-    navigator.clipboard.writeText(url.href).then(() => say("Copied"), () => say("In the address"));
+    navigator.clipboard.writeText(location.href).then(() => say("Copied"), () => say("In the address"));
   }
 
   playhead.addEventListener("change", () => {
