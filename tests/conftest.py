@@ -1,6 +1,7 @@
 import compileall
 import os
 import tempfile
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 import warpsight
+from warpsight.jobs import builder
 from warpsight.sim.frontends.tirx.frames import remember_frame_sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -25,6 +27,11 @@ def pytest_configure(config):
     for package in Path(warpsight.__file__).parent.glob("*/__init__.py"):
         compileall.compile_dir(package.parent, quiet=True)
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if builder.SHARED not in os.environ:  # and spare them the loading of TVM
+        stack = ExitStack()
+        config.add_cleanup(stack.close)
+        private = stack.enter_context(tempfile.TemporaryDirectory(prefix="warpsight-"))
+        stack.enter_context(builder.shared(Path(private, "builder")))
 
 
 def pytest_runtest_setup(item):

@@ -84,7 +84,7 @@ def as_launch(kernel: Any) -> Launch:
     )
 
 
-def write_bundle(bundle: Path, gpu: GpuFile, report: Callable[[str], None]) -> None:
+def write_bundle(bundle: Path, gpu: GpuFile, report: Callable[[str], object]) -> None:
     """Compile everything for the architecture of `gpu`. It replaces an earlier such bundle."""
     try:
         if bundle.exists() and not (bundle / MANIFEST).is_file() and any(bundle.iterdir()):

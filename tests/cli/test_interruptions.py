@@ -11,10 +11,10 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import joblib
 import pytest
 
 from tests.cli.test_simulate import warpsight
+from warpsight.jobs import builder
 
 COMMAND = [sys.executable, "-m", "warpsight"]
 PATIENCE = 120  # seconds
@@ -34,6 +34,11 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
+def with_own_builder():
+    """The environment of a user's command, which does not share the tests' builder."""
+    return {name: value for name, value in os.environ.items() if name != builder.SHARED}
+
+
 def processes_of(session):
     found = []
     for stat in Path("/proc").glob("[0-9]*/stat"):
@@ -50,7 +55,7 @@ def started(command, folder):
     with subprocess.Popen(
         command,
         cwd=folder,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        env=with_own_builder() | {"TMPDIR": str(scratch)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -82,21 +87,8 @@ def test_ctrl_c_during_a_build(tmp_path, arguments):
         assert press_ctrl_c(process) == (130, [])
 
 
-def test_ctrl_c_while_a_sweeps_workers_start(tmp_path):
-    (tmp_path / "k.py").write_text(ENDLESS)
-    # Every Python process runs this as it starts, and a worker stays in it.
-    (tmp_path / "sitecustomize.py").write_text(
-        "import k, sys\nif 'popen_loky' in str(sys.orig_argv): k.build()"
-    )
-    path = f"PYTHONPATH={tmp_path}:{os.environ.get('PYTHONPATH', '')}"
-    with started(["env", path, *COMMAND, "sweep", "k.py:build", "n=1,2"], tmp_path) as process:
-        wait_for((tmp_path / "began-1").exists)
-        assert press_ctrl_c(process) == (130, [])
-
-
-@pytest.mark.skipif(joblib.cpu_count() < 2, reason="one core sweeps with no workers")
-def test_a_sweep_whose_worker_is_killed_says_so(tmp_path):
-    (tmp_path / "k.py").write_text("import os; os.kill(os.getppid(), 9)")
+def test_a_sweep_whose_build_is_killed_says_so(tmp_path):
+    (tmp_path / "k.py").write_text("import os; os.kill(os.getpid(), 9)")
     result = warpsight("sweep", "k.py:build", "n=1,2", cwd=tmp_path)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert "lack of memory" in result.stderr
@@ -106,7 +98,7 @@ def test_a_build_ends_with_a_command_that_is_killed(tmp_path):
     (tmp_path / "k.py").write_text(ENDLESS)
     with started([*COMMAND, "simulate", "k.py:build"], tmp_path) as process:
         wait_for((tmp_path / "began-1").exists)
-        assert len(processes_of(process.pid)) == 2
+        assert len(processes_of(process.pid)) == 4  # with a server, a supervisor and a worker
         process.kill()
 
 

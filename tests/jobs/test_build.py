@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cli.test_interruptions import with_own_builder
 from warpsight import InputError
 from warpsight.jobs import cache
-from warpsight.jobs.build import build
+from warpsight.jobs.build import build, files_of
 
 KERNEL = """
 import sizes
@@ -38,9 +39,8 @@ def test_a_program_is_cached_until_its_code_changes_or_its_entry_is_damaged(
 
     first = build(target, {}, "sm_100a", steps.append)
     assert first.grid == (2, 1, 1)
-    assert len(steps) == 3
-    assert build(target, {}, "sm_100a", steps.append) == first
-    assert len(steps) == 3
+    assert steps[-1].startswith("Tracing")
+    assert build(target, {}, "sm_100a", pytest.fail) == first
     assert capfd.readouterr().out == ""
 
     (entry,) = cache.directory().iterdir()
@@ -49,13 +49,13 @@ def test_a_program_is_cached_until_its_code_changes_or_its_entry_is_damaged(
     for damaged in (b"", whole[:-9], whole[:middle] + bytes(4) + whole[middle + 4 :]):
         entry.write_bytes(damaged)
         assert cache.read(target, {}, "sm_100a") is None
-    assert build(target, {}, "sm_100a") == cache.read(target, {}, "sm_100a") == first
+    assert build(target, {}, "sm_100a") == cache.read(target, {}, "sm_100a").program == first
 
     source = (folder / "k.py").read_bytes()
     (folder / "k.py").write_bytes(source.replace(b"float32(0)", b"float32(1)"))
     assert cache.read(target, {}, "sm_100a") is None
     (folder / "k.py").write_bytes(source)
-    assert cache.read(target, {}, "sm_100a") == first
+    assert cache.read(target, {}, "sm_100a").program == first
 
     (folder / "sizes.py").write_text("BLOCKS = 3")
     assert build(target, {}, "sm_100a").grid == (3, 1, 1)
@@ -77,7 +77,7 @@ def test_an_edit_during_the_build_is_not_taken_for_built(target, tmp_path):
 def test_two_builds_at_once_leave_one_whole_entry(target):
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(lambda _: build(target, {}, "sm_100a"), range(2))
-    assert first == second == cache.read(target, {}, "sm_100a")
+    assert first == second == cache.read(target, {}, "sm_100a").program
     assert len(list(cache.directory().iterdir())) == 1
 
 
@@ -88,13 +88,56 @@ def test_a_build_needs_no_disk_and_no_torch(target, tmp_path):
         [sys.executable, "-c", code],
         capture_output=True,
         text=True,
+        env=with_own_builder(),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0)),
     )
     assert result.stdout == "(2, 1, 1)\n", result.stderr
     assert list(cache.directory().iterdir()) == []
 
 
-@pytest.mark.slow
+def test_a_build_finds_nothing_that_an_earlier_one_has_changed(target, tmp_path):
+    (tmp_path / "sizes.py").write_text(
+        "import os, tvm\n"
+        "BLOCKS = 1 + hasattr(tvm, 'touched') + ('TOUCHED' in os.environ)\n"
+        "tvm.touched = os.environ['TOUCHED'] = 'yes'\n"
+    )
+    assert [build(target, {}, arch).grid[0] for arch in ("sm_90a", "sm_100a")] == [1, 1]
+
+
+def test_a_build_has_the_folder_and_the_environment_of_its_own_moment(
+    target, tmp_path, monkeypatch
+):
+    build(target, {}, "sm_100a")
+    (tmp_path / "sizes.py").write_text("import os; BLOCKS = int(open(os.environ['NAME']).read())")
+    (tmp_path / "count").write_text("7")
+    monkeypatch.setenv("NAME", "count")
+    monkeypatch.chdir(tmp_path)
+    assert build(target, {}, "sm_100a").grid[0] == 7
+
+
+def test_the_files_of_a_failed_build_include_the_broken_one(target, tmp_path):
+    (tmp_path / "sizes.py").write_text("BLOCKS = (")
+    with pytest.raises(InputError, match="SyntaxError"):
+        build(target, {}, "sm_100a")
+    assert files_of(target) == {str(tmp_path / "k.py"), str(tmp_path / "sizes.py")}
+
+
+def test_a_builder_that_was_killed_is_replaced():
+    code = """
+from warpsight.jobs import builder
+start, servers = builder._start, []
+builder._start = lambda requests: servers.append(start(requests)) or servers[-1]
+builder.call(bool, "Asking")
+servers[0].kill()
+servers[0].wait()
+print(builder.call(bool, "Asking"), len(servers))
+"""
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=with_own_builder()
+    )
+    assert result.stdout == "True 2\n", result.stderr
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [

@@ -1,6 +1,5 @@
 """What-if lists. A hand-written Program stands in for each build, which would take seconds."""
 
-import joblib
 import pytest
 from msgspec.structs import replace
 
@@ -37,8 +36,7 @@ def ask(tmp_path, monkeypatch):
 
     def ask(name="make", **params):
         run = programs.prepare(f"{file}:{name}", params, round_gpu()).simulate()
-        with joblib.parallel_config("sequential"):
-            answers = ask_what_if(f"{file}:{name}", run, False, lambda done, total: None)
+        answers = ask_what_if(f"{file}:{name}", run, False, lambda done, total: None)
         return run, {answer.change.name: answer for answer in answers}
 
     return ask

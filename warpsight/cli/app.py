@@ -1,6 +1,5 @@
 """`warpsight app`: the animated machine and its analyses in a browser."""
 
-import multiprocessing
 import os
 import signal
 import socket
@@ -10,6 +9,7 @@ from typing import Annotated
 import typer
 
 from warpsight.cli import options
+from warpsight.jobs import builder
 from warpsight.jobs.lookup import look_up, names_run
 from warpsight.kernels.recordings import open_run
 from warpsight.sim.errors import InputError
@@ -52,8 +52,7 @@ def command(
     # Until Streamlit takes Ctrl-C over, an exception would only make its server log a traceback.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     streamlit(["run", str(SCRIPT), *spelt, "--", start.as_argument()], standalone_mode=False)
-    for worker in multiprocessing.active_children():  # of a what-if that nobody will read
-        worker.terminate()
+    builder.close()  # nobody will read a build or a what-if that is still running
 
 
 def checked_start(

@@ -11,6 +11,7 @@ import typer
 
 from warpsight.cli.options import Json, local_arch
 from warpsight.cli.output import check_destinations
+from warpsight.jobs.build import Progress, with_tvm
 from warpsight.kernels.hardware.runner.faults import Unfit
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
@@ -63,6 +64,11 @@ def _reference(arch: str) -> GpuFile:
 
 
 def _build(bundle: Path, shipped: GpuFile) -> None:
-    from warpsight.kernels.calibration.bundle import write_bundle
+    work = partial(_compile, bundle, shipped)
+    with_tvm(work, "Compiling the microbenchmarks", partial(typer.echo, err=True))
 
-    write_bundle(bundle, shipped, partial(typer.echo, err=True))
+
+def _compile(bundle: Path, shipped: GpuFile, progress: Progress) -> None:
+    from warpsight.kernels.calibration.bundle import write_bundle  # this loads tvm
+
+    write_bundle(bundle, shipped, progress)

@@ -3,6 +3,7 @@
 import json
 import shlex
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ import typer
 
 from warpsight.cli.options import Json, Kernel, Pairs, local_arch, parse_lists
 from warpsight.cli.output import check_destinations
+from warpsight.jobs.build import Progress, with_tvm
 from warpsight.jobs.lookup import Request, look_up
 from warpsight.jobs.sweep import grid
 from warpsight.jobs.workloads import only_launch
@@ -105,21 +107,30 @@ def _build(
 ) -> dict[str, str]:
     """Returns each configuration as it is typed, by its name in the bundle."""
     require_nvcc()
-    from warpsight.kernels.hardware.bundle import add_to_bundle
-    from warpsight.sim.frontends.tirx.names import watching_allocations
-    from warpsight.standin.capture import load_launch
-
     titles = {}
     for request in requests:
         title = spell_call(request.name, request.params)
         typer.echo(f"Compiling {title}", err=True)
-        with watching_allocations() as names:
-            launch = only_launch(load_launch(request.target, request.params, arch), request.launch)
-        for note in notes_of(launch):
+        work = partial(_compile, bundle, request, arch, timeline)
+        name, notes = with_tvm(work, f"Compiling {title}")
+        for note in notes:
             typer.echo(note, err=True)
-        added = add_to_bundle(bundle, launch, request.name, request.params, arch, timeline, names)
-        titles[added.name] = title
+        titles[name] = title
     return titles
+
+
+def _compile(
+    bundle: Path, request: Request, arch: str | None, timeline: bool, _: Progress
+) -> tuple[str, list[str]]:
+    """In the builder. Returns the configuration's name in the bundle, and the build's notes."""
+    from warpsight.kernels.hardware.bundle import add_to_bundle
+    from warpsight.sim.frontends.tirx.names import watching_allocations
+    from warpsight.standin.capture import load_launch
+
+    with watching_allocations() as names:
+        launch = only_launch(load_launch(request.target, request.params, arch), request.launch)
+    added = add_to_bundle(bundle, launch, request.name, request.params, arch, timeline, names)
+    return added.name, notes_of(launch)
 
 
 def _as_text(title: str, result: TrialResult, brief: bool) -> str:

@@ -1,25 +1,31 @@
-"""Getting a kernel's Program: from the cache, or else from a child process.
+"""Getting a kernel's Program: from the cache, or else from the warm builder.
 
 Building runs the kernel's own Python, displaces debuggers, sets environment variables and can
 crash inside TVM. None of that should happen to the caller.
 """
 
-import json
-import signal
-import subprocess
-import sys
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 
-from warpsight.jobs import cache
+from warpsight.jobs import builder, cache
+from warpsight.jobs.builder import Progress
+from warpsight.jobs.child import SLOW_MODULES, Built, Refusal, build_here
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.old_spellings import is_users
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 
-Progress = Callable[[str], object]  # is told each step of a slow job as it starts
-# These start the child's own lines, among whatever the kernel's code prints.
-STEP, RESULT = "warpsight step: ", "warpsight result: "
+__all__ = ["Progress", "build", "files_of", "keep_warm", "with_tvm"]
+
+T = TypeVar("T")
+_TVM = "warpsight.jobs.tvm_loaded"
+_needed: set[str] = set()  # the slow modules that kernels have imported so far
+_files: defaultdict[str, set[str]] = defaultdict(set)
+_is_warm = False
 
 
 def build(
@@ -34,45 +40,46 @@ def build(
     It is the Program to time. With `decoded` it is that of the first launch with all of its
     arithmetic, from which values are computed.
     """
-    if program := cache.read(target, params, arch, decoded):
-        return program
-    entry = _ask_child(target, params, arch, progress, decoded)
-    if isinstance(entry, str):
-        raise InputError(entry)
-    cache.write(target, params, arch, entry, decoded)
+    if entry := cache.read(target, params, arch, decoded):
+        _files[target].update(filter(is_users, entry.digests or ()))
+    else:
+        work = partial(build_here, target, dict(params), arch, decoded)
+        reply = with_tvm(work, f"Building {target}", progress)
+        outcome = msgspec.json.decode(reply, type=Built | Refusal)
+        _files[target].update(outcome.files)
+        if isinstance(outcome, Refusal):
+            raise InputError(outcome.message)
+        cache.write(target, params, arch, entry := outcome.entry, decoded)
+    _needed.update(entry.slow_modules)
     return entry.program
 
 
-def _ask_child(
-    target: str, params: Mapping[str, Param], arch: str, progress: Progress | None, decoded: bool
-) -> cache.CachedBuild | str:
-    """The result comes through a pipe, so a build needs no disk and leaves no file behind."""
-    job = json.dumps([target, dict(params), arch, decoded])
-    last_line = ""
-    with subprocess.Popen(
-        [sys.executable, "-P", "-B", "-m", "warpsight.jobs.child", job],
-        stdin=subprocess.PIPE,  # never written: the child ends when this closes
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-        errors="replace",
-    ) as child:
-        try:
-            for line in child.stdout or ():
-                if line.startswith(RESULT):
-                    return msgspec.json.decode(
-                        line.removeprefix(RESULT), type=cache.CachedBuild | str
-                    )
-                if not line.startswith(STEP):
-                    last_line = line.strip()[:300] or last_line
-                elif progress:
-                    progress(line.removeprefix(STEP).strip())
-            status = child.wait()
-        finally:
-            child.kill()
-    if status < 0:
-        return (
-            f"Building {target} crashed ({signal.strsignal(-status)}) in TVM or the kernel's own "
-            "code. Call it under `python -X faulthandler` to see the line."
-        )
-    return f"Building {target} crashed with status {status}. {last_line}".strip()
+def with_tvm(
+    function: Callable[[Progress], T],
+    doing: str,
+    progress: Progress | None = None,
+    torch: bool = False,
+) -> T:
+    """As `builder.call`, for a function that builds kernels. `torch` keeps that loaded too."""
+    global _is_warm
+    if progress and not _is_warm:
+        progress("Loading TVM (first build only)")
+    _is_warm = True
+    _needed.update(["torch"] * torch)
+    return builder.call(function, doing, _modules(), progress)
+
+
+def keep_warm() -> None:
+    """Load in the background all that the kernels so far need, so that the next build is quick."""
+    global _is_warm
+    _is_warm = True
+    builder.preload(_modules())
+
+
+def files_of(target: str) -> set[str]:
+    """The user's source files that this process's builds of `target` have read, even in vain."""
+    return set(_files[target])
+
+
+def _modules() -> list[str]:
+    return [_TVM, *(name for name in SLOW_MODULES if name in _needed)]

@@ -6,7 +6,7 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
@@ -29,6 +29,7 @@ PINNED = ("apache-tvm", "apache-tvm-ffi", "tirx-kernels")
 class CachedBuild(msgspec.Struct):
     digests: dict[str, str] | None  # of every source file that the build read, if that is known
     program: Program
+    slow_modules: list[str] = []  # that the build imported, such as torch
 
 
 def directory() -> Path:
@@ -39,11 +40,11 @@ def _digests(files: Iterable[str]) -> dict[str, str]:
     return {file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files}
 
 
-def digests_as_of(started: float, files: Collection[str]) -> dict[str, str] | None:
-    """None if a file was saved during the build, which may then have read its earlier text."""
+def digests_as_read(read_at: Mapping[str, float]) -> dict[str, str] | None:
+    """None if a file was saved after its time here, so that the build may have missed that."""
     with suppress(OSError):
-        digests = _digests(files)
-        if not any(started <= Path(file).stat().st_mtime <= time.time() for file in files):
+        digests = _digests(read_at)
+        if not any(t <= Path(file).stat().st_mtime <= time.time() for file, t in read_at.items()):
             return digests
     return None
 
@@ -61,13 +62,13 @@ def _path(target: str, params: Mapping[str, Param], arch: str | None, decoded: b
 
 def read(
     target: str, params: Mapping[str, Param], arch: str, decoded: bool = False
-) -> Program | None:
-    """The cached Program, or None if there is none, or it is stale or damaged."""
+) -> CachedBuild | None:
+    """The entry, or None if there is none, or it is stale or damaged."""
     for path in (_path(target, params, None, decoded), _path(target, params, arch, decoded)):
         with suppress(OSError, zlib.error, msgspec.DecodeError):
             entry = msgspec.json.decode(zlib.decompress(path.read_bytes()), type=CachedBuild)
             if entry.digests and entry.digests == _digests(entry.digests):
-                return entry.program
+                return entry
     return None
 
 

@@ -1,47 +1,74 @@
-"""The child process of `build`: builds and traces one kernel, and prints the result."""
+"""What `build` runs in the warm builder: building and tracing one kernel."""
 
 import gc
-import json
-import os
 import sys
 import sysconfig
-import threading
 import time
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from warpsight.jobs import cache
-from warpsight.jobs.build import RESULT, STEP
+from warpsight.jobs.builder import Progress
+from warpsight.jobs.fork_server import STARTED
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.tirx.frames import remember_frame_sources
+from warpsight.sim.frontends.tirx.old_spellings import is_users
 from warpsight.sim.launch import Param
 
+# What the builder may keep loaded once a kernel has needed it: each is slow, and holds no kernel.
+SLOW_MODULES = (
+    "torch",
+    "pytest",
+    "warpsight.standin.shapes",
+    "warpsight.standin.cuda",
+    "warpsight.standin.tensors",
+)
 
-def _build(target: str, params: Mapping[str, Param], arch: str, decoded: bool) -> cache.CachedBuild:
-    _tell(STEP, "Loading TVM (first build only)")
-    _import_tvm_without_torch()
-    from warpsight.sim.frontends.tirx.names import watching_allocations
+
+class Refusal(msgspec.Struct, tag=True):
+    message: str
+    files: list[str]  # of the user's, that were read until then
+
+
+class Built(msgspec.Struct, tag=True):
+    entry: cache.CachedBuild
+    files: list[str]
+
+
+def build_here(
+    target: str, params: Mapping[str, Param], arch: str, decoded: bool, progress: Progress
+) -> bytes:
+    """A Built or a Refusal as JSON, so that a new Program is just what the cache will give."""
+    gc.disable()  # this process is short, and would spend a tenth of its time there
+    opened = _watch_opened_sources()
+    outcome: Built | Refusal
+    try:
+        entry = _build(target, params, arch, decoded, progress)
+        outcome = Built(entry, sorted(opened))
+    except InputError as error:
+        outcome = Refusal(str(error), sorted(opened))
+    return msgspec.json.encode(outcome)
+
+
+def _build(
+    target: str, params: Mapping[str, Param], arch: str, decoded: bool, progress: Progress
+) -> cache.CachedBuild:
+    from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
     from warpsight.sim.frontends.tirx.tracer import decode, trace
     from warpsight.standin.capture import load_launch
 
-    _tell(STEP, "Building the kernel (first build only)")
-    started = time.time()
+    progress("Building the kernel (first build only)")
+    started, preloaded = time.time(), _editable_files(target)
     with watching_allocations() as buffer_names:
         launch = load_launch(target, params, arch)
-    _tell(STEP, "Tracing its IR (first build only)")
+    progress("Tracing its IR (first build only)")
     program = (decode if decoded else trace)(launch, arch, buffer_names)
     files = {*program.sources, *_editable_files(target)}
-    return cache.CachedBuild(cache.digests_as_of(started, files), program)
-
-
-def _import_tvm_without_torch() -> None:
-    """TVM loads torch if it finds it, which takes longer than most kernels take to build."""
-    sys.modules["torch"] = None  # type: ignore[assignment]
-    import_module("tvm")
-    del sys.modules["torch"]  # a kernel's own `import torch` still works
+    read_at = dict.fromkeys(files, started) | dict.fromkeys(preloaded, STARTED)
+    slow_modules = [name for name in SLOW_MODULES if name in sys.modules]
+    return cache.CachedBuild(cache.digests_as_read(read_at), program, slow_modules)
 
 
 def _editable_files(target: str) -> set[str]:
@@ -57,36 +84,13 @@ def _editable_files(target: str) -> set[str]:
     return files
 
 
-def _tell(kind: str, text: str) -> None:
-    with open(1, "w", encoding="utf-8", errors="replace", closefd=False) as pipe:
-        pipe.write(f"\n{kind}{text}\n")  # the kernel's code may have left a line open
+def _watch_opened_sources() -> set[str]:
+    """Unlike `sys.modules`, this has a module that fails to import, which is the one to mend."""
+    opened: set[str] = set()
 
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and (file := str(arguments[0])).endswith(".py") and is_users(file):
+            opened.add(str(Path(file).absolute()))
 
-def _end_with_parent() -> None:
-    """However the parent ends, its end of our standard input closes."""
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # so that an `input()` does not wait for ever
-
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def main() -> None:
-    _end_with_parent()
-    gc.disable()  # this process is short, and would spend a tenth of its time there
-    remember_frame_sources()
-    target, params, arch, decoded = json.loads(sys.argv[1])
-    outcome: cache.CachedBuild | str
-    try:
-        outcome = _build(target, params, arch, decoded)
-    except InputError as error:
-        outcome = str(error)
-    _tell(RESULT, msgspec.json.encode(outcome).decode())
-    os._exit(0)  # unloading tvm in good order takes a second
-
-
-if __name__ == "__main__":
-    main()
+    sys.addaudithook(note)
+    return opened

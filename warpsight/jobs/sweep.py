@@ -1,16 +1,14 @@
 """Simulating many configurations of one kernel at once."""
 
 import itertools
-import signal
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from multiprocessing import resource_tracker
-from typing import Any
+from functools import partial
 
-from warpsight.jobs.prepare import GpuChoice, prepare
+from warpsight.jobs import builder
+from warpsight.jobs.parallel import in_threads
+from warpsight.jobs.prepare import GpuChoice, Job, prepare
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.wording import kind_and_place
 from warpsight.sim.errors import InputError
@@ -19,8 +17,6 @@ from warpsight.sim.run import Origin, Run
 
 Count = Callable[[int, int], object]  # is told the configurations done, and their total
 MAX_CONFIGURATIONS = 10_000
-MAX_WORKERS = 8  # a build can hold torch and tvm, which is most of a gigabyte
-IDLE_SECONDS = 15  # after which a worker exits, so that none lingers behind the app
 
 
 @dataclass(frozen=True)
@@ -74,69 +70,30 @@ def sweep(
     count: Count,
 ) -> list[SweepOutcome]:
     """An outcome for each configuration, in their order. One that fails does not stop the rest."""
-    from joblib import delayed  # not every command should pay for loading it
-
     # Configurations that differ only in the GPU share a build, so the first of each goes ahead.
     firsts = {repr(each.params): i for i, each in reversed(list(enumerate(configurations)))}
     rounds = sorted(firsts.values()), sorted({*range(len(configurations))} - {*firsts.values()})
     outcomes: dict[int, SweepOutcome] = {}
     count(0, len(configurations))
-    with _workers(len(configurations)) as parallel:
-        for numbers in filter(None, rounds):
-            tasks = (delayed(_attempt)(i, kernel, configurations[i], gpu, full) for i in numbers)
-            with _ctrl_c_held_back():
-                results = parallel(tasks)  # starts the workers
+    for numbers in filter(None, rounds):
+        tasks = {i: partial(_attempt, kernel, configurations[i], gpu, full) for i in numbers}
+        with closing(in_threads(tasks)) as results:
             for number, outcome in results:
                 outcomes[number] = outcome
                 count(len(outcomes), len(configurations))
     return [outcomes[number] for number in range(len(configurations))]
 
 
-@contextmanager
-def _workers(tasks: int) -> Iterator[Any]:
-    from joblib import Parallel, cpu_count
-
-    workers = max(min(cpu_count(), MAX_WORKERS, tasks), 1)
+def _attempt(kernel: str, configuration: Configuration, gpu: GpuChoice, full: bool) -> SweepOutcome:
     try:
-        with Parallel(
-            workers, return_as="generator_unordered", batch_size=1, idle_worker_timeout=IDLE_SECONDS
-        ) as parallel:
-            yield parallel
-    except BrokenExecutor as error:
-        raise InputError(
-            "A simulating process was killed, most likely for lack of memory. Use a smaller shape."
-        ) from error
-    except (KeyboardInterrupt, SystemExit):
-        _let_queues_close()
-        raise
-
-
-def _let_queues_close() -> None:
-    """A thread of joblib's frees their semaphores. If we exit in its midst, it warns of a leak."""
-    for thread in threading.enumerate():
-        if thread.name == "QueueFeederThread":
-            thread.join(timeout=2)
-
-
-@contextmanager
-def _ctrl_c_held_back() -> Iterator[None]:
-    """Processes started here never get it, so none prints a traceback. joblib ends them."""
-    resource_tracker.ensure_running()  # starting it would let the signal through again
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def _attempt(
-    number: int, kernel: str, configuration: Configuration, gpu: GpuChoice, full: bool
-) -> tuple[int, SweepOutcome]:
-    try:
-        run = prepare(kernel, configuration.params, gpu, configuration.settings).simulate(full)
+        job = prepare(kernel, configuration.params, gpu, configuration.settings)
+        return builder.call(partial(_simulate, job, full), f"Simulating {job.name}", [__name__])
     except InputError as error:
-        return number, SweepOutcome(error=str(error))
-    return number, outcome_of(run)
+        return SweepOutcome(error=str(error))
+
+
+def _simulate(job: Job, full: bool, _: builder.Progress) -> SweepOutcome:
+    return outcome_of(job.simulate(full))
 
 
 def outcome_of(run: Run) -> SweepOutcome:
