@@ -1,18 +1,24 @@
-"""Simulating the user's own kernel again whenever its file is saved."""
+"""Simulating the user's own kernel again whenever one of its files is saved."""
 
 import streamlit as st
 
+from warpsight.jobs.build import keep_warm
 from warpsight.viz.app import session
+
+LOOK_EVERY = 0.25  # seconds
 
 
 def watch() -> None:
-    choice, edited = st.session_state.get("watched", (None, None))
-    if choice is None or ".py" not in choice.kernel:
+    choice, files = st.session_state.get("watched", (None, None))
+    if choice is None:
+        return
+    keep_warm()  # a new shape or an edit is likely to come next
+    if not files.target:
         return
 
-    @st.fragment(run_every=1)
+    @st.fragment(run_every=LOOK_EVERY)
     def look() -> None:
-        if session.last_edit(choice) != edited:
+        if files.has_changed():
             session.ask_to_simulate(choice)
             st.rerun()
 

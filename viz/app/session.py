@@ -1,7 +1,6 @@
 """The run that one browser tab is looking at, and those before it. Every page reads them here."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -13,6 +12,7 @@ from msgspec.structs import replace
 from warpsight.jobs.build import Progress
 from warpsight.jobs.checked import checked_run
 from warpsight.jobs.prepare import prepare
+from warpsight.jobs.watch import Watch
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import open_run, shipped_names, shipped_run
 from warpsight.sim.errors import InputError
@@ -97,7 +97,7 @@ def return_to(kept: Kept) -> None:
     if kept is not current() or offered()[1] != kept.choice:
         _offer(kept.choice)
     state["current"] = kept
-    state["watched"] = kept.choice, kept.choice and last_edit(kept.choice)
+    state["watched"] = kept.choice, kept.choice and Watch(kept.choice.kernel)
 
 
 def offered() -> tuple[int, Choice | None]:
@@ -125,7 +125,7 @@ def has_new_values() -> bool:
 
 def ask_to_simulate(choice: Choice) -> None:
     def simulate(progress: Progress) -> Run:
-        st.session_state["watched"] = choice, last_edit(choice)
+        st.session_state["watched"] = choice, Watch(choice.kernel)
         job = prepare(choice.kernel, choice.params, choice.gpu, choice.settings, progress)
         return checked_run(job, choice.full, progress)
 
@@ -179,14 +179,6 @@ def catch_up() -> None:
                 st.rerun()  # the sidebar has been drawn already
         if refusal := state.get("refusal"):
             notice("error", refusal)
-
-
-def last_edit(choice: Choice) -> int | None:
-    """Of the file in "file.py:name". An editor may remove it for a moment while it saves."""
-    with suppress(OSError):
-        file = choice.kernel if choice.kernel.endswith(".py") else choice.kernel.rpartition(":")[0]
-        return Path(file).expanduser().stat().st_mtime_ns
-    return None
 
 
 def _follow(query: dict[str, str]) -> None:

@@ -34,13 +34,19 @@ def command(
         typer.Option("--set", metavar="PARAM=V1,V2", help="A GPU parameter's values. Repeatable."),
     ] = None,
     csv: Annotated[Path | None, typer.Option("--csv", help="Write the table to this file.")] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Simulate on the workers of this Dask scheduler."),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Simulate every combination of some values, in parallel."""
     check_destinations(csv)
+    if cluster is not None and not cluster.strip():
+        raise InputError("--cluster needs the scheduler's address, such as tcp://HOST:8786.")
     configurations = grid(options.parse_lists(pairs), options.parse_lists(settings))
     with counting("Simulating") as count:
-        outcomes = sweep(kernel, configurations, gpu, False, count)
+        outcomes = sweep(kernel, configurations, gpu, False, count, cluster)
     origin = next((outcome.origin for outcome in outcomes if outcome.origin), None)
     if origin is None:  # nothing could even start, so the call itself is wrong
         errors = list(dict.fromkeys(outcome.error for outcome in outcomes))

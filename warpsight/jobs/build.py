@@ -25,7 +25,7 @@ T = TypeVar("T")
 _TVM = "warpsight.jobs.tvm_loaded"
 _needed: set[str] = set()  # the slow modules that kernels have imported so far
 _files: defaultdict[str, set[str]] = defaultdict(set)
-_is_warm = False
+_loaded: set[str] = set()  # that the builder has been asked to load
 
 
 def build(
@@ -61,19 +61,18 @@ def with_tvm(
     torch: bool = False,
 ) -> T:
     """As `builder.call`, for a function that builds kernels. `torch` keeps that loaded too."""
-    global _is_warm
-    if progress and not _is_warm:
+    if progress and not _loaded:
         progress("Loading TVM (first build only)")
-    _is_warm = True
     _needed.update(["torch"] * torch)
+    _loaded.update(_modules())
     return builder.call(function, doing, _modules(), progress)
 
 
 def keep_warm() -> None:
     """Load in the background all that the kernels so far need, so that the next build is quick."""
-    global _is_warm
-    _is_warm = True
-    builder.preload(_modules())
+    if not _loaded.issuperset(_modules()):
+        _loaded.update(_modules())
+        builder.preload(_modules())
 
 
 def files_of(target: str) -> set[str]:

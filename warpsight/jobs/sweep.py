@@ -1,22 +1,28 @@
 """Simulating many configurations of one kernel at once."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
 from warpsight.jobs import builder
+from warpsight.jobs.cluster import ClusterLost, connected, on_cluster
 from warpsight.jobs.parallel import in_threads
 from warpsight.jobs.prepare import GpuChoice, Job, prepare
+from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.wording import kind_and_place
 from warpsight.sim.errors import InputError
+from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.launch import Param, Tensor
 from warpsight.sim.run import Origin, Run
 
 Count = Callable[[int, int], object]  # is told the configurations done, and their total
+Jobs = Mapping[int, Callable[[], Job]]  # what prepares each configuration, by its number
+Outcomes = Generator[tuple[int, "SweepOutcome"], None, None]
 MAX_CONFIGURATIONS = 10_000
+MAX_PROGRAMS = 256  # that are held here at once, on their way to a cluster
 
 
 @dataclass(frozen=True)
@@ -68,25 +74,75 @@ def sweep(
     gpu: GpuChoice,
     full: bool,
     count: Count,
+    cluster: str | None = None,
 ) -> list[SweepOutcome]:
-    """An outcome for each configuration, in their order. One that fails does not stop the rest."""
+    """An outcome for each configuration, in their order. One that fails does not stop the rest.
+
+    `cluster` is the address of a Dask scheduler, whose workers then do the simulating.
+    """
+    # A worker may not have the user's GPU file, so it gets what that holds.
+    chip = gpu if gpu is None or isinstance(gpu, GpuFile) else load_gpu(gpu)
+    jobs = {
+        number: partial(prepare, kernel, each.params, chip, each.settings)
+        for number, each in enumerate(configurations)
+    }
     # Configurations that differ only in the GPU share a build, so the first of each goes ahead.
     firsts = {repr(each.params): i for i, each in reversed(list(enumerate(configurations)))}
-    rounds = sorted(firsts.values()), sorted({*range(len(configurations))} - {*firsts.values()})
+    ahead = set(firsts.values())
+    rounds = [
+        {i: job for i, job in jobs.items() if (i in ahead) == early} for early in (True, False)
+    ]
+    if cluster is None:
+        results = _here(rounds, full)
+    else:
+        results = _on_cluster(cluster, rounds, full, builds_there=kernel in CATALOGUE)
     outcomes: dict[int, SweepOutcome] = {}
-    count(0, len(configurations))
-    for numbers in filter(None, rounds):
-        tasks = {i: partial(_attempt, kernel, configurations[i], gpu, full) for i in numbers}
-        with closing(in_threads(tasks)) as results:
+    count(0, len(jobs))
+    try:
+        with closing(results):
             for number, outcome in results:
                 outcomes[number] = outcome
-                count(len(outcomes), len(configurations))
-    return [outcomes[number] for number in range(len(configurations))]
+                count(len(outcomes), len(jobs))
+    except ClusterLost as error:  # keep what it did
+        outcomes = dict.fromkeys(jobs, SweepOutcome(error=str(error))) | outcomes
+    return [outcomes[number] for number in jobs]
 
 
-def _attempt(kernel: str, configuration: Configuration, gpu: GpuChoice, full: bool) -> SweepOutcome:
+def _here(rounds: Sequence[Jobs], full: bool) -> Outcomes:
+    for jobs in rounds:
+        yield from in_threads({i: partial(_attempt, job, full) for i, job in jobs.items()})
+
+
+def _on_cluster(address: str, rounds: Sequence[Jobs], full: bool, builds_there: bool) -> Outcomes:
+    """The user's own kernel is built here, where its files are, and only its Programs travel."""
+    with connected(address) as client:
+        for jobs in rounds:
+            numbers, size = list(jobs), MAX_CONFIGURATIONS if builds_there else MAX_PROGRAMS
+            for start in range(0, len(numbers), size):
+                some = {i: jobs[i] for i in numbers[start : start + size]}
+                if not builds_there:
+                    some = dict(in_threads({i: partial(_made, job) for i, job in some.items()}))
+                tasks = {i: partial(_attempt, job, full) for i, job in some.items()}
+                yield from on_cluster(client, tasks)
+
+
+def _made(make: Callable[[], Job]) -> Callable[[], Job]:
+    """A function that gives or raises what `make` did, and needs no files to do so."""
     try:
-        job = prepare(kernel, configuration.params, gpu, configuration.settings)
+        return partial(_give, make())
+    except InputError as error:
+        return partial(_give, error)
+
+
+def _give(job: Job | InputError) -> Job:
+    if isinstance(job, InputError):
+        raise job
+    return job
+
+
+def _attempt(make: Callable[[], Job], full: bool) -> SweepOutcome:
+    try:
+        job = make()
         return builder.call(partial(_simulate, job, full), f"Simulating {job.name}", [__name__])
     except InputError as error:
         return SweepOutcome(error=str(error))
