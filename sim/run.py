@@ -1,5 +1,6 @@
 """The one result type, simulated or measured. Every view reads a Run and nothing else."""
 
+from collections.abc import Iterable
 from functools import partial
 from os import PathLike
 from pathlib import PurePath
@@ -76,6 +77,21 @@ class Accesses(msgspec.Struct):
     wavefronts: int = 0  # passes over shared memory's banks
     wavefronts_needed: int = 0  # without bank conflicts
 
+    @classmethod
+    def total(cls, parts: Iterable["Accesses"]) -> "Accesses":
+        return cls(*map(sum, zip(*map(msgspec.structs.astuple, parts), strict=True)))
+
+
+class Occupancy(msgspec.Struct, frozen=True):
+    """How many CTAs an SM has room for."""
+
+    room: dict[str, int]  # if only "shared memory", "registers", "warps" or "CTA slots" counted
+    registers: int  # a thread
+
+    @property
+    def ctas(self) -> int:
+        return min(self.room.values())
+
 
 class Traffic(msgspec.Struct, frozen=True):
     """The bytes that the whole grid moves between its SMs and global memory."""
@@ -134,7 +150,10 @@ class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     # In a workload of several launches, those totals are of all, and the rest is of this one.
     longest_launch: Totals | None = None
     tensor_utilization: float | None = None
+    cuda_core_flops: int | None = None  # an estimate: two for each lane of a float instruction
     accesses: Accesses | None = None
+    accesses_by_site: dict[int, Accesses] = {}
+    occupancy: Occupancy | None = None
     traffic: Traffic | None = None
     measurement: Measurement | None = None
     verification: Verification | None = None

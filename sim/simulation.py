@@ -22,12 +22,12 @@ from warpsight.sim.gpu import FAMILY, REFERENCE_GPU, GpuFile
 from warpsight.sim.hardware.cta_scheduler import with_start_costs
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule, compile_program
 from warpsight.sim.hardware.memory import Memory
-from warpsight.sim.hardware.occupancy import occupancy
+from warpsight.sim.hardware.occupancy import occupancy, room_for_ctas
 from warpsight.sim.ir.ops import ClcTryCancel
 from warpsight.sim.ir.passes.taint import needs_array, without_values
 from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.launch import Param
-from warpsight.sim.run import Origin, Run
+from warpsight.sim.run import Accesses, Occupancy, Origin, Run
 from warpsight.sim.sampling.doubts import doubts
 from warpsight.sim.sampling.grid_table import grid_table
 from warpsight.sim.sampling.mailbox import hand_over_site
@@ -230,7 +230,9 @@ class _Simulation:
         run.roles = assign_roles(self.program.roles, run.warps, run.spans)
         run.blocks = grid_table(machine, run, prepass, schedule)
         run.stores = np.array(prepass.stores if prepass else [], COLUMNS["stores"])
-        run.accesses = machine.record.accesses
+        run.accesses_by_site = dict(machine.record.accesses)
+        run.accesses = Accesses.total(run.accesses_by_site.values())
+        run.occupancy = Occupancy(room_for_ctas(self.program, self.gpu), self.program.registers)
         followed, used = _sms(run)
         if followed < used:
             run.notes.append(

@@ -1,6 +1,7 @@
 """Collecting a Run's tables while the model runs. `sim/tables.py` describes their columns."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
@@ -54,7 +55,7 @@ class Recorder:
         self.ops, self.barriers, self.signals = Rows("ops"), Rows("barriers"), Rows("signals")
         self.ranges, self.patterns = Rows("ranges"), Rows("patterns")
         self.owed = Rows("owed")
-        self.accesses = Accesses()
+        self.accesses: dict[int, Accesses] = defaultdict(Accesses)  # by site
         self._footprints: dict[Hashable, int] = {}
         self._patterns: dict[tuple[Pattern, int], int] = {}
 

@@ -86,6 +86,11 @@ def _in_header(run: Run) -> Iterator[str]:
     totals = {name: getattr(run, name) for name in TOTALS}
     for counts in filter(None, (run.traffic, run.accesses)):
         totals |= asdict(counts)
+    totals["cuda_core_flops"] = run.cuda_core_flops
+    for site, counts in run.accesses_by_site.items():
+        totals |= {f"{name} at site {site}": count for name, count in asdict(counts).items()}
+    if run.occupancy and not 0 < min(run.occupancy.room.values(), default=0) <= LARGEST:
+        yield "its occupancy leaves no room for a CTA"
     for name, value in totals.items():
         if value and not SMALLEST <= value <= LARGEST:
             yield f"its {name} is {str(value)[:30]}, which no GPU could give"

@@ -6,7 +6,7 @@ import math
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from warpsight.sim.engine.lanes import Pattern, Value, active, first_lane, parts_of
+from warpsight.sim.engine.lanes import Pattern, Value, active, first_lane, from_lanes, parts_of
 from warpsight.sim.engine.recorder import Range
 from warpsight.sim.engine.warp import Completion, Warp
 from warpsight.sim.hardware.shared_memory import ROW_BYTES, atomic_wavefronts, wavefronts
@@ -53,6 +53,27 @@ def _vectorized(accesses: tuple[Access, ...], width: int) -> list[tuple[int, Pat
     return [(*access, size) for access, size in sizes.items()]
 
 
+def _coalesced(base: int, pattern: Pattern, lanes: int, width: int) -> Access:
+    """As if the tensor were laid out so that what these lanes ask for lay side by side.
+
+    Accesses that had the same address still have, and no others overlap, so L1 and L2 hold as much
+    useful data as before.
+    """
+    _, sectors, needed, _ = coalesce(base % LINE_BYTES, pattern, lanes, width)
+    if sectors <= needed:
+        return base, pattern
+    tensor, offset = divmod(base + pattern.offsets[first_lane(lanes)], 1 << TENSOR_SHIFT)
+    return (tensor << TENSOR_SHIFT) + 32 * offset, _side_by_side(pattern, lanes, width)
+
+
+@lru_cache(1 << 10)
+def _side_by_side(pattern: Pattern, lanes: int, width: int) -> Pattern:
+    distinct = sorted({pattern.offsets[lane] for lane in active(lanes)})
+    places = {offset: rank * width for rank, offset in enumerate(distinct)}
+    offsets = [places.get(offset, 0) for offset in pattern.offsets]
+    return parts_of(from_lanes(offsets))[1]
+
+
 class LoadStoreUnit:
     """One pipe for the SM, which makes one pass over the banks in a cycle."""
 
@@ -66,6 +87,7 @@ class LoadStoreUnit:
         l1_bytes = gpu.whole("l1_size") - resident_ctas * machine.program.shared_bytes
         self.l1_lines = max(l1_bytes // LINE_BYTES, 1)
         self.l1: dict[int, tuple[int, int]] = {}  # line: (sectors held, when the last arrives)
+        self.mended = machine.program.mended
         self.recent: dict[object, int] = {}  # a shortcut for loads that several warps repeat
 
     def access(
@@ -102,11 +124,11 @@ class LoadStoreUnit:
         return "shared", (done + self.latency, NONE)
 
     def _shared(self, warp: Warp, writes: bool, width: int, accesses: list[Access]) -> Completion:
-        counts, passes = self.record.accesses, 0
+        counts, passes = self.record.accesses[warp.site], 0
         instructions = _vectorized(tuple(accesses), width)
         for base, pattern, size in instructions:
             taken, needed = wavefronts(base % ROW_BYTES, pattern, warp.lanes, size)
-            passes += taken
+            passes += needed if warp.site in self.mended else taken
             counts.wavefronts_needed += needed
         counts.wavefronts += passes
         done = self._occupy(passes, warp.now)
@@ -121,7 +143,9 @@ class LoadStoreUnit:
     def _global(
         self, warp: Warp, writes: bool, width: int, tensor: int, accesses: list[Access]
     ) -> Completion:
-        counts, memory, now = self.record.accesses, self.machine.memory, warp.now
+        counts, memory, now = self.record.accesses[warp.site], self.machine.memory, warp.now
+        if warp.site in self.mended:
+            accesses = [_coalesced(*access, warp.lanes, width) for access in accesses]
         start = max(now, int(self.free_at))
         passes = sectors = missed = end = 0
         # The more that an SM asks for at once, the later its slowest line, as with a large tile.

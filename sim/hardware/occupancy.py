@@ -15,13 +15,18 @@ def _rounded_up(amount: int, unit: int) -> int:
 def occupancy(program: Program, gpu: GpuFile) -> int:
     """The CTAs that an SM holds at once. Raises KernelFault if even one is too much."""
     _require_launchable(program, gpu)
+    return min(room_for_ctas(program, gpu).values())
+
+
+def room_for_ctas(program: Program, gpu: GpuFile) -> dict[str, int]:
+    """How many CTAs each of an SM's resources would allow."""
     shared = _rounded_up(program.shared_bytes + gpu.whole("shared_reserved"), SHARED_UNIT)
-    return min(
-        max(gpu.whole("shared_size") // max(shared, 1), 1),
-        _warps_by_registers(program, gpu) // program.warps,
-        max(gpu.whole("sm_warps") // program.warps, 1),
-        gpu.whole("sm_ctas"),
-    )
+    return {
+        "shared memory": max(gpu.whole("shared_size") // max(shared, 1), 1),
+        "registers": _warps_by_registers(program, gpu) // program.warps,
+        "warps": max(gpu.whole("sm_warps") // program.warps, 1),
+        "CTA slots": gpu.whole("sm_ctas"),
+    }
 
 
 def _warps_by_registers(program: Program, gpu: GpuFile) -> int:

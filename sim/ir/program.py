@@ -115,6 +115,8 @@ class Program(msgspec.Struct, kw_only=True):
     sources: dict[str, str] = {}
     useful_flops: int | None = None
     outputs: tuple[str, ...] = ()
+    # For a what-if: the sites whose accesses are timed as if coalesced and free of bank conflicts.
+    mended: tuple[int, ...] = ()
     notes: list[str] = []  # what a reader must know about how it was built
     name: str = ""  # of the kernel's function
     then: "list[Program]" = []  # the later launches of its workload

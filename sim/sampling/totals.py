@@ -28,6 +28,7 @@ def add_totals(
     run.tensor_utilization = work / (gpu["tensor_rate"] * gpu["sm_count"] * run.cycles)
     run.clock_mhz = clock.clock_mhz(gpu, run.tensor_utilization, clock.uses_bf16(machine.program))
     run.time_us = clock.time_us(gpu, run.cycles, run.clock_mhz)
+    run.cuda_core_flops = round(weights.flops.sum()) if weights else None
     run.traffic = _traffic(run, machine, prepass, weights, share)
 
 

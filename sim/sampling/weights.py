@@ -35,10 +35,11 @@ class Cost(NamedTuple):
     tma_stored: float = 0  # bytes, like the next two, and all three for each active lane
     stored: float = 0
     loaded: float = 0
+    flops: float = 0  # for each active lane too. Every float instruction is taken for an FMA
     pipes: tuple[float, ...] = (0,) * (PIPES + 1)  # cycles of the scheduler's, then the LSU's
 
 
-_PER_LANE = slice(2, 5)
+_PER_LANE = slice(2, 6)
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ class Weights:
     tma_stored: Floats  # bytes
     stored: Floats  # by threads, in global memory
     loaded: Floats
+    flops: Floats  # on the CUDA cores
 
     @property
     def all_alike(self) -> bool:
-        return not any(np.ptp(column) for column in vars(self).values())
+        return not any(np.ptp(column) for name, column in vars(self).items() if name != "flops")
 
 
 def weigh(program: Program, gpu: GpuFile) -> Weights | None:
@@ -113,9 +115,9 @@ class _Scale:
             total[..., _PER_LANE] = by_lane[..., None] * cost[_PER_LANE]
             total[..., _PER_LANE.start] += bulk_bytes
             by_shape[total.shape] = by_shape.get(total.shape, 0) + total
-        totals = sum(by_shape.values(), np.zeros((1, program.warps, 5 + PIPES + 1)))
+        totals = sum(by_shape.values(), np.zeros((1, program.warps, 6 + PIPES + 1)))
         of_cta, longest = totals.sum(axis=1), totals[..., 1].max(axis=1)
-        columns = of_cta[:, 0], longest, of_cta[:, 5:].max(axis=1), *of_cta[:, _PER_LANE].T
+        columns = of_cta[:, 0], longest, of_cta[:, 6:].max(axis=1), *of_cta[:, _PER_LANE].T
         table = np.broadcast_to(np.stack(columns, axis=1), (members.size, len(columns)))
         table = table.reshape(*members.shape, -1)
         result = table.sum(axis=1)
@@ -149,4 +151,5 @@ class _Scale:
         waits = max((latency.get(space, 0) for space in work.needs), default=0)
         pipes = (held.get(pipe, 0) / gpu["schedulers"] for pipe in range(PIPES + 1))
         cycles = waits + max(demand.chain, *held.values(), 0)
-        return Cost(spans=float(bool(work.needs and held)), cycles=cycles, pipes=tuple(pipes))
+        flops = 2 * (work.fma + 2 * work.packed)
+        return Cost(float(bool(work.needs and held)), cycles, flops=flops, pipes=tuple(pipes))
