@@ -20,6 +20,7 @@ REFERENCE_GPU = {"sm_100a": "b200", "sm_90a": "h100"}
 FAMILY = {"sm_100a": "Blackwell", "sm_90a": "Hopper"}
 MAX_FILE_BYTES = 2**20
 MAX_DOTS = 100  # in a line, because tomllib's memory grows with the square of a key's parts
+SET_BY_USER = "set by the user"
 _MAY_BE_ZERO = ("cycles", "µs", "factor")
 _WHOLE = ("count", "bytes")
 _RANGE = {"count": (1, 2**17), "cycles": (0, 1e7), "factor": (0, 1e3)}
@@ -46,13 +47,18 @@ class GpuFile(msgspec.Struct, frozen=True):
         """A count, a size or a number of cycles."""
         return round(self.parameters[name].value)
 
+    @property
+    def settings(self) -> dict[str, float]:
+        """The parameters that `with_values` changed."""
+        return {name: p.value for name, p in self.parameters.items() if p.source == SET_BY_USER}
+
     def with_values(self, values: Mapping[str, object]) -> "GpuFile":
         """A copy with some parameters changed."""
         changed = {}
         for name, value in values.items():
             if isinstance(value, bool) or not isinstance(value, int | float):
                 raise InputError(f"The GPU parameter {name} must be a number, not {value!r}.")
-            changed[name] = Parameter(value, self._get(name).unit, "assumed", "set by the user")
+            changed[name] = Parameter(value, self._get(name).unit, "assumed", SET_BY_USER)
         return self._with(changed)
 
     def _get(self, name: str) -> Parameter:

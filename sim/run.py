@@ -25,9 +25,12 @@ class Origin(msgspec.Struct, frozen=True):
     method: str
     date: str | None = None
     versions: dict[str, str] = {}
+    settings: dict[str, float] = {}  # the GPU's parameters that the user changed
 
     def __str__(self) -> str:
-        return f"{self.kind} · {self.device}" + (f" · {self.date}" if self.date else "")
+        changes = ", ".join(f"{name}={value:.12g}" for name, value in self.settings.items())
+        device = f"{self.device} with {changes}" if changes else self.device
+        return f"{self.kind} · {device}" + (f" · {self.date}" if self.date else "")
 
 
 class Finding(msgspec.Struct, frozen=True):
@@ -257,6 +260,12 @@ class Run(RunInfo, kw_only=True, eq=False):
         from warpsight.sim.formats.runfile import save
 
         save(self, path)
+
+    def _repr_mimebundle_(self, **arguments: Any) -> Any:
+        """In a notebook a Run shows its player, and where widgets cannot run, its report."""
+        from warpsight.viz.player.widget import run_bundle
+
+        return run_bundle(self, **arguments)
 
     def __repr__(self) -> str:
         from warpsight.sim.analysis.reports.text import as_text

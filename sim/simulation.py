@@ -97,10 +97,11 @@ def require_instructions(program: Program, gpu: GpuFile, name: str) -> None:
 
 def blank_run(program: Program, gpu: GpuFile, name: str, params: dict[str, Param]) -> Run:
     versions = {"warpsight": version("warpsight")}
+    method = "cycle-approximate model, cold L2"
     return Run(
         kernel=name,
         params=params,
-        origin=Origin("simulated", gpu.name, "cycle-approximate model, cold L2", None, versions),
+        origin=Origin("simulated", gpu.name, method, None, versions, gpu.settings),
         gpu=gpu,
         useful_flops=program.useful_flops,
         grid=program.grid,

@@ -80,8 +80,8 @@ def ring_run(steps=3, **changes):
         "clock_mhz": 2000.0,
         "time_us": steps / 4,
         "roles": ["loader", "mma", "epilogue"],
-        "sites": {site: Site("/kernels/ring.py", site + 2) for site in range(5)},
-        "sources": {"/kernels/ring.py": SOURCE},
+        "sites": {site: Site("kernels/ring.py", site + 2) for site in range(5)},
+        "sources": {"kernels/ring.py": SOURCE},
         "tensors": {"A": Tensor((256, 64 * steps), "float16")},
         "maps": [TensorMap("A", "float16", (64 * steps, 256), (128 * steps,), (64, 128))],
         "regions": [

@@ -3,12 +3,10 @@
 After a change to the model or to the kernel, `python -m warpsight.viz.welcome` writes it anew.
 """
 
-import os
 from functools import cache
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from warpsight.jobs.checked import checked_run
 from warpsight.jobs.prepare import prepare
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Run
@@ -25,15 +23,8 @@ def shipped() -> Run:
 
 
 def simulated() -> Run:
-    """The same run made now, with its files named from the package and not from this machine."""
-    run = prepare(CHOICE.kernel, CHOICE.params).simulate()
-
-    def relative(file: str) -> str:
-        return "warpsight/" + "/".join(Path(file).parts[-3:]) if os.sep in file else file
-
-    run.sites = {n: replace(site, file=relative(site.file)) for n, site in run.sites.items()}
-    run.sources = {relative(file): text for file, text in run.sources.items()}
-    return run
+    """The same run, made now."""
+    return checked_run(prepare(CHOICE.kernel, CHOICE.params))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import struct
 import zipfile
 import zlib
 from os import PathLike
+from pathlib import Path
 from tokenize import TokenError
 
 import msgspec
@@ -17,6 +18,7 @@ from warpsight.sim.formats import limits
 from warpsight.sim.formats.atomic import replacing
 from warpsight.sim.formats.integrity import first_fault
 from warpsight.sim.formats.limits import read_file, require_at_most
+from warpsight.sim.formats.paths import with_local_folders, without_folders
 from warpsight.sim.gpu import completed
 from warpsight.sim.run import Run, RunInfo
 from warpsight.sim.tables import COLUMNS, NONE, Table
@@ -47,6 +49,10 @@ class _Version(msgspec.Struct):
     format: int
 
 
+class _Paths(msgspec.Struct):
+    shortened: set[str] = set()  # the sources whose folders were left out
+
+
 def save(run: Run, path: str | PathLike[str]) -> None:
     """Write `run`. If that fails, an earlier file of that name stays whole."""
     with replacing(path) as file:
@@ -62,7 +68,9 @@ def to_bytes(run: Run) -> bytes:
     """The content of a run file. The same Run always gives the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        header = msgspec.json.encode({"format": FORMAT, **_info(run)}, enc_hook=np.generic.item)
+        plain = without_folders(run)
+        info = {**_info(plain), "shortened": [f for f in plain.sources if f not in run.sources]}
+        header = msgspec.json.encode({"format": FORMAT, **info}, enc_hook=np.generic.item)
         _add(archive, HEADER, header)
         for name in COLUMNS:
             table = getattr(run, name)
@@ -81,13 +89,14 @@ def from_bytes(data: bytes, name: str) -> Run:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             _check_directory(archive, data, name)
             run = _read_run(archive, name)
+            paths = msgspec.json.decode(_read_member(archive, HEADER, name), type=_Paths)
     except InputError:
         raise
     except _UNREADABLE as error:
         raise _damaged(name, "it was cut short or its bytes were changed") from error
     if fault := first_fault(run):
         raise _damaged(name, fault)
-    return run
+    return with_local_folders(run, paths.shortened, Path(name).parent)
 
 
 def _info(run: RunInfo) -> dict:
@@ -158,6 +167,8 @@ def _read_header(archive: zipfile.ZipFile, name: str) -> RunInfo:
         raise too_deep(name) from error
     except msgspec.DecodeError as error:
         raise _damaged(name, f"in {HEADER}, {str(error)[:120]}") from error
+    if info.gpu and info.origin.kind == "simulated":  # older files have them only in the GPU
+        info.origin = replace(info.origin, settings=info.gpu.settings)
     try:
         return replace(info, gpu=info.gpu and completed(info.gpu))
     except InputError as error:

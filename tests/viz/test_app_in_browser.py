@@ -157,7 +157,7 @@ def test_uploads_stay_text_and_a_bad_one_keeps_the_run(page, ring_url):
         roles=["loader", MARKUP, "epilogue"],
         notes=[MARKUP],
         findings=[Finding("race", "error", MARKUP)],
-        sources={"/kernels/ring.py": f"\n\n{MARKUP}"},
+        sources={"kernels/ring.py": f"\n\n{MARKUP}"},
     )
     upload(page, runfile.to_bytes(marked))
     expect(page.locator(".name.lane").nth(1)).to_have_text(MARKUP)

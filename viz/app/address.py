@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from warpsight.viz.player.browser import script
+from warpsight.viz.app.components import mount
+from warpsight.viz.player.components import ADDRESS
 
 T = TypeVar("T")
 # The run's keys and the browser's, which no control can have as its name.
@@ -94,10 +95,9 @@ def write(run: Mapping[str, str]) -> None:
 
     `st.query_params` would add a second step of history to every change of page.
     """
-    component = st.components.v2.component("warpsight_address", js=script("address-component.js"))
     query = {**run, **st.session_state.get(f"settings of {_page()}", {})}
     data = {"page": _page(), "query": query, "arrivals": st.session_state["arrivals"]}
-    component(key="address", data=data)
+    mount(ADDRESS, "address", data)
 
 
 def _page() -> str:

@@ -9,13 +9,13 @@ import streamlit as st
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.analysis.timeline import Place, places
-from warpsight.sim.formats import runfile
 from warpsight.sim.gpu import shipped_gpus
 from warpsight.sim.launch import Param
 from warpsight.sim.params import spell_value
 from warpsight.sim.run import Run
-from warpsight.viz.app import link, session
+from warpsight.viz.app import link, saving, session
 from warpsight.viz.app.text import tag
+from warpsight.viz.player.run_page import run_page
 from warpsight.viz.start import Choice, started_with
 
 
@@ -64,7 +64,7 @@ def choose_place(run: Run, label: str) -> Place | None:
     options, state = places(run), st.session_state
     if not options:
         return None
-    chosen = next((each for each in options if link.sms_of(each) == state.get("sms")), options[0])
+    chosen = _chosen_place(run) or options[0]
     if state.get(label) != chosen:
         state[label] = chosen
 
@@ -92,14 +92,14 @@ def open_and_save() -> None:
                 "Or a shipped run", shipped_names(), None, key="shipped", on_change=_open_shipped
             )
         if run := session.current_run():
-            st.download_button(
-                "Save run",
-                partial(runfile.to_bytes, run),
-                re.sub(r"[^\w=-]+", "_", run.title)[:120] + ".run",
-                "application/zip",
-                on_click="ignore",
-                width="stretch",
-            )
+            saving.save_run(run)
+    if run:
+        saving.save_page(run.title, partial(run_page, run, _chosen_place(run)), "stretch")
+
+
+def _chosen_place(run: Run) -> Place | None:
+    sms = st.session_state.get("sms")
+    return next((place for place in places(run) if link.sms_of(place) == sms), None)
 
 
 def _parameter_fields(

@@ -1,6 +1,6 @@
 """Getting JavaScript and columns of numbers to the browser, with no build step."""
 
-import base64
+import json
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -18,16 +18,18 @@ _IMPORT = re.compile(r'from "\./([\w-]+\.js)"')
 
 @cache
 def script(name: str) -> str:
-    """A module of js/ as one string, which is what a Streamlit component takes.
+    """A module of js/ and all that it imports as one string, which has its default export.
 
-    Its imports become data URLs, so each file stays a real module with its own scope.
+    js/linker.js makes a real module of each file, so that each keeps its own scope.
     """
-
-    def inlined(found: re.Match[str]) -> str:
-        text = f"{script(found[1])}\n//# sourceURL={found[1]}"
-        return f'from "data:text/javascript;base64,{base64.b64encode(text.encode()).decode()}"'
-
-    return _IMPORT.sub(inlined, (SCRIPTS / name).read_text(encoding="utf-8"))
+    modules: dict[str, str] = {}
+    wanted = [name]
+    for each in wanted:  # it grows meanwhile
+        modules[each] = (SCRIPTS / each).read_text(encoding="utf-8")
+        wanted += [found for found in _IMPORT.findall(modules[each]) if found not in wanted]
+    linker = (SCRIPTS / "linker.js").read_text(encoding="utf-8")
+    texts = json.dumps(modules).replace("<", "\\u003c")  # so that it can stand inside <script>
+    return f"{linker}\nexport default (await import(link({texts}, {json.dumps(name)}))).default;"
 
 
 def stylesheet(name: str) -> str:

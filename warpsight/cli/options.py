@@ -34,6 +34,9 @@ LaunchNumber = Annotated[
     int | None, typer.Option("--launch", metavar="N", help="Which of a trace's launches, from 0.")
 ]
 Output = Annotated[Path | None, typer.Option("-o", "--output", help="Save the run to this file.")]
+Html = Annotated[
+    Path | None, typer.Option(help="Save one page with the player, which works with no network.")
+]
 Perfetto = Annotated[Path | None, typer.Option(help="Write a trace for ui.perfetto.dev.")]
 
 

@@ -18,8 +18,9 @@ def command(
     ],
     launch: options.LaunchNumber = None,
     perfetto: options.Perfetto = None,
+    html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Report on a saved or imported run."""
-    check_destinations(perfetto)
-    deliver(warpsight.load(run, launch), as_json, None, perfetto)
+    check_destinations(perfetto, html)
+    deliver(warpsight.load(run, launch), as_json, None, perfetto, html=html)

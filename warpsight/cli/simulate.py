@@ -5,8 +5,9 @@ from typing import Annotated
 import typer
 
 from warpsight.cli import options
-from warpsight.cli.output import check_destinations, deliver
+from warpsight.cli.output import check_destinations, deliver, refuse_page_as_run
 from warpsight.cli.tables import what_if_text
+from warpsight.jobs.checked import checked_run
 from warpsight.jobs.prepare import prepare
 from warpsight.jobs.what_if import ask_what_if
 from warpsight.progress import counting, showing_progress
@@ -23,19 +24,22 @@ def command(
     ] = False,
     output: options.Output = None,
     perfetto: options.Perfetto = None,
+    html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Simulate a kernel, and report its time and why it is not faster."""
-    check_destinations(output, perfetto)
+    refuse_page_as_run(output)
+    check_destinations(output, perfetto, html)
     params, changes = options.parse_params(pairs), options.parse_params(settings)
     with showing_progress() as progress:
         job = prepare(kernel, params, gpu, changes, progress)
         if full:
             progress("Simulating every SM")
-        run = job.simulate(full)
+        # A page is read by people who did not run `check`, so it must not hide a fault.
+        run = checked_run(job, full) if html else job.simulate(full)
     if not what_if or run.failed:
-        return deliver(run, as_json, output, perfetto)
+        return deliver(run, as_json, output, perfetto, html=html)
     with counting("What if") as count:
         answers = ask_what_if(kernel, run, full, count)
     extra = {"what_if": [answer.summary() for answer in answers]}
-    return deliver(run, as_json, output, perfetto, extra, what_if_text(run, answers))
+    return deliver(run, as_json, output, perfetto, extra, what_if_text(run, answers), html)

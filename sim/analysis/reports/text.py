@@ -43,8 +43,13 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
 
 
+def finding_text(finding: Finding) -> str:
+    """As the command line, the app and a saved page all say it."""
+    return f"{finding.severity}: {kind_and_place(finding)}: {finding.message}"
+
+
 def finding_lines(finding: Finding) -> list[str]:
-    text = f"{finding.severity}: {kind_and_place(finding)}: {finding.message}"
+    text = finding_text(finding)
     wrap = textwrap.TextWrapper(WIDTH, subsequent_indent="      ", break_on_hyphens=False).wrap
     return [part for line in text.splitlines() for part in wrap(line)]
 

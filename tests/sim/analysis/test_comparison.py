@@ -91,7 +91,7 @@ def other_cta():
     return run
 
 
-EDITED = {"/kernels/ring.py": SOURCE.replace("mma()", "other()")}
+EDITED = {"kernels/ring.py": SOURCE.replace("mma()", "other()")}
 UNMATCHED = {
     "different kernels": ring_run(STEPS, kernel="other", sources=EDITED),
     "source has changed": ring_run(STEPS, sources=EDITED),

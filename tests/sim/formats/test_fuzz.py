@@ -22,7 +22,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.formats import reading, runfile
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.params import parse_value, spell_value
-from warpsight.viz.app import link
+from warpsight.viz.app import address, link
 
 EDGES = [0, -1, 1, 2**16, 2**31, 2**53, 2**63 - 1, 2**64, 10**400, 1e-320, 1e15, 1e308]
 NUMBERS = st.sampled_from(EDGES) | st.integers(-3, 300) | st.floats()
@@ -149,7 +149,7 @@ def test_a_value_reads_back_as_it_was_spelt(value):
     assert repr(parse_value(spell_value(value))) == repr(value)
 
 
-@given(calls(), st.dictionaries(st.sampled_from(link.KEYS), VALUES, max_size=2))
+@given(calls(), st.dictionaries(st.sampled_from(address.RUN_KEYS), VALUES, max_size=2))
 def test_links(call, others):
     kernel, pairs = call
     query = {"kernel": kernel, "params": ",".join(map(":".join, pairs))} | others

@@ -1,8 +1,7 @@
 """The glossary, as a Streamlit component."""
 
-import streamlit as st
-
-from warpsight.viz.player.browser import script
+from warpsight.viz.app.components import mount
+from warpsight.viz.player.components import GLOSSARY
 from warpsight.viz.player.glossary_data import glossary_data
 
 
@@ -11,5 +10,4 @@ def explain_terms() -> None:
 
     The frame calls this for all pages. Text that a canvas draws needs an `aria-label` on it.
     """
-    component = st.components.v2.component("warpsight_glossary", js=script("glossary-component.js"))
-    component(key="glossary", data=glossary_data())
+    mount(GLOSSARY, "glossary", glossary_data())

@@ -4,7 +4,8 @@ import streamlit as st
 
 from warpsight.sim.analysis.timeline import Place, places
 from warpsight.sim.run import Run
-from warpsight.viz.player.browser import script, stylesheet
+from warpsight.viz.app.components import mount
+from warpsight.viz.player.components import PLAYER
 from warpsight.viz.player.player_data import player_data
 
 
@@ -27,9 +28,4 @@ def player(
     packed = st.session_state.get(slot)
     if packed is None or packed[0] is not run or packed[1] != (place, cycle):
         packed = st.session_state[slot] = run, (place, cycle), player_data(run, place, link, cycle)
-    component = st.components.v2.component(
-        "warpsight_player",
-        js=script("player-component.js"),
-        css="".join(map(stylesheet, ("timeline.css", "player.css", "inside.css"))),
-    )
-    component(key=key, data=packed[2])
+    mount(PLAYER, key, packed[2])

@@ -1,14 +1,8 @@
 """Two runs' timelines on one axis, as a Streamlit component."""
 
-import streamlit as st
-
-from warpsight.viz.player.browser import script, stylesheet
+from warpsight.viz.app.components import mount
+from warpsight.viz.player.components import PAIRED_TIMELINES
 
 
 def paired_timelines(data: bytes) -> None:
-    component = st.components.v2.component(
-        "warpsight_paired_timelines",
-        js=script("compare-component.js"),
-        css=stylesheet("timeline.css") + stylesheet("compare.css"),
-    )
-    component(key="paired timelines", data=data)
+    mount(PAIRED_TIMELINES, "paired timelines", data)

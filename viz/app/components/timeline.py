@@ -4,7 +4,8 @@ import streamlit as st
 
 from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.run import Run
-from warpsight.viz.player.browser import script, stylesheet
+from warpsight.viz.app.components import mount
+from warpsight.viz.player.components import TIMELINE
 from warpsight.viz.player.spotlight import Spotlight
 from warpsight.viz.player.timeline_data import timeline_data
 
@@ -18,7 +19,4 @@ def timeline(
     packed = st.session_state.get(slot)
     if packed is None or packed[0] is not run or packed[1] != place:
         packed = st.session_state[slot] = run, place, timeline_data(run, place, spotlight)
-    component = st.components.v2.component(
-        "warpsight_timeline", js=script("timeline-component.js"), css=stylesheet("timeline.css")
-    )
-    component(key=key, data=packed[2])
+    mount(TIMELINE, key, packed[2])

@@ -1,6 +1,6 @@
 // Keeps the moment and the view in the address, so that reload, Back and a link return to them.
 //
-// Every component imports the same text, so a page has one instance of this module.
+// A page has one instance of this module, whichever components import it: see linker.js.
 
 const PAUSE = 400; // ms between writes; Safari refuses more than 100 in 30 s
 
