@@ -6,6 +6,7 @@ from warpsight.kernels import blackwell, bugs, hopper, simt, upstream
 from warpsight.kernels.entry import Entry
 from warpsight.kernels.upstream.registry import entry_of, registry
 from warpsight.sim.errors import InputError, unknown
+from warpsight.sim.frontends.tirx.versions import wrong_tirx_kernels
 
 CATALOGUE = {
     entry.name: entry
@@ -23,5 +24,7 @@ def find_entry(name: str) -> Entry | None:
 
 def unknown_kernel(name: str) -> InputError:
     """The registry's names are offered if one is near, and are too many to list."""
+    if not registry():  # it may well be one of those
+        return InputError(f"{unknown('kernel', name, CATALOGUE)} {wrong_tirx_kernels()}")
     near = get_close_matches(name.lower(), registry(), n=1, cutoff=0.7)
     return unknown("kernel", name, [*CATALOGUE, *near])

@@ -15,7 +15,7 @@ from warpsight.kernels.hardware.runner.faults import Unfit
 from warpsight.sim.dtypes import bits_of, lanes_of
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import checked_arrays
-from warpsight.sim.frontends.tirx.target import describe
+from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.launch import Launch, Tensor
 
 MAX_BYTES = 2 << 30  # of all tensors. A reference in fp32 needs several times as much

@@ -40,8 +40,9 @@ from warpsight.kernels.hardware.recording import plan_recording
 from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, MANIFEST, RUNTIME_LIBRARIES
 from warpsight.kernels.hardware.stamps import add_stamps, launch_extents
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.frontends.tirx.lower import lower
-from warpsight.sim.frontends.tirx.target import as_launch, describe
+from warpsight.sim.frontends.tirx.target import as_launch
 from warpsight.sim.launch import Launch, Param
 
 _MAIN = """from warpsight.kernels.hardware.runner.batch import main
@@ -127,7 +128,7 @@ def _write_configuration(
     """Write the builds, the reference and the arrays. Returns the manifest."""
     arguments, tensors = describe_arguments(launch)
     arch = choose_arch(launch.kernel, arch)
-    lowered = _lower(launch.kernel, arch)
+    lowered = lower(launch.kernel, arch)
     extents = launch_extents(lowered)
     grid, cluster, block = (
         _dimensions(extents, axis, launch) for axis in ("blockIdx", "clusterCtaIdx", "threadIdx")
@@ -161,13 +162,6 @@ def _write_configuration(
             "tensors": tensors,
         },
     }
-
-
-def _lower(func: Any, arch: str) -> Any:
-    try:
-        return lower(func, arch)
-    except Exception as error:  # passes written in Python raise what they like
-        raise InputError(f"TVM cannot lower this for {arch}: {describe(error)}") from error
 
 
 def _dimensions(extents: dict[str, Any], axis: str, launch: Launch) -> list[int]:

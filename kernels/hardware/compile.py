@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.tirx.target import describe
+from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.launch import Launch
 
 

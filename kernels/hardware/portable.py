@@ -7,7 +7,7 @@ from typing import Any
 
 from warpsight.kernels import references
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.tirx.target import describe
+from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.launch import Param, Tensor
 
 

@@ -22,7 +22,8 @@ from warpsight.kernels.upstream.configs import load
 from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
 from warpsight.kernels.upstream.registry import PACKAGE, registry
 from warpsight.sim.errors import InputError
-from warpsight.sim.frontends.tirx.target import describe, roles_of
+from warpsight.sim.frontends.tirx.failures import describe
+from warpsight.sim.frontends.tirx.target import roles_of
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.launch import Launch
 from warpsight.standin.binding import CapturedCall, bind, call_of

@@ -4,10 +4,10 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from warpsight.kernels.entry import Entry
+from warpsight.sim.frontends.tirx.versions import tirx_kernels_folder
 
 PACKAGE = "tirx_kernels"
 _META = re.compile(rb"^KERNEL_META = \{.*?\"name\": \"(\w+)\".*?_archs\": \[(.*?)\]", re.M | re.S)
@@ -22,17 +22,18 @@ class Registered:
     place: str  # the file and line that name them
 
 
+@cache
 def _root() -> Path:
-    spec = find_spec(PACKAGE)
-    assert spec and spec.origin
-    return Path(spec.origin).parent
+    folder = tirx_kernels_folder()
+    assert folder, "with another version of the package, the registry is empty"
+    return folder
 
 
 @cache
 def registry() -> dict[str, Registered]:
     """By name. The package's own index takes seconds, because it tokenises every file."""
     found = {}
-    for path in _root().rglob("*.py"):
+    for path in _root().rglob("*.py") if tirx_kernels_folder() else ():
         text = path.read_bytes()
         if meta := _META.match(text, text.find(b"\nKERNEL_META = ") + 1):
             module = ".".join(path.relative_to(_root().parent).with_suffix("").parts)

@@ -16,6 +16,7 @@ from warpsight.jobs.builder import Progress
 from warpsight.jobs.child import SLOW_MODULES, Built, Refusal, build_here
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.old_spellings import is_users
+from warpsight.sim.frontends.tirx.versions import require_tvm
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 
@@ -65,7 +66,7 @@ def with_tvm(
         progress("Loading TVM (first build only)")
     _needed.update(["torch"] * torch)
     _loaded.update(_modules())
-    return builder.call(function, doing, _modules(), progress)
+    return builder.call(partial(_with_our_tvm, function), doing, _modules(), progress)
 
 
 def keep_warm() -> None:
@@ -78,6 +79,11 @@ def keep_warm() -> None:
 def files_of(target: str) -> set[str]:
     """The user's source files that this process's builds of `target` have read, even in vain."""
     return set(_files[target])
+
+
+def _with_our_tvm(function: Callable[[Progress], T], progress: Progress) -> T:
+    require_tvm()
+    return function(progress)
 
 
 def _modules() -> list[str]:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +51,8 @@ def digests_as_read(read_at: Mapping[str, float]) -> dict[str, str] | None:
 
 @cache
 def _installation() -> tuple[str, ...]:
-    return sys.prefix, __file__, *map(version, PINNED)
+    versions = (each.version for name in PINNED for each in distributions(name=name))
+    return sys.prefix, __file__, *versions
 
 
 def _path(target: str, params: Mapping[str, Param], arch: str | None, decoded: bool) -> Path:

@@ -1,6 +1,7 @@
 """Running many tasks on a Dask cluster, through joblib's back end."""
 
 import hashlib
+import logging
 import queue
 import threading
 import time
@@ -29,6 +30,8 @@ def connected(address: str) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise InputError('--cluster needs Dask: pip install "warpsight[cluster]".') from error
+    # It logs a traceback for each loss that we tell of in a line.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # Dask has many kinds for an address that it cannot use
@@ -99,7 +102,7 @@ def _require_same_code(client: Any, address: str) -> None:
     try:  # the scheduler unpickles the tasks too
         digests = {"The scheduler": client.run_on_scheduler(code_digest)}
         digests |= {f"The worker {name}": its for name, its in client.run(code_digest).items()}
-    except ImportError as error:
+    except Exception as error:  # Dask wraps an ImportError in a plain one
         raise InputError(f"Install Warpsight on every machine of the cluster: {error}.") from error
     ours = code_digest()
     if others := [name for name, digest in digests.items() if digest != ours]:

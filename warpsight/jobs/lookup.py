@@ -12,6 +12,7 @@ from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import is_array
 from warpsight.sim.frontends.tirx.target import SCRIPT
+from warpsight.sim.frontends.tirx.versions import tirx_kernels_folder, wrong_tirx_kernels
 from warpsight.sim.launch import Param
 
 
@@ -27,6 +28,8 @@ class Request:
 def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
     """Resolve a kernel's name, "file.py:name" or "package.module:name". Imports nothing."""
     if entry := CATALOGUE.get(kernel):
+        if entry.factory.startswith("warpsight.kernels.upstream.") and not tirx_kernels_folder():
+            raise InputError(f"Cannot build {kernel}. {wrong_tirx_kernels()}")
         return Request(entry.name, entry.factory, entry.complete(params), entry.gpu)
     launch = params.get("launch")
     if launch is not None and (type(launch) is not int or launch < 0):

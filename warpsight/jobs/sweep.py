@@ -145,7 +145,7 @@ def _attempt(make: Callable[[], Job], full: bool) -> SweepOutcome:
         job = make()
         return builder.call(partial(_simulate, job, full), f"Simulating {job.name}", [__name__])
     except InputError as error:
-        return SweepOutcome(error=str(error))
+        return SweepOutcome(error=" ".join(str(error).split()))
 
 
 def _simulate(job: Job, full: bool, _: builder.Progress) -> SweepOutcome:

@@ -13,6 +13,6 @@ if "torch" not in sys.modules:
         import_module("tvm")
     finally:
         del sys.modules["torch"]  # a kernel's own `import torch` still works
-for module in ("tvm.script.tirx", "warpsight.standin.capture", "warpsight.jobs.child"):
+for module in ("tvm.script.tirx", "warpsight.standin.capture", "warpsight.jobs.build"):
     import_module(module)
 import_module("warpsight.sim.frontends.tirx.names")

@@ -1,14 +1,12 @@
 """What every stand-in does: take the GPU's place in torch and TVM, and give it back."""
 
-import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.imports import once_imported
 from warpsight.sim.gpu import GpuFile
 from warpsight.standin.active import in_charge, is_innermost
 from warpsight.standin.clock import Clock, Moment
@@ -51,7 +49,7 @@ class StandIn(ABC):
             listening(self.driver),
             ExitStack() as stack,
             # torch takes seconds to load, and most files that only build a kernel never need it.
-            _once_imported("torch", lambda: self._enter_torch(stack)),
+            once_imported("torch", lambda: self._enter_torch(stack)),
         ):
             yield
 
@@ -64,39 +62,3 @@ class StandIn(ABC):
         stack.enter_context(cuda_module(self.gpu))
         self.memory = self.prepare_torch(stack)
         stack.enter_context(cuda_tensors(self.memory, self.clock, lambda: is_innermost(self)))
-
-
-class _ImportWatcher:
-    def __init__(self, name: str, then: Callable[[], None]) -> None:
-        self.name, self.then, self.is_searching = name, then, False
-
-    def find_spec(self, name: str, *_: Any) -> Any:
-        if name != self.name or self.is_searching:
-            return None
-        self.is_searching = True
-        try:
-            spec: Any = find_spec(name)
-        finally:
-            self.is_searching = False
-        execute = spec.loader.exec_module
-
-        def execute_and_tell(module: ModuleType) -> None:
-            spec.loader.exec_module = execute
-            execute(module)
-            self.then()
-
-        spec.loader.exec_module = execute_and_tell
-        return spec
-
-
-@contextmanager
-def _once_imported(name: str, then: Callable[[], None]) -> Iterator[None]:
-    """Call `then` as soon as a module is there, if that is before the block ends."""
-    if name in sys.modules:
-        then()
-    finders: list[Any] = sys.meta_path
-    finders.insert(0, watcher := _ImportWatcher(name, then))
-    try:
-        yield
-    finally:
-        finders.remove(watcher)

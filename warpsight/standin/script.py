@@ -12,7 +12,9 @@ from typing import Any
 from unittest import mock
 
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.tirx.failures import place_of
 from warpsight.sim.frontends.tirx.old_spellings import Translator, is_ours
+from warpsight.sim.frontends.tirx.older_api import porting_help
 
 
 def find_module(name: str) -> ModuleSpec:
@@ -62,3 +64,5 @@ def print_failure(error: BaseException) -> None:
     theirs = [frame for frame in report.stack if not is_ours(frame.filename)]
     report.stack = traceback.StackSummary.from_list(theirs)
     print("".join(report.format()), end="", file=sys.stderr)
+    if porting := porting_help(*place_of(error)):
+        print(porting, file=sys.stderr)

@@ -10,10 +10,13 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest import mock
 
-from tirx_kernels.tirx_lite import entry
 from tvm.script.ir_builder import _ffi_api as frames
 from tvm.tirx.script.builder import _ffi_api as statements
 
+from warpsight.sim.frontends.imports import once_imported
+from warpsight.sim.frontends.tirx.versions import tirx_kernels_folder
+
+_ENTRY = "tirx_kernels.tirx_lite.entry"
 _STATEMENTS = "Evaluate BufferStore Bind AddToParent AllocBuffer DeclBuffer Break Continue Return"
 _EMITTERS = {
     statements: f"{_STATEMENTS} If While Serial Unroll Vectorized Grid",
@@ -23,6 +26,8 @@ _EMITTERS = {
 
 @contextmanager
 def _lines_of_statements(builder: Any) -> Iterator[None]:
+    entry = sys.modules[_ENTRY]
+
     def located(emit: Callable[..., Any]) -> Callable[..., Any]:
         def wrapper(*args: Any) -> Any:
             frame = sys._getframe(1)
@@ -41,6 +46,15 @@ def _lines_of_statements(builder: Any) -> Iterator[None]:
         yield
 
 
-def quick_lines() -> Any:
-    """A context in which TIRx-lite kernels are built this way."""
-    return mock.patch.object(entry, "_SourceSpanTracer", _lines_of_statements)
+@contextmanager
+def quick_lines() -> Iterator[None]:
+    """A context in which TIRx-lite kernels are built this way. Others never import the package."""
+
+    def patch() -> None:
+        if tirx_kernels_folder():  # another version keeps its own way
+            stack.enter_context(
+                mock.patch.object(sys.modules[_ENTRY], "_SourceSpanTracer", _lines_of_statements)
+            )
+
+    with ExitStack() as stack, once_imported(_ENTRY, patch):
+        yield

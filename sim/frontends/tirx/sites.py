@@ -27,10 +27,10 @@ def is_library(file: str) -> bool:
     return file.startswith(tvm.__path__[0]) or "tirx_lite" in PurePath(file).parts
 
 
-def site_of(node: Any) -> Site:
-    """The kernel's own line for an IR node, even if a helper was inlined there."""
+def site_of(node: Any, innermost: bool = False) -> Site:
+    """The kernel's own line for an IR node, or with `innermost`, that of a helper inlined there."""
     spans = getattr(node.span, "spans", None) or [node.span]
-    for span in spans:
+    for span in list(spans)[:: -1 if innermost else 1]:
         if span is not None and not is_library(span.source_name.name):
             return Site(str(span.source_name.name), span.line)
     return Site("", 0)

@@ -4,9 +4,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,6 +15,7 @@ from unittest import mock
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.arrays import is_array, read_array
 from warpsight.sim.frontends.tirx.constants import Constant, constants_of, with_values
+from warpsight.sim.frontends.tirx.failures import blaming_user
 from warpsight.sim.frontends.tirx.old_spellings import Translator, is_users, translating
 from warpsight.sim.launch import Launch, Param
 
@@ -66,7 +65,7 @@ def _load(target: str, params: Mapping[str, Param], translator: Translator, watc
     where, _, name = target.rpartition(":")
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)  # last, so that a folder here cannot hide a library
-    with _blaming_user(f"Cannot import {where}", where):
+    with blaming_user(f"Cannot import {where}", where):
         constants = _set_constants(where, name, params, translator)
         module, driver = _import(where, name == SCRIPT, translator, watch)
     note = "\n".join(
@@ -128,7 +127,7 @@ def as_launch(
     takes: list[str] = []
     if not _is_kernel(kernel) and callable(kernel):
         takes, arguments = _arguments_of(kernel, params, name)
-        with _blaming_user(f"Cannot build {name}", file):
+        with blaming_user(f"Cannot build {name}", file):
             made = watch(partial(kernel, **arguments))
         kernel = made.workload() if made.launches and not _is_kernel(made.result) else made.result
         params = {key: value for key, value in params.items() if key not in arguments}
@@ -234,23 +233,3 @@ def _arguments_of(
     except TypeError as error:
         raise InputError(f"{name} is {error}. Give it as name=value.") from error
     return list(signature.parameters), arguments
-
-
-@contextmanager
-def _blaming_user(doing: str, file: str) -> Iterator[None]:
-    """Turn whatever the user's code raises into a short message with its line."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (Exception, SystemExit) as error:
-        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-        place = f" (line {lines[-1]})" if lines else ""
-        raise InputError(f"{doing}{place}: {describe(error)}") from error
-
-
-def describe(error: BaseException) -> str:
-    """An exception in one line. TVM's messages run on into source excerpts and stack traces."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    pointer = next((line for line in lines if line.startswith("-->")), "")
-    return " ".join([f"{type(error).__name__}:", *lines[:1], pointer]).strip()[:400]

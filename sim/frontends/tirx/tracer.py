@@ -10,11 +10,11 @@ import numpy as np
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import checked_arrays
-from warpsight.sim.frontends.tirx.lower import lower, required_arch
+from warpsight.sim.frontends.tirx.lower import has_unbound_ids, lower, required_arch
 from warpsight.sim.frontends.tirx.names import pool_regions
 from warpsight.sim.frontends.tirx.read import MAX_REGISTERS, MIN_CTAS, Reader
 from warpsight.sim.frontends.tirx.sites import number_sites
-from warpsight.sim.frontends.tirx.target import describe, notes_of
+from warpsight.sim.frontends.tirx.target import notes_of
 from warpsight.sim.ir.passes.pointers import Pointers
 from warpsight.sim.ir.passes.timing import for_timing
 from warpsight.sim.ir.program import Program
@@ -46,16 +46,15 @@ def trace(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = No
 def _lowered(launch: Launch, arch: str, buffer_names: dict[Any, str]) -> tuple[Any, ...]:
     required = required_arch(launch.kernel)
     numbered, sites = number_sites(launch.kernel)
-    try:
-        lowered = lower(numbered, required or arch)
-    except Exception as error:
-        raise InputError(f"TVM cannot lower the kernel: {describe(error)}") from error
+    lowered = lower(numbered, required or arch)
     return lowered, required, sites, *pool_regions(launch.kernel, buffer_names)
 
 
 def decode(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = None) -> Program:
     """The Program of one launch, with all that its kernel says."""
     lowered, required, sites, regions, pool_bytes = _lowered(launch, arch, dict(buffer_names or {}))
+    if has_unbound_ids(lowered):
+        raise InputError("Call T.device_entry() before T.cta_id, T.thread_id and their kin.")
     reader = Reader(launch, sites, pool_bytes)
     body = reader.read(lowered)
     if "threadIdx.x" not in reader.extents:
