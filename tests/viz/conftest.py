@@ -75,8 +75,13 @@ def page(browser):
         if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
             faults.append(request.url)
 
+    def note_message(message):
+        # Opened at /timeline, Streamlit first looks for its server under that path.
+        if message.type == "error" and "/_stcore/" not in message.location["url"]:
+            faults.append(message.text)
+
     page.on("pageerror", faults.append)
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("console", note_message)
     page.on("request", note_request)
     yield page
     page.close()

@@ -5,6 +5,7 @@ A page puts a control into the address by drawing it through `bound`:
     layout = address.bound("layout", left.segmented_control, "Layout", LAYOUTS, required=True)
     row = address.bound("row", right.slider, "Row", range(16), 9)
     is_on = address.bound("simulate", st.toggle, "Simulate it")
+    is_asked = address.bound_button("verify", "Verify", type="primary")
 
 The address has three parts. `link.py` spells the run, this module the page's settings, and
 player/js/address.js adds the moment and the view, which never leave the browser.
@@ -75,18 +76,24 @@ def put(name: str, new: object) -> None:
         _settings(name)[name] = _spelt(new)
 
 
+def bound_button(name: str, label: str, **arguments: Any) -> bool:
+    """A button for a slow job, which counts as pressed again after a reload, a link or Back."""
+    is_pressed = st.button(label, on_click=put, args=(name, True), **arguments)
+    return is_pressed or (st.session_state.get("just arrived", False) and value(name))
+
+
 def arrive(page: str) -> dict[str, str] | None:
     """Note the page. After a reload, a link or Back, take up the address and give its run's part.
 
     At other times the query that Streamlit has is out of date, or empty after a change of page.
     """
     state, context = st.session_state, get_script_run_ctx()
-    is_new_tab, state["page"] = "page" not in state, page
+    is_new_tab, state["page"], state["just arrived"] = "page" not in state, page, False
     if not (is_new_tab or (context and context.is_history_navigation)):
         return None
     query, reserved = st.query_params.to_dict(), RUN_KEYS + BROWSER_KEYS
     state[f"settings of {page}"] = {k: text for k, text in query.items() if k not in reserved}
-    state["arrivals"] = state.get("arrivals", 0) + 1
+    state["arrivals"], state["just arrived"] = state.get("arrivals", 0) + 1, True
     return {key: text for key, text in query.items() if key in RUN_KEYS}
 
 

@@ -33,7 +33,8 @@ def load_styles() -> None:
 def opening(title: str, idea: str, origin: str = "simulated · B200") -> None:
     """A page's title, where its numbers come from, and what it is about."""
     head = tag("h1", "ws-kernel", title) + tag("span", "ws-origin ws-simulated", origin)
-    st.html(f'<div class="ws-title">{head}</div>{tag("p", "ws-idea", idea)}')
+    st.html(html := f'<div class="ws-title">{head}</div>{tag("p", "ws-idea", idea)}')
+    st.session_state["opening"] = html  # a page that is saved from this one starts with it too
 
 
 def figures(values: dict[str, str]) -> None:

@@ -34,7 +34,11 @@ def _around_a_run() -> None:
         st.html(tag("div", "ws-brand", "Warpsight"))
         with st.container():  # so that what follows keeps its place, however much this holds
             sidebar.choose_kernel()
-    session.catch_up()
+    with st.container(key="status"):  # always there, so that what is below keeps its state
+        session.catch_up()
+        sidebar.choose_launch()
     with st.sidebar:
         sidebar.open_and_save()
+        with st.container():
+            sidebar.choose_from_history()
     edits.watch()

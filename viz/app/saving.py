@@ -7,24 +7,31 @@ from typing import Literal
 
 import streamlit as st
 
+from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Run
-from warpsight.viz.player.standalone import Standalone
+from warpsight.viz.player.components import Component
+from warpsight.viz.player.markup import figure_list
+from warpsight.viz.player.run_page import run_page
+from warpsight.viz.player.standalone import Mounted, Standalone
 
 Width = Literal["content", "stretch"]
 
 
-def save_page(name: str, make: Callable[[], Standalone], width: Width = "content") -> None:
-    """A button that saves a page, which is made only when it is pressed."""
-    st.download_button(
-        "Save page",
-        lambda: make().html(),
-        _file_name(name, "html"),
-        "text/html",
-        key=f"save {name}",
-        help="One HTML file that plays with no network, for a course site or a colleague.",
-        on_click="ignore",
-        width=width,
+def save_page(run: Run, place: Place | None) -> None:
+    _page_button(run.title, "run", partial(run_page, run, place), "stretch")
+
+
+def save_example(run: Run, evidence: dict[str, str], key: str) -> None:
+    """A teaching page's run, under that page's title and idea. `evidence` are its figures."""
+    opening = _opening() + (figure_list("ws-figures ws-results", evidence) if evidence else "")
+    _page_button(run.title, key, partial(run_page, run, opening=opening))
+
+
+def save_component(name: str, component: Component, data: object) -> None:
+    """Any other player of a teaching page, with the `data` that it was mounted with."""
+    _page_button(
+        name, name, partial(Standalone, name, [_opening(), Mounted(component, {"": data})])
     )
 
 
@@ -37,6 +44,26 @@ def save_run(run: Run) -> None:
         on_click="ignore",
         width="stretch",
     )
+
+
+def _page_button(
+    name: str, key: str, make: Callable[[], Standalone], width: Width = "content"
+) -> None:
+    """The page is made only when the button is pressed."""
+    st.download_button(
+        "Save page",
+        lambda: make().html(),
+        _file_name(name, "html"),
+        "text/html",
+        key=f"save {key}",
+        help="One HTML file that plays with no network, for a course site or a colleague.",
+        on_click="ignore",
+        width=width,
+    )
+
+
+def _opening() -> str:
+    return st.session_state.get("opening", "")
 
 
 def _file_name(name: str, suffix: str) -> str:

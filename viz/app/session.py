@@ -87,6 +87,7 @@ def switch_to(kernel: str, **params: Param) -> None:
     choice = Choice(kernel, CATALOGUE[kernel].complete(params))
     _offer(choice)
     ask_to_simulate(choice)
+    st.toast(f"Machine, Timeline and Stalls now show `{kernel}`.")
 
 
 def return_to(kept: Kept) -> None:
@@ -162,33 +163,36 @@ def follow(query: dict[str, str] | None) -> None:
 def catch_up() -> None:
     """Do what was last asked for. If it is refused, say why and keep the run that there was."""
     state = st.session_state
-    # The place is taken either way, so that what is below it keeps its position and its state.
-    with st.container(key="status"):
-        if asked := state.get("asked"):
-            with st.spinner("Simulating" if asked.choice else "Opening the run", show_time=True):
-                step = st.empty()
-                try:
-                    run = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
-                    _keep(Kept(_unused(asked.name), run, asked.choice, asked.query))
-                except InputError as error:
-                    state["refusal"] = str(error)
-                del state["asked"]  # not before: a click meanwhile restarts the script
-                step.empty()
-            if current() and not (asked.choice or current_choice()) and offered()[1]:
-                _offer(None)
-                st.rerun()  # the sidebar has been drawn already
-        if refusal := state.get("refusal"):
-            notice("error", refusal)
+    if asked := state.get("asked"):
+        with st.spinner("Simulating" if asked.choice else "Opening the run", show_time=True):
+            step = st.empty()
+            try:
+                run = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
+                _keep(Kept(_unused(asked.name), run, asked.choice, asked.query))
+            except InputError as error:
+                state["refusal"] = str(error)
+            del state["asked"]  # not before: a click meanwhile restarts the script
+            step.empty()
+        if current() and not (asked.choice or current_choice()) and offered()[1]:
+            _offer(None)
+            st.rerun()  # the sidebar has been drawn already
+    if refusal():
+        notice("error", refusal())
+
+
+def refusal() -> str:
+    """Why the last thing that was asked for was not done, if it was not."""
+    return st.session_state.get("refusal") or ""
 
 
 def _follow(query: dict[str, str]) -> None:
     start = started_with()
     path = start.run_file
     own_file = (
-        path and {"run": path} if path in shipped_names() else {"file": Path(path or "").name}
+        {"run": path} if path and path in shipped_names() else {"file": Path(path or "").name}
     )
     if not query.keys() & {"kernel", "run", "file"}:
-        query = own_file if path and own_file else link.query_of(start.choice or welcome.CHOICE)
+        query = own_file if path else link.query_of(start.choice or welcome.CHOICE)
     recent = [kept for kept in (current(), *history()) if kept and kept.query == query]
     if recent:
         return_to(recent[0])

@@ -1,29 +1,27 @@
-"""The sidebar that every page shares: choose a kernel and simulate it, or open and save a run."""
-
-import re
-from collections.abc import Mapping
-from functools import partial
+"""The sidebar of the pages about a run: choose a kernel and simulate it, or open and save a run."""
 
 import streamlit as st
 
-from warpsight.kernels.catalogue import CATALOGUE
+from warpsight.kernels.catalogue import CATALOGUE, find_entry
 from warpsight.kernels.recordings import shipped_names
+from warpsight.kernels.upstream.registry import registry
 from warpsight.sim.analysis.timeline import Place, places
-from warpsight.sim.gpu import shipped_gpus
-from warpsight.sim.launch import Param
-from warpsight.sim.params import spell_value
+from warpsight.sim.gpu import REFERENCE_GPU
 from warpsight.sim.run import Run
 from warpsight.viz.app import link, saving, session
+from warpsight.viz.app.fields import choice_in_fields
 from warpsight.viz.app.text import tag
-from warpsight.viz.player.run_page import run_page
 from warpsight.viz.start import Choice, started_with
 
 
 def choose_kernel() -> None:
-    """Offer the catalogue, and what the command line named. Nothing else can be run from here."""
+    """Offer what the command line named, the catalogue and tirx-kernels. Nothing else can run."""
     start = started_with().choice
     edition, offered = session.offered()
-    kernels = list(dict.fromkeys([*CATALOGUE, *([start.kernel] if start else [])]))
+    registered = [name for name, each in registry().items() if REFERENCE_GPU.keys() & each.archs]
+    named = [choice.kernel for choice in (start, offered) if choice]
+    own = [name for name in named if name not in (*CATALOGUE, *registered)]
+    kernels = list(dict.fromkeys([*own, *CATALOGUE, *registered]))
     kernel = st.selectbox(
         "Kernel",
         kernels,
@@ -36,27 +34,57 @@ def choose_kernel() -> None:
         st.html(tag("p", "ws-quiet", "The run on screen was opened, not simulated here."))
         return
     first = next((c for c in (offered, start) if c and c.kernel == kernel), Choice(kernel))
-    entry = CATALOGUE.get(kernel)
-    if entry:
+    if entry := find_entry(kernel):
         st.html(tag("p", "ws-quiet", entry.summary))
-
     with st.form(f"parameters of {kernel}", border=False):
-        values = entry.complete(first.params) if entry else first.params
-        params = _parameter_fields(kernel, values, entry.choices if entry else {})
-        left, right = st.columns(2, gap="xsmall")
-        gpus = list(dict.fromkeys([first.gpu, None, start.gpu if start else None, *shipped_gpus()]))
-        gpu = left.selectbox("GPU", gpus, format_func=spell_value, key=_key(kernel, "--gpu"))
-        full = right.selectbox(
-            "SMs",
-            (False, True),
-            int(first.full),
-            format_func=lambda every: "all" if every else "sample",
-            key=_key(kernel, "--full"),
-            help="Follow a representative sample of the SMs, or all of them, which is slower.",
-        )
+        choice = choice_in_fields(first, f"{edition}/{kernel}")
         submitted = st.form_submit_button("Simulate", type="primary", width="stretch")
     if st.session_state.pop("kernel is new", False) or submitted:
-        session.ask_to_simulate(Choice(kernel, params, gpu, full, first.settings))
+        session.ask_to_simulate(choice)
+
+
+def open_and_save() -> None:
+    run = session.current_run()
+    with st.container(horizontal=True, gap="xsmall"):
+        with st.popover("Open run", width="stretch"):
+            kinds = "A run file, or an IKET or Proton trace"
+            st.file_uploader(kinds, key="upload", on_change=_open_upload)
+            st.selectbox(
+                "Or a shipped run", shipped_names(), None, key="shipped", on_change=_open_shipped
+            )
+        if run:
+            saving.save_run(run)
+    if run:
+        saving.save_page(run, _chosen_place(run))
+
+
+def choose_launch() -> None:
+    """Under the message that an uploaded trace has several, and for as long as one is shown."""
+    upload, kept = st.session_state.get("upload"), session.current()
+    is_shown = upload and kept and kept.name.startswith(f"{upload.name}, launch ")
+    if not upload or not (is_shown or "--launch" in session.refusal()):
+        return
+    key = f"launch of {upload.file_id}"  # so that the next file starts with none
+
+    def reopen() -> None:
+        session.ask_to_open(upload.getvalue(), upload.name, st.session_state[key])
+
+    st.number_input("Launch", 0, None, None, key=key, on_change=reopen, width=160)
+
+
+def choose_from_history() -> None:
+    """The tab's runs, once there is more than one."""
+    by_name, kept = {each.name: each for each in session.history()}, session.current()
+    if len(by_name) < 2 or kept is None:
+        return
+    key = f"history/{kept.name}/{next(iter(by_name))}"
+    st.selectbox(
+        "Runs of this tab",
+        list(by_name),
+        list(by_name).index(kept.name),
+        key=key,
+        on_change=lambda: session.return_to(by_name[st.session_state[key]]),
+    )
 
 
 def choose_place(run: Run, label: str) -> Place | None:
@@ -75,64 +103,9 @@ def choose_place(run: Run, label: str) -> Place | None:
     return chosen
 
 
-def open_and_save() -> None:
-    with st.container(horizontal=True, gap="xsmall"):
-        with st.popover("Open run", width="stretch"):
-            kinds = "A run file, or an IKET or Proton trace"
-            st.file_uploader(kinds, key="upload", on_change=_open_upload)
-            st.number_input(
-                "Launch, if the trace has several",
-                0,
-                None,
-                None,
-                key="launch",
-                on_change=_open_upload,
-            )
-            st.selectbox(
-                "Or a shipped run", shipped_names(), None, key="shipped", on_change=_open_shipped
-            )
-        if run := session.current_run():
-            saving.save_run(run)
-    if run:
-        saving.save_page(run.title, partial(run_page, run, _chosen_place(run)), "stretch")
-
-
 def _chosen_place(run: Run) -> Place | None:
     sms = st.session_state.get("sms")
     return next((place for place in places(run) if link.sms_of(place) == sms), None)
-
-
-def _parameter_fields(
-    kernel: str, values: Mapping[str, Param], choices: Mapping[str, tuple[Param, ...]]
-) -> dict[str, Param]:
-    params = {}
-    for number, (name, value) in enumerate(values.items()):
-        if number % 2 == 0:
-            columns = st.columns(2, gap="xsmall")
-        with columns[number % 2]:
-            params[name] = _field(kernel, name, value, choices.get(name, ()))
-    return params
-
-
-def _field(kernel: str, name: str, value: Param, choices: tuple[Param, ...]) -> Param:
-    key = _key(kernel, name)
-    label = re.sub(r"(\W|_)", r"\\\1", name)  # a label is Markdown
-    if isinstance(value, bool):
-        choices = (False, True)
-    if choices:
-        default = CATALOGUE[kernel].defaults[name] if kernel in CATALOGUE else value
-        options = list(dict.fromkeys([default, *choices] if default is None else choices))
-        return st.selectbox(label, options, options.index(value), spell_value, key=key)
-    if isinstance(value, str):
-        return st.text_input(label, value, key=key)
-    if isinstance(value, float):
-        return st.number_input(label, value=value, format="%g", key=key)
-    return st.number_input(label, value=value, step=1, placeholder=spell_value(None), key=key)
-
-
-def _key(kernel: str, name: str) -> str:
-    """A widget keeps its value for as long as it keeps its key."""
-    return f"{session.offered()[0]}/{kernel}/{name}"
 
 
 def _note_new_kernel() -> None:
@@ -141,9 +114,10 @@ def _note_new_kernel() -> None:
 
 def _open_upload() -> None:
     if upload := st.session_state["upload"]:
-        session.ask_to_open(upload.getvalue(), upload.name, st.session_state["launch"])
+        session.ask_to_open(upload.getvalue(), upload.name)
 
 
 def _open_shipped() -> None:
     if name := st.session_state["shipped"]:
         session.ask_for_shipped(name)
+        st.session_state["shipped"] = None  # so that it can be chosen again

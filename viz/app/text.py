@@ -18,7 +18,7 @@ _CONTROLS = {
     r"`?(warpsight )?check --full`?": "“SMs: all” in the sidebar",
     r"`?--full`?": "“SMs: all” in the sidebar",
     r"Use --gpu (\w+)": r"Choose \1 under GPU in the sidebar",
-    r"Choose with --launch N from": "Choose one under Launch from",
+    r"Choose with --launch N from": "Under Launch, below, choose from",
     r"See `warpsight list \w+`": "Choose one under config in the sidebar",
     r", or `(warpsight )?run --no-values` for its time alone": "",
 }

@@ -49,7 +49,8 @@ class Standalone:
 
     @property
     def css(self) -> str:
-        return "".join(map(stylesheet, ("page.css", "analysis.css", "standalone.css")))
+        sheets = "page.css", "analysis.css", "teaching.css", "standalone.css"
+        return "".join(map(stylesheet, sheets))
 
     @property
     def body(self) -> str:

@@ -70,6 +70,16 @@ def defaults_of(source: str, kernel: str) -> dict[str, tuple[Param, Constant | N
     return found
 
 
+def optional_arguments(source: str, kernel: str) -> list[str]:
+    """A factory's arguments that have a default of any kind, in their order."""
+    if not (factory := _factory(_parse(source), kernel)):
+        return []
+    given = factory.args
+    named = zip(given.kwonlyargs, given.kw_defaults, strict=True)
+    optional = given.args[len(given.args) - len(given.defaults) :]
+    return [argument.arg for argument in (*optional, *(each for each, default in named if default))]
+
+
 def with_values(source: str, constants: Mapping[str, Constant], values: Mapping[str, Param]) -> str:
     """The text with other values for some of its constants."""
     edits = []

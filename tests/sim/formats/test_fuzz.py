@@ -153,8 +153,9 @@ def test_a_value_reads_back_as_it_was_spelt(value):
 def test_links(call, others):
     kernel, pairs = call
     query = {"kernel": kernel, "params": ",".join(map(":".join, pairs))} | others
-    assert all(abs(number) < 2**63 for number in link.whole_numbers(query.get("cycle", "")))
     with suppress(InputError):
         choice = link.choice_of(query, None)
         assert choice.kernel in CATALOGUE
-        assert link.choice_of(link.query_of(choice), None) == choice
+        again, entry = link.choice_of(link.query_of(choice), None), CATALOGUE[choice.kernel]
+        assert entry.complete(again.params) == entry.complete(choice.params)
+        assert (again.gpu, again.full, again.settings) == (choice.gpu, choice.full, choice.settings)

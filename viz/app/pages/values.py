@@ -13,7 +13,7 @@ from warpsight.sim.gpu import shipped_gpus
 from warpsight.sim.params import spell_call
 from warpsight.sim.run import ErrorMap, Run
 from warpsight.sim.tables import NONE
-from warpsight.viz.app import session
+from warpsight.viz.app import address, session
 from warpsight.viz.app.components.error_map import error_map
 from warpsight.viz.app.cta_view import show_cta
 from warpsight.viz.app.headline import findings
@@ -28,6 +28,8 @@ def page() -> None:
     run, state = session.current_run(), st.session_state
     if run is None:
         return
+    if run.failed and not run.verification:
+        findings(run, "error")
     with st.container(key="verify"):
         if choice := session.current_choice():
             _offer_to_verify(run, choice)
@@ -43,12 +45,14 @@ def _offer_to_verify(run: Run, choice: Choice) -> None:
     small = CATALOGUE[choice.kernel].small if choice.kernel in CATALOGUE else {}
     words = "Runs the kernel on the CPU with random inputs, and compares it with its reference."
     with st.container(horizontal=True, vertical_alignment="center"):
-        is_asked = st.button("Verify", type="primary")
-        if small and st.toggle("Small shape", True, help="A large shape can take many minutes."):
+        is_asked = address.bound_button("verify", "Verify", type="primary")
+        hint = "A large shape can take many minutes."
+        if small and address.bound("small", st.toggle, "Small shape", default=True, help=hint):
             choice = replace(choice, params={**choice.params, **small})
             words += f" To be quick, it uses the small shape of {spell_call(choice.kernel, small)}."
         st.html(tag("p", "ws-quiet", words))
-    if not is_asked:
+    state = st.session_state
+    if not is_asked or (state.get("verified for") is run and state["verified"][1] == choice):
         return
     with st.spinner("Verifying", show_time=True):
         step = st.empty()
@@ -92,7 +96,9 @@ def _show(run: Run, choice: Choice | None, key: str) -> None:
             number = 0
             if len(maps) > 1:
                 worst = next((i for i, each in enumerate(maps) if any(map(any, each.wrong))), 0)
-                number = st.selectbox("Output", range(len(maps)), worst, lambda i: maps[i].tensor)
+                names = [each.tensor for each in maps]
+                name = address.bound("output", st.selectbox, "Output", names, names[worst])
+                number = names.index(name)
             _show_map(run, choice, maps[number], f"errors-{key}-{number}")
     findings(run, "error")
     findings(run, "warning")

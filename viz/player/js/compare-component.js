@@ -4,6 +4,7 @@ import { Axis } from "./axis.js";
 import { button, el } from "./dom.js";
 import { Items } from "./items.js";
 import { RULER } from "./layers.js";
+import { keepZoom } from "./moment.js";
 import { Timeline } from "./timeline.js";
 import { unpack } from "./unpack.js";
 
@@ -44,13 +45,14 @@ function build(parent, { titles, focus, drift }, both) {
     views[0].range.after(button("tool", "Go to the first drift", go, "Drift"));
   }
   if (focus) axis.show(focus[0], focus[1] - focus[0]);
-  return { root, views };
+  return { root, views, release: keepZoom(`pair ${titles}`, axis) };
 }
 
 export default function mount({ data, parentElement }) {
   const { header, columns } = unpack(data);
   const remove = () => {
     const pair = mounted.get(parentElement);
+    pair?.release();
     pair?.views.forEach((view) => view.remove());
     pair?.root.remove();
     mounted.delete(parentElement);

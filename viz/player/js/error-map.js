@@ -58,7 +58,10 @@ function draw({ name, shape, columns, cells, legend: entries }, choose) {
 }
 
 export default function mount({ data, parentElement, setStateValue }) {
-  // Another map has another key, so one that is drawn already only has to stay.
-  if (parentElement.querySelector(".error-map")) return;
-  parentElement.append(draw(data, (cell) => setStateValue("cell", cell)));
+  // Another map has another key, so one that is drawn already only has to follow the address.
+  const choose = (cell) => setStateValue("cell", cell);
+  const map = parentElement.querySelector(".error-map") ?? parentElement.appendChild(draw(data, choose));
+  const boxes = map.querySelector(".grid").children;
+  map.querySelector(".chosen")?.classList.remove("chosen");
+  boxes[data.chosen]?.classList.add("chosen");
 }

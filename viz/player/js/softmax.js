@@ -1,5 +1,6 @@
 // Online softmax, played block by block. viz/player/softmax_data.py computes every number.
 
+import { address } from "./address.js";
 import { button, clamp, el } from "./dom.js";
 import { chart } from "./softmax-chart.js";
 
@@ -57,6 +58,20 @@ class Player {
     this.play(!matchMedia("(prefers-reduced-motion)").matches);
   }
 
+  /** Keep the block and the warp in the address, and return what ends that. */
+  keep() {
+    return address.keep("softmax", {
+      state: () => ({ step: `${this.block},${this.warp}`, play: Boolean(this.timer) || null }),
+      restore: ({ step, play }) => {
+        const [block, warp] = String(step).split(",").map((text) => parseInt(text));
+        if (Number.isNaN(block + warp)) return;
+        this.warp = clamp(warp, 0, this.data.rows.length - 1);
+        this.go(block);
+        if (play) this.play(true);
+      },
+    });
+  }
+
   play(on) {
     clearInterval(this.timer);
     if (on && this.block === this.last) this.block = 0;
@@ -72,6 +87,7 @@ class Player {
 
   draw() {
     const { data, block, warp } = this;
+    address.changed();
     this.toggle.textContent = this.timer ? "Pause" : "Play";
     this.scrubber.value = block;
     this.position.textContent = `Block ${block + 1} of ${this.last + 1}`;
@@ -121,7 +137,9 @@ export default function mount({ data, parentElement }) {
   if (!mounted.has(parentElement)) mounted.set(parentElement, new Player(parentElement));
   const player = mounted.get(parentElement);
   player.load(data);
+  player.release ??= player.keep();
   return () => {
+    player.release();
     clearInterval(player.timer);
     player.root.remove();
     mounted.delete(parentElement);
