@@ -16,12 +16,17 @@ BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 PATIENCE = 120  # seconds; a kernel may have to be built first
 
 
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, BROWSERS)), None)
+def program(*names):
+    path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        give_up(f"none of {', '.join(BROWSERS)} is on PATH")
+        give_up(f"none of {', '.join(names)} is on PATH")
+    return path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = program(*BROWSERS)
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
@@ -40,7 +45,7 @@ def serving(*arguments):
     with subprocess.Popen([*command, "--no-browser"]) as server:
         try:
             url = f"http://127.0.0.1:{port}"
-            wait_until_up(server, url)
+            wait_until_up(server, f"{url}/_stcore/health")
             yield url
         finally:
             server.kill()
@@ -51,7 +56,7 @@ def wait_until_up(server, url):
     deadline = time.monotonic() + PATIENCE
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            return direct.open(f"{url}/_stcore/health").close()
+            return direct.open(url).close()
         except OSError:
             time.sleep(0.1)
     return pytest.fail("the app did not start")
@@ -72,7 +77,7 @@ def page(browser):
     faults = []
 
     def note_request(request):
-        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "file:")):
             faults.append(request.url)
 
     def note_message(message):

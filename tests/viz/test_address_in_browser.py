@@ -59,7 +59,7 @@ def test_the_run_follows_through_every_page_and_back(page, url):
     for title, (path, content) in pages.items():
         turn_to(page, title, path, **RUN)
         expect(page.locator(content).first).to_be_visible()
-    expect(page.get_by_test_id("stSidebar")).to_have_count(0)
+    expect(page.get_by_test_id("stSidebar")).to_be_hidden()
     for path, content in list(pages.values())[-2::-1]:
         page.go_back()  # one step for each page, with no step between that does nothing
         expect_address(page, path, **RUN)

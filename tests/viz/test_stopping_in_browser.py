@@ -22,7 +22,7 @@ def test_ctrl_c_during_a_build_and_during_a_what_if(browser, tmp_path, kernel):
     url = f"http://127.0.0.1:{(port := unused_port())}"
     command = [*COMMAND, "app", f"k.py:{kernel}", "--no-browser", f"--port={port}"]
     with started(command, tmp_path) as app, browser.new_page() as page:
-        wait_until_up(app, url)
+        wait_until_up(app, f"{url}/_stcore/health")
         page.goto(f"{url}/what-if")
         if kernel == "tunable":
             page.get_by_role("button", name="Try each change").click(timeout=120_000)

@@ -61,7 +61,7 @@ class Address {
     const shown = views.flatMap((view) => Object.entries(view.state()));
     const own = [...awaited.filter(([key]) => KEYS.includes(key)), ...shown];
     const pairs = [...Object.entries(this.#query), ...own.filter(([, value]) => value != null)];
-    const search = String(new URLSearchParams(pairs)).replaceAll("%3A", ":").replaceAll("%2C", ",");
+    const search = String(new URLSearchParams(pairs)).replace(/%3A|%2C|%2F/g, decodeURIComponent);
     history.replaceState(history.state, "", location.pathname + (search && `?${search}`));
   }
 
