@@ -35,12 +35,12 @@ def iket(*launches, inline=False):
     return json.dumps(file, indent=1).encode()
 
 
-def proton(*launches, sm_of=lambda cta: 10 + cta):
+def proton(*launches, sm_of=lambda cta: 10 + cta, note=""):
     events = [
         {
             "ph": "X",
             "name": name,
-            "pid": f"my kernel Core{sm_of(cta)} CTA{cta}",
+            "pid": f"my kernel Core{sm_of(cta)} CTA{cta}{note}",
             "tid": f"warp {warp} (line {line})",
             "ts": start / 1000,
             "dur": (end - start) / 1000,

@@ -15,7 +15,7 @@ def test_a_shipped_recording_is_compared_with_its_simulation():
     found = json.loads(warpsight("compare", "h100-gemm-starved", "--json").stdout)
     assert list(found) == [
         *("first", "second", "time_us", "cycles", "iteration_cycles", "roles", "waits", "ranges"),
-        *("matched", "drift", "notes"),
+        *("matched", "drift", "notes", "changes", "breakdown"),
     ]
     assert [found[s]["origin"]["kind"] for s in ("first", "second")] == ["measured", "simulated"]
     assert found["first"]["params"] == found["second"]["params"]

@@ -1,12 +1,13 @@
 """Two runs side by side: in total, by role, by source line, and operation by operation."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
 
+from warpsight.sim.analysis.compare.changes import changes_between, moved_lines
 from warpsight.sim.analysis.compare.matching import (
     WAITS,
     Match,
@@ -17,6 +18,7 @@ from warpsight.sim.analysis.compare.matching import (
 )
 from warpsight.sim.analysis.compare.pace import first_drift, iteration_cycles, since_entry
 from warpsight.sim.analysis.compare.result import (
+    BreakdownRow,
     Comparison,
     Drift,
     Figure,
@@ -26,6 +28,8 @@ from warpsight.sim.analysis.compare.result import (
     SiteRow,
 )
 from warpsight.sim.analysis.labels import action_name
+from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.analysis.time_use import IDLE
 from warpsight.sim.analysis.timeline import grouped, role_name
 from warpsight.sim.analysis.wording import counts_nanoseconds, is_imported
@@ -43,6 +47,7 @@ class _Part:
     run: Run
     roles: dict[str, Table]  # the warps of each
     waited: Table | None  # the cycles of each span that count as waiting, if the run can tell
+    lives: dict[str, int]  # of each role in the whole run, if both runs are simulations
 
     def spans_of(self, role: str) -> Table:
         return np.flatnonzero(np.isin(self.run.spans["warp"], self.roles[role]))
@@ -51,10 +56,17 @@ class _Part:
         warps = self.run.warps[self.roles[role]]
         return float(cycles / max((warps["end"] - warps["start"]).sum(), 1))
 
-    def waiting(self, role: str) -> float | None:
+    def waiting(self, role: str) -> int | None:
         if self.waited is None or role not in self.roles:
             return None
-        return self.share(role, self.waited[self.spans_of(role)].sum())
+        return int(self.waited[self.spans_of(role)].sum())
+
+    def measures(self, role: str, cycles: float | None) -> tuple[float | None, ...]:
+        """Cycles of all the role's warps: as a share, of one warp in a CTA, and in the run."""
+        if cycles is None:
+            return None, None, None
+        share, life = self.share(role, cycles), self.lives.get(role)
+        return share, round(cycles / len(self.roles[role])), life and round(share * life)
 
 
 def waiting_shares(recording: Run, simulation: Run) -> dict[str, tuple[float, float]]:
@@ -80,14 +92,17 @@ def compare_runs(first: Run, second: Run) -> Comparison:
     elif (count := len(matched.occurrence)) < matched.operations:
         notes.insert(0, f"{matched.operations - count:,} operations have no match.")
 
-    a, b = parts = _parts(first, second, matched)
+    diagnoses = diagnose(first), diagnose(second)
+    a, b = parts = _parts(first, second, matched, diagnoses)
     names = a.roles | b.roles if a.roles and b.roles else {}
-    roles = [RoleRow(name, Fraction.of(a.waiting(name), b.waiting(name))) for name in names]
+    roles = [
+        RoleRow(name, *_measures(parts, name, [a.waiting(name), b.waiting(name)])) for name in names
+    ]
     roles = [row for row in roles if (row.waiting.first, row.waiting.second) != (None, None)]
     labels = shared_labels(first, second)
     comparison = Comparison(
-        first=Side(first.kernel, first.params, first.origin),
-        second=Side(second.kernel, second.params, second.origin),
+        first=Side(first.kernel, first.params, first.origin, diagnoses[0].bottleneck),
+        second=Side(second.kernel, second.params, second.origin, diagnoses[1].bottleneck),
         time_us=totals[0],
         cycles=totals[1],
         iteration_cycles=Figure.of(_pace(first, labels), _pace(second, labels)),
@@ -97,6 +112,8 @@ def compare_runs(first: Run, second: Run) -> Comparison:
         matched=len(matched.occurrence) if matched else 0,
         drift=_drift(first, second, matched) if matched else None,
         notes=notes,
+        changes=changes_between(first, second),
+        breakdown=_breakdown_rows(*diagnoses),
     )
     if not matched and all(f.error is None for f in (*totals, comparison.iteration_cycles)):
         raise InputError(f"These runs cannot be compared: {found}, and no total is known of both.")
@@ -150,10 +167,13 @@ def _pace(run: Run, labels: list[str] | None) -> float | None:
     return iteration_cycles(run, labels or (sorted(labels_of(run)) if is_imported(run) else None))
 
 
-def _parts(first: Run, second: Run, matched: Match | None) -> tuple[_Part, _Part]:
+def _parts(
+    first: Run, second: Run, matched: Match | None, diagnoses: tuple[Diagnosis, Diagnosis]
+) -> tuple[_Part, _Part]:
     """Matched warps share the role that a kernel gave them. Other roles go by their names."""
     runs = first, second
-    if matched:
+    are_simulated = first.origin.kind == second.origin.kind == "simulated"
+    if matched and not are_simulated:
         namer = int(is_imported(first))
         roles = _roles(runs[namer], matched.warps[namer])
         groups = [{name: rows[at] for name, at in roles.items()} for rows in matched.warps]
@@ -163,8 +183,20 @@ def _parts(first: Run, second: Run, matched: Match | None) -> tuple[_Part, _Part
     floors = None
     if recording:
         floors = recording.measurement.probe_floors if matched and recording.measurement else {}
-    a, b = (_Part(run, own, _waited(run, floors)) for run, own in zip(runs, groups, strict=True))
+    lives = [{role.name: role.cycles for role in its.roles if are_simulated} for its in diagnoses]
+    a, b = map(_Part, runs, groups, (_waited(run, floors) for run in runs), lives)
     return a, b
+
+
+def _breakdown_rows(first: Diagnosis, second: Diagnosis) -> list[BreakdownRow]:
+    if not (first.breakdown and second.breakdown):
+        return []
+    both = (
+        (reason, first.breakdown.cycles[reason], second.breakdown.cycles[reason])
+        for reason in Reason
+    )
+    ranked = sorted(both, key=lambda row: -abs(row[2] - row[1]))
+    return [BreakdownRow(reason.label, Figure.of(a, b)) for reason, a, b in ranked if a or b]
 
 
 def _roles(run: Run, warps: Table) -> dict[str, Table]:
@@ -190,22 +222,30 @@ def _waited(run: Run, floors: Mapping[int, int] | None) -> Table | None:
 
 def _wait_rows(parts: tuple[_Part, _Part], share_sites: bool) -> list[SiteRow]:
     first, second = (part.run for part in parts)
-    if not share_sites and first.kernel != second.kernel:
+    moved = moved_lines(first, second)
+    if not (share_sites or moved) and first.kernel != second.kernel:
         return []
     rows = []
     for role in (role for role in parts[0].roles if role in parts[1].roles):
-        spent: list[Counter[str]] = [Counter(), Counter()]
-        named: dict[str, tuple[str, str | None, int | None]] = {}
-        for part, lines in zip(parts, spent, strict=True):
+        spent: list[Counter[object]] = [Counter(), Counter()]
+        named: dict[object, tuple[str, str | None, int | None]] = {}
+        for side, (part, lines) in enumerate(zip(parts, spent, strict=True)):
             assert part.waited is not None
             spans = part.spans_of(role)
             spans = spans[part.waited[spans] > 0]
             for (site,), own in grouped(spans, [part.run.spans["site"][spans]]):
-                # A comment may have moved the lines since a recording was made.
-                run = second if share_sites and site in second.sites else part.run
-                lines[run.where(site)] += part.waited[own].sum()
-                named[run.where(site)] = _name(part.run, own[0]), *_place(run, site)
-        rows += [_row(parts, role, *named[line], [own[line] for own in spent]) for line in named]
+                # An edit may have moved the lines, so they go by their place in the second run.
+                is_theirs = side == 1 or (share_sites and site in second.sites)
+                file, line = _place(second if is_theirs else first, site)
+                key: object = file, line
+                if file and line and not is_theirs:
+                    is_kept = (file, line) in moved or file not in first.sources
+                    file, line = moved.get((file, line), (file, line))
+                    key = (file, line) if is_kept else ("removed", file, line)
+                lines[key] += part.waited[own].sum()
+                named[key] = _name(part.run, own[0]), file, line
+        for key, name in named.items():
+            rows.append(SiteRow(role, *name, *_measures(parts, role, [own[key] for own in spent])))
     return _ranked(rows)
 
 
@@ -220,23 +260,17 @@ def _range_rows(parts: tuple[_Part, _Part], labels: list[str]) -> list[SiteRow]:
             spent.append(np.bincount(number[own] + 1, lengths, len(labels) + 1)[1:])
         for label, cycles in zip(labels, np.transpose(spent).tolist(), strict=True):
             if any(cycles):
-                rows.append(_row(parts, role, label, None, None, cycles))
+                rows.append(SiteRow(role, label, None, None, *_measures(parts, role, cycles)))
     return _ranked(rows)
 
 
-def _row(
-    parts: tuple[_Part, _Part],
-    role: str,
-    name: str,
-    file: str | None,
-    line: int | None,
-    cycles: list[int],
-) -> SiteRow:
+def _measures(
+    parts: tuple[_Part, _Part], role: str, cycles: Sequence[float | None]
+) -> tuple[Fraction, Figure, Figure]:
     """`cycles` are those of all the role's warps together, in each run."""
-    both = list(zip(parts, cycles, strict=True))
-    shares = Fraction.of(*(part.share(role, spent) for part, spent in both))
-    each = Figure.of(*(round(spent / len(part.roles[role])) for part, spent in both))
-    return SiteRow(role, name, file, line, shares, each)
+    both = (part.measures(role, spent) for part, spent in zip(parts, cycles, strict=True))
+    shares, in_a_cta, in_the_run = zip(*both, strict=True)
+    return Fraction.of(*shares), Figure.of(*in_a_cta), Figure.of(*in_the_run)
 
 
 def _ranked(rows: list[SiteRow]) -> list[SiteRow]:

@@ -13,6 +13,7 @@ class Side(msgspec.Struct, frozen=True):
     kernel: str
     params: dict[str, Param]
     origin: Origin
+    bottleneck: str | None = None
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -42,6 +43,8 @@ class Fraction(msgspec.Struct, frozen=True):
 class RoleRow(msgspec.Struct, frozen=True):
     role: str
     waiting: Fraction
+    cycles: Figure  # that one warp waits, in the life of one CTA
+    run_cycles: Figure  # and in the whole run, if both are simulations
 
 
 class SiteRow(msgspec.Struct, frozen=True):
@@ -53,6 +56,25 @@ class SiteRow(msgspec.Struct, frozen=True):
     line: int | None
     share: Fraction
     cycles: Figure  # of one warp, in the life of one CTA
+    run_cycles: Figure  # and in the whole run, if both are simulations
+
+
+class BreakdownRow(msgspec.Struct, frozen=True):
+    name: str  # a key of `breakdown` in `simulate --json`
+    cycles: Figure
+
+
+class Changed(msgspec.Struct, frozen=True):
+    name: str
+    first: Param  # None if it is not given
+    second: Param
+
+
+class Changes(msgspec.Struct, frozen=True):
+    params: list[Changed]
+    gpu: list[Changed]  # its parameters, if both runs are simulations of one chip
+    diff: str  # of the source, in unified form
+    other_problem: bool  # whether their tensors differ in size
 
 
 class Drift(msgspec.Struct, frozen=True):
@@ -80,6 +102,13 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     matched: int  # operations
     drift: Drift | None
     notes: list[str]
+    changes: Changes
+    breakdown: list[BreakdownRow]  # if both are simulations. The largest difference first
+
+    @property
+    def tests_the_model(self) -> bool:
+        """Whether this is a measurement against a simulation, and not a before and an after."""
+        return (self.first.origin.kind == "simulated") != (self.second.origin.kind == "simulated")
 
     def summary(self) -> dict[str, Any]:
         """The object that `--json` prints."""

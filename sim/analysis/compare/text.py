@@ -4,13 +4,26 @@ import textwrap
 from pathlib import PurePath
 from typing import NamedTuple
 
-from warpsight.sim.analysis.compare.result import Comparison, Drift, Figure, Fraction, SiteRow
+from warpsight.sim.analysis.compare.result import (
+    BreakdownRow,
+    Changed,
+    Comparison,
+    Drift,
+    Figure,
+    Fraction,
+    RoleRow,
+    SiteRow,
+)
 from warpsight.sim.analysis.reports.text import WIDTH, printable
+from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.launch import Param
+from warpsight.sim.params import spell_value
 from warpsight.sim.run import Run
 
 UNKNOWN = "–"
-SITE_ROWS = 10  # in the terminal
+SITE_ROWS, DIFF_LINES, MIN_NAME = 10, 30, 20  # in the terminal
 SMALLEST_SHARE = 0.005
+_TITLES = {reason.label: reason.title for reason in Reason}
 
 
 class TextTable(NamedTuple):
@@ -25,8 +38,7 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
     return (first, second) if first != second else (f"{first} A", f"{second} B")
 
 
-def tables(comparison: Comparison, max_sites: int) -> list[TextTable]:
-    """The totals, the roles and the sites, as far as they have rows."""
+def totals_table(comparison: Comparison) -> TextTable:
     names = side_names(comparison)
     totals = [
         ("Time, µs", comparison.time_us, ",.2f"),
@@ -35,21 +47,92 @@ def tables(comparison: Comparison, max_sites: int) -> list[TextTable]:
     ]
     is_model = [name.split()[0] == "simulated" for name in names] == [False, True]
     known = [row for row in totals if (row[1].first, row[1].second) != (None, None)]
-    found = [
+    return TextTable(
+        ["In total", *names, "error" if is_model else "change"],
+        [[name, *_figure(figure, form)] for name, figure, form in known],
+    )
+
+
+def changes_table(comparison: Comparison) -> TextTable:
+    first, second, changes = comparison.first, comparison.second, comparison.changes
+    rows = [*changes.params, *changes.gpu]
+    if not comparison.tests_the_model:
+        rows.insert(0, Changed("GPU", first.origin.device, second.origin.device))
+    cells = [[row.name, *map(_value, (row.first, row.second))] for row in rows]
+    return TextTable(["What changed", "A", "B", ""], [[*c, ""] for c in cells if c[1] != c[2]])
+
+
+def breakdown_table(comparison: Comparison) -> TextTable:
+    return TextTable(
+        ["Where the cycles go", *side_names(comparison), "change"],
+        [[_TITLES[row.name], *_cycles(row.cycles)] for row in large_parts(comparison)],
+    )
+
+
+def large_parts(comparison: Comparison) -> list[BreakdownRow]:
+    least = SMALLEST_SHARE * min(comparison.cycles.first or 0, comparison.cycles.second or 0)
+    return [row for row in comparison.breakdown if _larger(row.cycles) >= least]
+
+
+def waiting_tables(comparison: Comparison, max_sites: int) -> list[TextTable]:
+    """Of the roles, the waits and the ranges. Any may have no rows.
+
+    A before and an after are given in cycles, because a wait that shrinks with the whole run can
+    still grow as a share of it.
+    """
+    names = side_names(comparison)
+    in_shares = comparison.tests_the_model
+    in_run = any(row.run_cycles.first is not None for row in comparison.roles)
+
+    def cycles(row: RoleRow | SiteRow) -> Figure:
+        return row.run_cycles if in_run else row.cycles
+
+    def cells(row: RoleRow | SiteRow, share: Fraction) -> list[str]:
+        return _fraction(share) if in_shares else _cycles(cycles(row))
+
+    def sites(rows: list[SiteRow]) -> list[list[str]]:
+        large = [row for row in rows if _larger(row.share) >= SMALLEST_SHARE]
+        if not in_shares:
+            large.sort(key=lambda row: -abs(_difference(cycles(row)) or 0))
+        return [[f"{r.role}: {_named(r)}", *cells(r, r.share)] for r in large[:max_sites]]
+
+    whole = "Cycles that a warp waits" + ("" if in_run else " in one CTA")
+    last = "points" if in_shares else "change"
+    unit = "" if in_shares else ", in cycles"
+    return [
         TextTable(
-            ["In total", *names, "error" if is_model else "change"],
-            [[name, *_figure(figure, form)] for name, figure, form in known],
+            ["Time spent waiting" if in_shares else whole, *names, last],
+            [[row.role, *cells(row, row.waiting)] for row in comparison.roles],
         ),
-        TextTable(
-            ["Time spent waiting", *names, "points"],
-            [[row.role, *_fraction(row.waiting)] for row in comparison.roles],
-        ),
-        TextTable(["Waits that differ most", *names, "points"], _sites(comparison.waits)),
-        TextTable(["Ranges that differ most", *names, "points"], _sites(comparison.ranges)),
+        TextTable([f"Waits that differ most{unit}", *names, last], sites(comparison.waits)),
+        TextTable([f"Ranges that differ most{unit}", *names, last], sites(comparison.ranges)),
     ]
-    for table in found[2:]:
-        del table.rows[max_sites:]
-    return [table for table in found if table.rows]
+
+
+def outcome_sentence(comparison: Comparison) -> str:
+    """What a before and an after come to. It is empty for a test of the model."""
+    times = comparison.time_us if comparison.time_us.error is not None else comparison.cycles
+    if comparison.tests_the_model or not (times.first and times.second):
+        return ""
+    ratio = times.second / times.first
+    if comparison.changes.other_problem:
+        return f"B takes {ratio:.2f}× as long as A, but for another problem: their tensors differ."
+    if round(ratio, 2) == 1:
+        sentences = ["B is as fast as A."]
+    elif ratio < 1:
+        sentences = [f"B is {1 / ratio:.2f}× as fast as A.", _largest(comparison, "gain", -1)]
+    else:
+        sentences = [f"B takes {ratio:.2f}× as long as A.", _largest(comparison, "loss", 1)]
+    before, after = comparison.first.bottleneck, comparison.second.bottleneck
+    if comparison.breakdown and before != after:
+        sentences.append(f"The bottleneck changes from {before} to {after}.")
+    return " ".join(filter(None, sentences))
+
+
+def _largest(comparison: Comparison, what: str, sign: int) -> str:
+    parts = ((sign * (_difference(row.cycles) or 0), row.name) for row in comparison.breakdown)
+    cycles, name = max(parts, default=(0, ""))
+    return f"The largest {what} is in {_TITLES[name]}: {cycles:,} cycles." if cycles > 0 else ""
 
 
 def drift_sentence(comparison: Comparison) -> str:
@@ -74,8 +157,12 @@ def as_text(comparison: Comparison) -> str:
         title = Run(kernel=side.kernel, params=side.params, origin=side.origin).title
         titles += _wrap(f"{mark}: {title}  [{side.origin}]", "   ")
     sections = [titles]
-    for table in tables(comparison, SITE_ROWS):
-        sections.append([_line(table.heading), *(_line(row, "  ") for row in table.rows)])
+    diff = comparison.changes.diff.expandtabs(4).splitlines()
+    if len(diff) > DIFF_LINES:
+        diff[DIFF_LINES:] = [f"… and {len(diff) - DIFF_LINES:,} more lines. --json has them all."]
+    sections += [_table(changes_table(comparison)), [_cut(line, WIDTH) for line in diff]]
+    sections += [_wrap(outcome_sentence(comparison)), _table(totals_table(comparison))]
+    sections += map(_table, [breakdown_table(comparison), *waiting_tables(comparison, SITE_ROWS)])
     sections += [_wrap(drift_sentence(comparison)), _wrap(" ".join(comparison.notes))]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
 
@@ -84,17 +171,38 @@ def _wrap(text: str, indent: str = "") -> list[str]:
     return textwrap.wrap(text, WIDTH, subsequent_indent=indent, break_on_hyphens=False)
 
 
+def _table(table: TextTable) -> list[str]:
+    return [_line(table.heading), *(_line(row, "  ") for row in table.rows)] if table.rows else []
+
+
 def _line(cells: list[str], indent: str = "") -> str:
     name, first, second, difference = cells
-    room = WIDTH - 35
-    name = indent + name
-    name = name if len(name) <= room else f"{name[: room - 1]}…"
-    return f"{name:<{room}}{first:>13}{second:>13}{difference:>9}"
+    figures = f"{first:>13} {second:>12}{difference:>12}"
+    room = max(WIDTH - len(figures), MIN_NAME)
+    return f"{_cut(indent + name, room):<{room}}{figures}".rstrip()
 
 
-def _sites(rows: list[SiteRow]) -> list[list[str]]:
-    large = (r for r in rows if max(r.share.first or 0, r.share.second or 0) >= SMALLEST_SHARE)
-    return [[f"{row.role}: {_named(row)}", *_fraction(row.share)] for row in large]
+def _cut(text: str, room: int) -> str:
+    return text if len(text) <= room else f"{text[: room - 1]}…"
+
+
+def _value(value: Param) -> str:
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return UNKNOWN if value is None else spell_value(value)
+
+
+def _larger(figure: Figure | Fraction) -> float:
+    return max(figure.first or 0, figure.second or 0)
+
+
+def _difference(figure: Figure) -> float | None:
+    return None if figure.first is None or figure.second is None else figure.second - figure.first
+
+
+def _cycles(figure: Figure) -> list[str]:
+    change = _cell(_difference(figure), "+,.0f" if _difference(figure) else ".0f")
+    return [_cell(figure.first, ",.0f"), _cell(figure.second, ",.0f"), change]
 
 
 def _named(row: SiteRow | Drift) -> str:

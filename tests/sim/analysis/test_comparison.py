@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+import warpsight
 from tests.ring_run import SOURCE, WAIT_DONE, WAIT_FULL, ring_run
 from tests.traces import iket, proton
 from warpsight.sim.analysis.compare.comparison import compare_runs, waiting_shares
 from warpsight.sim.analysis.compare.pace import iteration_cycles
+from warpsight.sim.analysis.time_use import time_by_role
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.reading import from_bytes
 from warpsight.sim.run import Finding, Measurement, Origin, Run
@@ -107,6 +109,42 @@ def test_unmatched_runs_say_why_and_still_compare_by_role(cause):
     assert (found.matched, found.drift) == (0, None)
     assert cause in found.notes[0]
     assert [row.waiting.difference for row in found.roles] == pytest.approx([0, 0, 0])
+
+
+def test_an_edit_leads_the_report_and_its_waits_follow_their_lines():
+    after = ring_run(
+        STEPS, sources={"moved/ring.py": f"# a new line\n{SOURCE.replace('mma()', 'other()')}"}
+    )
+    after.sites = {
+        n: replace(s, file="moved/ring.py", line=s.line + 1) for n, s in after.sites.items()
+    }
+    after.params = {"stages": 4}
+    found = compare_runs(ring_run(STEPS, params={"stages": 2}), after)
+    assert found.summary()["changes"]["params"] == [{"name": "stages", "first": 2, "second": 4}]
+    edits = [line for line in found.changes.diff.split("\n")[2:] if line[0] in "+-"]
+    assert [line[0] + line[1:].strip() for line in edits] == ["+# a new line", "-mma()", "+other()"]
+    assert [(row.line, row.cycles.error) for row in found.waits if row.role == "mma"] == [(4, 0)]
+    report = repr(found)
+    assert report.index("What changed") < report.index("+# a new line") < report.index("In total")
+
+
+def test_before_and_after_are_in_cycles_as_simulate_gives_them():
+    before, after = (warpsight.simulate("gemm-step7", stages=stages) for stages in (2, 4))
+    found = compare_runs(before, after)
+    for side, run in (("first", before), ("second", after)):
+        parts = {row.name: getattr(row.cycles, side) for row in found.breakdown}
+        assert parts.items() <= run.summary()["breakdown"].items()
+        assert sum(parts.values()) == run.cycles
+        waits = {role.name: round(role.waiting * role.cycles) for role in time_by_role(run)}
+        assert {row.role: getattr(row.run_cycles, side) for row in found.roles} == waits
+    report = " ".join(repr(found).split())
+    assert f"B is {before.time_us / after.time_us:.2f}× as fast as A" in report
+    assert "The largest gain is in load latency" in report
+    assert "%" not in report.partition("Where the cycles go")[2]
+    assert "The largest loss is in load latency" in repr(compare_runs(after, before))
+
+    after.tensors = {name: replace(each, shape=(8, 8)) for name, each in after.tensors.items()}
+    assert "for another problem" in repr(compare_runs(before, after))
 
 
 def test_a_recording_that_stopped_early_matches_as_far_as_it_goes():

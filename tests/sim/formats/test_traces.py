@@ -61,6 +61,36 @@ def test_each_tool_gives_only_the_total_that_it_knows():
     assert [(r.time_us, r.cycles) for r in totals] == [(0.125, None), (None, 125), (None, None)]
 
 
+def test_triton_3_5_adds_a_note_to_each_cta_and_does_not_know_its_start():
+    note = " [measure in clock cycle (assume 1GHz)]"
+    run = read(proton(RANGES, SHORT, note=note), 0)
+    assert (run.kernel, run.cycles, pieces(run)) == ("my kernel", 125, pieces(read(proton())))
+    assert "does not record when a CTA starts" in " ".join(run.notes)
+
+
+def test_asynchronous_events_are_neither_a_launch_nor_a_warps_time():
+    def event(category, name, warp, start, cycles=0, **more):
+        place = {"pid": "my kernel Core10 CTA0", "tid": f"warp {warp} (line 0)", "args": {}}
+        times = {"ts": start / 1000, "dur": cycles / 1000}
+        return {"ph": "X", "cat": category, "name": name, **place, **times, **more}
+
+    file = json.loads(proton(RANGES, SHORT))
+    file["traceEvents"][6:6] = [  # after the first CTA's scopes
+        event("async", "copy_wait", 0, 5, 30),
+        event("async", "copy_wait", 1, 50, 70),
+        event("flow", "hand_over", 0, 60, bind_id=0, flow_out=True),
+        event("flow", "hand_over", 3, 85, bind_id=0, flow_in=True),
+    ]
+    data = json.dumps(file).encode()
+    run, plain = read(data, 0), read(proton())
+    assert (run.cycles, run.spans.tolist()) == (plain.cycles, plain.spans.tolist())
+    assert "2 of 'copy_wait' take 50 cycles on average and 70 at most" in run.notes[-1]
+    assert "1 of 'hand_over' take 25 cycles" in run.notes[-1]
+    assert "Asynchronous" not in " ".join(read(data, 1).notes)
+    with pytest.raises(InputError, match="holds 2 launches"):
+        read(data)
+
+
 def test_nanoseconds_are_not_called_cycles():
     in_ns, in_cycles = read(iket()), read(proton())
     assert "waiting 27% of 110 ns" in repr(in_ns)

@@ -8,21 +8,32 @@ from warpsight.jobs.lookup import look_up
 from warpsight.jobs.replay import replay
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import shipped_names, shipped_run
+from warpsight.sim.analysis.compare.changes import changes_between
 from warpsight.sim.analysis.compare.comparison import compare_runs
 from warpsight.sim.analysis.compare.result import Comparison
-from warpsight.sim.analysis.compare.text import TextTable, drift_sentence, tables
-from warpsight.sim.analysis.wording import is_imported
+from warpsight.sim.analysis.compare.text import (
+    changes_table,
+    drift_sentence,
+    outcome_sentence,
+    totals_table,
+    waiting_tables,
+)
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
-from warpsight.viz.app import bars
+from warpsight.viz.app import address, bars, session
+from warpsight.viz.app.before_after import breakdown_html, diff_html, table_html
 from warpsight.viz.app.components.paired_timelines import paired_timelines
-from warpsight.viz.app.session import current_run
-from warpsight.viz.app.text import notice, origin_badge, tag
+from warpsight.viz.app.session import Kept
+from warpsight.viz.app.text import naming_controls, notice, origin_badge, tag
 from warpsight.viz.player.paired_data import Pairing, paired_data, pairings
 from warpsight.viz.start import started_with
 
 OWN_SIMULATION = "A's own simulation"
-RUNS_KEPT = 4
+FIRST_VISIT = (
+    "This tab has one run so far. Change a parameter, save an edit or open another run, and this "
+    "page holds the new run against the one before. Until then, here is a recording."
+)
+NO_CHANGE = "The parameters are the same, and so is the source, as far as both runs hold it."
 MAX_SITES = 12
 LONGEST_TITLE = 160  # a mangled C++ name can fill a screen
 
@@ -39,46 +50,112 @@ class _Compared:
 
 def page() -> None:
     bars.load_styles()
-    offered = _recent_runs() | {name: name for name in shipped_names()}
-    measured = [n for n, run in offered.items() if isinstance(run, str) or _is_measured(run)]
+    history = session.history()
+    offered: dict[str, Run | str] = {kept.name: kept.run for kept in history}
+    offered |= {name: name for name in shipped_names() if name not in offered}
+    _follow_newest(history)
+    a, b = _suggested(history)
     left, right = st.columns(2)
-    first = left.selectbox("Run A", list(offered), list(offered).index(measured[0]))
-    second = right.selectbox("Run B", [OWN_SIMULATION, *offered])
+
+    def label(name: str) -> str:
+        run = offered.get(name)
+        return f"{name}{_outcome(run)}" if isinstance(run, Run) else name
+
+    first = address.bound("a", left.selectbox, "Run A", offered, a, format_func=label)
+    options = [OWN_SIMULATION, *offered]
+    second = address.bound("b", right.selectbox, "Run B", options, b, format_func=label)
+    chosen = offered[first], offered.get(second, second)
     try:
         with st.spinner("Comparing", show_time=True):
-            compared = _compare(offered[first], offered.get(second, second))
+            compared = _compare(*chosen)
     except InputError as error:
         notice("error", str(error))
+        # The edit that broke a kernel is just what its author wants to see.
+        before, after = chosen
+        if isinstance(before, Run) and isinstance(after, Run):
+            _diff(changes_between(before, after).diff)
         return
     for column, run in zip((left, right), compared.runs, strict=True):
         origin = origin_badge(run.origin)
         params = tag("p", "ws-params", run.title[:LONGEST_TITLE])
         column.html(f'<div class="ws-title">{origin}{params}</div>')
+    if len(history) < 2 and not any(kept.name in (first, second) for kept in history):
+        st.html(tag("p", "ws-quiet", FIRST_VISIT))
+    _results(compared)
 
+
+def _results(compared: _Compared) -> None:
     comparison = compared.comparison
-    every, above = tables(comparison, MAX_SITES), 1 + bool(comparison.roles)
-    for column, table in zip(st.columns(2), every[:above], strict=False):
-        column.html(_as_html(table))
+    roles, *sites = waiting_tables(comparison, MAX_SITES)
+    totals = table_html(totals_table(comparison))
+    if sentence := outcome_sentence(comparison):
+        st.html(f'<div class="ws-verdict">{tag("p", "", sentence)}</div>')
+    if not comparison.tests_the_model or comparison.changes.params or comparison.changes.diff:
+        _what_changed(comparison)
+    left, right = st.columns([2, 3] if comparison.breakdown else 2)
+    left.html(totals)
+    if comparison.breakdown:
+        right.html(breakdown_html(comparison))
+    if roles.rows:
+        (left if comparison.breakdown else right).html(table_html(roles))
     if comparison.notes:  # not at the foot: the probes' cost changes how all of this reads
-        st.html("".join(tag("p", "ws-quiet", note) for note in comparison.notes))
+        st.html("".join(tag("p", "ws-quiet", naming_controls(n)) for n in comparison.notes))
     _timelines(compared)
-    for table in every[above:]:
-        st.html(_as_html(table))
+    for table in sites:
+        if table.rows:
+            st.html(table_html(table))
+
+
+def _what_changed(comparison: Comparison) -> None:
+    table, diff = changes_table(comparison), comparison.changes.diff
+    if not (table.rows or diff):
+        st.html(tag("p", "ws-quiet", NO_CHANGE))
+    elif table.rows:
+        left, right = st.columns([2, 3])
+        left.html(table_html(table))
+        with right:
+            _diff(diff)
+    else:
+        _diff(diff)
+
+
+def _diff(diff: str) -> None:
+    if diff:
+        st.html(diff_html(diff))
+
+
+def _outcome(run: Run) -> str:
+    """Edits of one kernel have nearly the same name, and this tells them apart."""
+    if run.failed:
+        return " · has a fault"
+    return f" · {run.time_us:,.1f} µs {run.origin.kind}" if run.time_us else ""
 
 
 def _is_measured(run: Run) -> bool:
     return run.origin.kind != "simulated"
 
 
-def _recent_runs() -> dict[str, Run | str]:
-    """The sidebar's last few runs, the newest first, so that one can be held against another."""
-    recent: dict[str, Run] = st.session_state.get("recent runs", {})
-    if run := current_run():
-        source = run.origin.method if is_imported(run) else run.origin.device
-        name = f"{run.origin.kind}, {source}: {run.title}"
-        recent = dict(list(({name: run} | recent | {name: run}).items())[:RUNS_KEPT])
-    st.session_state["recent runs"] = recent
-    return {**recent}
+def _suggested(history: list[Kept]) -> tuple[str, str]:
+    """The newest run against the one before it, or a new recording against its simulation."""
+    if history:
+        newest, *older = history
+        sound = [kept for kept in older if not kept.run.failed]
+        alike = [kept for kept in sound if kept.run.kernel == newest.run.kernel]
+        if _is_measured(newest.run) and not alike:
+            return newest.name, OWN_SIMULATION
+        if sound:
+            return (alike or sound)[0].name, newest.name
+    return shipped_names()[0], OWN_SIMULATION
+
+
+def _follow_newest(history: list[Kept]) -> None:
+    """A new run takes B's place. A stays if the user chose a run of the same kernel for it."""
+    state, newest = st.session_state, next(iter(history), None)
+    if newest and state.setdefault("newest compared", newest) is not newest:
+        state["newest compared"] = newest
+        baselines = [kept.name for kept in history[1:] if kept.run.kernel == newest.run.kernel]
+        address.put("a", address.value("a", baselines, None))
+        address.put("b", None)
 
 
 def _compare(first: Run | str, second: Run | str) -> _Compared:
@@ -120,9 +197,3 @@ def _timelines(compared: _Compared) -> None:
     if pairing not in compared.packed:
         compared.packed = {pairing: paired_data(*compared.runs, pairing, drift)}
     paired_timelines(compared.packed[pairing])
-
-
-def _as_html(table: TextTable) -> str:
-    name, *figures = table.heading
-    rows = ([bars.text(row[0]), *map(bars.number, row[1:])] for row in table.rows)
-    return bars.table("ws-compared", [name, *(f">{heading}" for heading in figures)], rows)

@@ -31,8 +31,8 @@ function build(parent, { titles, focus, drift }, both) {
   parent.append(root);
   const axis = new Axis(Math.max(...both.map((items) => items.cycles)));
   const views = both.map((items, side) => {
-    // A recording has the warps' lanes alone, so those are what can be held side by side.
-    items.lanes = items.lanes.filter((lane) => lane.table === "spans");
+    // Both must fit one screen. A recording has no lane for the tensor core.
+    items.lanes = items.lanes.filter(({ table, name }) => table === "spans" || name === "Tensor core");
     items.lanes.forEach((lane) => delete lane.section); // one section needs no heading
     const view = new Timeline(root, items, axis);
     view.legend.before(el("b.side", titles[side]));
