@@ -1,13 +1,16 @@
 """The Compare page, in a real browser. What is on screen is held against `warpsight.compare`."""
 
 import gzip
+import re
 
 import pytest
 from playwright.sync_api import expect
 
 import warpsight
+from tests.ring_run import SOURCE, ring_run
 from tests.traces import RANGES, iket
 from tests.viz.test_app_in_browser import MARKUP, expect_error
+from warpsight.sim.formats import runfile
 
 pytestmark = pytest.mark.browser
 
@@ -67,14 +70,44 @@ def test_an_uploaded_trace_asks_for_its_launch_and_its_names_stay_text(page, url
     page.locator("input[type=file]").set_input_files(file)
     expect_error(page, "holds 2 launches")
 
-    launch = page.get_by_label("Launch, if the trace has several")
+    page.keyboard.press("Escape")
+    launch = page.get_by_test_id("stMain").get_by_label("Launch", exact=True)
     launch.fill("1")
     launch.press("Enter")
     expect_error(page, "not in the catalogue")
-    page.keyboard.press("Escape")
-    choose(page, "Run B", "measured, IKET trace, launch 1: kernel_1")
+    choose(page, "Run B", "t.json.gz, launch 1 · 0.1 µs measured")
     expect(page.locator(".ws-compared").last).to_contain_text(MARKUP)
     expect(page.locator(".ws-compared img")).to_have_count(0)
+
+
+def test_two_files_of_one_kernel_opened_on_another_page_are_before_and_after(page, url):
+    def upload(name, run):
+        page.get_by_role("button", name="Open run").click()
+        file = {"name": name, "mimeType": "application/zip", "buffer": runfile.to_bytes(run)}
+        page.locator("input[type=file]").set_input_files(file)
+        expect(page.get_by_role("combobox", name="Runs of this tab")).to_have_value(name)
+        page.keyboard.press("Escape")
+
+    def expect_chosen(*names):
+        for box, name in zip(("Run A", "Run B"), names, strict=True):
+            expect(page.get_by_role("combobox", name=box)).to_have_value(re.compile(f"^{name}"))
+
+    page.goto(f"{url}/timeline")
+    upload("before.run", ring_run(20))
+    upload("after.run", ring_run(20, sources={"kernels/ring.py": f"{SOURCE}\n{MARKUP}"}))
+    page.get_by_role("link", name="Compare").click()
+    expect_chosen("before.run", "after.run")
+    expect(page.locator(".ws-added").last).to_contain_text(MARKUP)
+    expect(page.locator(".timeline .name", has_text="Tensor core")).to_have_count(2)
+
+    choose(page, "Run A", "h100-gemm-deep")
+    expect(page).to_have_url(re.compile("a=h100-gemm-deep"))
+    page.get_by_role("link", name="Timeline").click()
+    expect(page.locator(".timeline")).to_have_count(1)
+    page.get_by_role("link", name="Compare").click()
+    expect_chosen("h100-gemm-deep", "after.run")
+    upload("later.run", ring_run(10))
+    expect_chosen("after.run", "later.run")
 
 
 def test_no_page_calls_a_traces_nanoseconds_cycles(page, serve, tmp_path):

@@ -189,10 +189,11 @@ def _timelines(compared: _Compared) -> None:
     drift, options = compared.comparison.drift, pairings(*compared.runs)
     if not options:
         return
-    firsts = [pairing.first for pairing in options]
-    start = firsts.index(drift.block) if drift else 0
+    start = next((each for each in options if drift and each.first == drift.block), None)
     left, right = st.columns([1, 4], vertical_alignment="center")
-    pairing = left.selectbox("Show", options, start, label_visibility="collapsed")
+    pairing = address.bound(
+        "cta", left.selectbox, "Show", options, start, label_visibility="collapsed"
+    )
     right.html(tag("p", "ws-quiet", drift_sentence(compared.comparison)))
     if pairing not in compared.packed:
         compared.packed = {pairing: paired_data(*compared.runs, pairing, drift)}
