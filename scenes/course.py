@@ -1,10 +1,11 @@
 """The scenes, in the order in which they are taught, and which of them a run can fill."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from warpsight.scenes.lettering import one_line
+from warpsight.scenes.script import shipped
 from warpsight.scenes.storyboard import Storyboard
 from warpsight.scenes.storyboards import (
     attention,
@@ -38,7 +39,7 @@ class Topic:
         subject = open_subject(name or self.default, params, **options)
         run = subject.run
         if self.fits(run):
-            return subject
+            return replace(subject, say=shipped(self.name))
         others = [topic.name for topic in COURSE.values() if topic.fits(run)]
         what = one_line(run.kernel)[:60] + ", which has a fault" * run.failed
         raise InputError(

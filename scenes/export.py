@@ -14,7 +14,7 @@ from PIL import Image
 
 from warpsight.scenes.lecture import Lecture
 from warpsight.scenes.painter import mobjects
-from warpsight.scenes.shapes import PAPER, Frame
+from warpsight.scenes.shapes import PAPER, Frame, in_theme
 from warpsight.scenes.storyboard import Storyboard
 from warpsight.sim.formats.atomic import replacing
 
@@ -64,7 +64,7 @@ def configured(quality: VideoMode) -> Iterator[None]:
             "pixel_width": quality.width,
             "pixel_height": quality.height,
             "frame_rate": quality.rate,
-            "background_color": PAPER,
+            "background_color": in_theme(PAPER, "dark"),
             "disable_caching": True,
             "progress_bar": "none",
             "verbosity": "ERROR",

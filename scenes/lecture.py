@@ -10,7 +10,7 @@ from warpsight.progress import showing_progress
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.lettering import one_line
 from warpsight.scenes.painter import mobjects
-from warpsight.scenes.shapes import PAPER
+from warpsight.scenes.shapes import PAPER, in_theme
 from warpsight.scenes.storyboard import FADE, Shot, Storyboard
 from warpsight.sim.launch import Param
 
@@ -43,7 +43,7 @@ class Lecture(Scene):
             return topic.storyboard(topic.open(self.subject, self.params, progress=progress))
 
     def construct(self) -> None:
-        self.camera.background_color = PAPER
+        self.camera.background_color = in_theme(PAPER, "dark")
         self.add(self.fixed, self.moving)
         starts = {start: title for title, start, _ in self.storyboard.contents()}
         for shot in self.storyboard.shots:
@@ -56,7 +56,7 @@ class Lecture(Scene):
     def _shoot(self, shot: Shot) -> None:
         rate = config.frame_rate
         faded, moved, end = (
-            round(seconds * rate) for seconds in (FADE, FADE + shot.beat.motion, shot.beat.seconds)
+            round(seconds * rate) for seconds in (FADE, FADE + shot.beat.moving, shot.beat.seconds)
         )
         self._animate(shot, range(faded), fixed=0)
         if moved > faded:

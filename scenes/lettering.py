@@ -3,6 +3,7 @@
 The widths are near Arial's. The painter narrows text that would be wider, so they are a promise.
 """
 
+import re
 from functools import lru_cache
 from unicodedata import east_asian_width
 
@@ -12,6 +13,10 @@ from warpsight.sim.analysis.reports.text import printable
 LEADING = 1.3  # from line to line, in text sizes
 _EMS = {"ijl'|": 0.23, " ftI.,:;!/[]": 0.28, "r()-·": 0.34, "cksvxyzJ": 0.5, "w&": 0.73}
 _EMS |= {"mM": 0.84, "W%@→←…—": 1.0}
+_WIDE = "\u2e80-\u9fff\uff00-\uffef"  # Chinese and Japanese, which break between any two letters
+_OPENS, _CLOSES = "（「『“(", "、。，．：；？！）」』”ー・々っゃゅょァィゥェォッャュョ"
+_PIECE = re.compile(f" ?[{_OPENS}]*(?:[ァ-ヺー]{{1,10}}|[{_WIDE}]|[^ {_WIDE}]+)[{_CLOSES}]*")
+_PAUSES = {".?。？": 0.8, ":;：；": 0.5, ",、，": 0.3}
 _EM_OF = {letter: ems for letters, ems in _EMS.items() for letter in letters}
 
 
@@ -27,6 +32,11 @@ def _ems(letter: str, style: Style) -> float:
 @lru_cache(1 << 12)
 def width_of(text: str, size: float, style: Style = "plain") -> float:
     return size * sum(_ems(letter, style) for letter in text)
+
+
+def letters(text: str) -> float:
+    """How long a text takes to read, in Latin letters."""
+    return sum(2.2 if east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 def extent(label: Label) -> Area:
@@ -51,31 +61,36 @@ def shortened(text: str, room: float, size: float, style: Style = "plain") -> st
     return text
 
 
+def _pieces(text: str) -> list[str]:
+    """What no line break may part, each with the space before it."""
+    return _PIECE.findall(one_line(text))
+
+
 def wrapped(text: str, room: float, size: float, style: Style = "plain") -> list[str]:
     lines: list[str] = []
-    for word in one_line(text).split():
-        if lines and width_of(f"{lines[-1]} {word}", size, style) <= room:
-            lines[-1] += f" {word}"
+    for piece in _pieces(text):
+        if lines and width_of(lines[-1] + piece, size, style) <= room:
+            lines[-1] += piece
         else:
-            lines.append(shortened(word, room, size, style))
+            lines.append(shortened(piece.lstrip(), room, size, style))
     return lines
 
 
 def balanced(text: str, room: float, size: float, style: Style = "plain") -> list[str]:
     """As `wrapped`, but two lines are of about one length, and break where a reader would pause."""
     lines = wrapped(text, room, size, style)
-    if len(lines) != 2:
+    if len(lines) != 2 or any(line.endswith("…") for line in lines):
         return lines
-    words = " ".join(lines).split()
+    pieces = _pieces(text)
 
     def awkwardness(split: list[str]) -> float:
         first, second = (width_of(line, size, style) / room for line in split)
         last = split[0].split()[-1]
-        pause = {".": 0.8, "?": 0.8, ":": 0.5, ",": 0.3}.get(last[-1], 0)
+        pause = next((worth for marks, worth in _PAUSES.items() if last[-1] in marks), 0)
         binds = not pause and (len(last) == 1 or last[-1].isdigit())  # as in "B 5,2" or "32 KB"
         return abs(first - second) - pause + binds + 10 * (max(first, second) > 1)
 
-    splits = ([" ".join(words[:at]), " ".join(words[at:])] for at in range(1, len(words)))
+    splits = (["".join(pieces[:at]), "".join(pieces[at:]).lstrip()] for at in range(1, len(pieces)))
     return min(splits, key=awkwardness)
 
 

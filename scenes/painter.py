@@ -7,6 +7,7 @@ that changes in every frame. So each letter is made once, and a label is its let
 import math
 from functools import cache, lru_cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from manim import BOLD, NORMAL, LineJointType, Text, VMobject, config
@@ -23,8 +24,11 @@ from warpsight.scenes.shapes import (
     Frame,
     Label,
     Line,
+    Polygon,
     Shape,
     Style,
+    Theme,
+    in_theme,
     mix,
 )
 from warpsight.sim.tables import Table
@@ -37,28 +41,40 @@ ARROW = 11  # the length of its head
 ROUND = 0.5523  # how far a Bézier's handles reach, to make a quarter circle
 
 
-def mobjects(frame: Frame) -> list[VMobject]:
-    return [each for shape, opacity in frame for each in _painted(shape, round(opacity, 2))]
+class Brush(NamedTuple):
+    theme: Theme
+    opacity: float
+
+
+def mobjects(frame: Frame, theme: Theme = "dark") -> list[VMobject]:
+    return [
+        each
+        for shape, opacity in frame
+        for each in _painted(shape, Brush(theme, round(opacity * shape.opacity, 2)))
+    ]
 
 
 @lru_cache(1 << 10)  # most shapes stay as they are from frame to frame
-def _painted(shape: Shape, opacity: float) -> list[VMobject]:
+def _painted(shape: Shape, brush: Brush) -> list[VMobject]:
     match shape:
         case Label():
-            return [_mobject(_text(shape), opacity, fill=shape.colour)]
+            return [_mobject(_text(shape), brush, fill=shape.colour)]
         case Line():
-            return _line(shape, opacity)
+            return _line(shape, brush)
+        case Polygon(points, fill):
+            corners = np.array(points, float)
+            return [_mobject(_straight(corners, np.roll(corners, -1, axis=0)), brush, fill=fill)]
         case Bars(areas, fill):
-            return _filled(_rectangles(areas), areas, fill, opacity) if areas else []
+            return _filled(_rectangles(areas), areas, fill, brush) if areas else []
         case Box(area, fill, edge, radius):
             outline = _rounded(area, radius)
-            body = _filled(outline, (area.inset(radius / 4),), fill, opacity) if fill else []
-            return body + ([_mobject(outline, opacity, stroke=edge)] if edge else [])
+            body = _filled(outline, (area.inset(radius / 4),), fill, brush) if fill else []
+            return body + ([_mobject(outline, brush, stroke=edge)] if edge else [])
 
 
 def _mobject(
     points: Table,
-    opacity: float,
+    brush: Brush,
     fill: str | None = None,
     stroke: str | None = None,
     width: float = 2,
@@ -66,10 +82,10 @@ def _mobject(
     """`points` are in pixels, four to a Bézier curve."""
     unit = config.frame_height / HEIGHT
     mobject = VMobject(
-        fill_color=fill,
-        fill_opacity=opacity if fill else 0,
-        stroke_color=stroke,
-        stroke_opacity=opacity,
+        fill_color=fill and in_theme(fill, brush.theme),
+        fill_opacity=brush.opacity if fill else 0,
+        stroke_color=stroke and in_theme(stroke, brush.theme),
+        stroke_opacity=brush.opacity,
         stroke_width=100 * unit * width if stroke else 0,
         joint_type=LineJointType.ROUND,
     )
@@ -77,11 +93,11 @@ def _mobject(
     return mobject.set_points(np.column_stack([flat, np.zeros(len(flat))]))
 
 
-def _filled(outline: Table, areas: tuple[Area, ...], fill: str, opacity: float) -> list[VMobject]:
+def _filled(outline: Table, areas: tuple[Area, ...], fill: str, brush: Brush) -> list[VMobject]:
     if fill != WAITING:
-        return [_mobject(outline, opacity, fill=fill)]
-    ground = _mobject(outline, opacity, fill=mix(PAPER, WAITING, 0.2))
-    return [ground, _mobject(_stripes(areas), opacity, None, mix(PAPER, WAITING, 0.62), 1.6)]
+        return [_mobject(outline, brush, fill=fill)]
+    ground = _mobject(outline, brush, fill=mix(PAPER, WAITING, 0.2))
+    return [ground, _mobject(_stripes(areas), brush, None, mix(PAPER, WAITING, 0.62), 1.6)]
 
 
 def _straight(starts: Table, ends: Table) -> Table:
@@ -116,7 +132,7 @@ def _stripes(areas: tuple[Area, ...]) -> Table:
     return _straight(*np.array(ends).reshape(-1, 2, 2).transpose(1, 0, 2))
 
 
-def _line(line: Line, opacity: float) -> list[VMobject]:
+def _line(line: Line, brush: Brush) -> list[VMobject]:
     points, head = np.array(line.points, float), []
     if line.arrow:
         tip = points[-1].copy()
@@ -124,9 +140,9 @@ def _line(line: Line, opacity: float) -> list[VMobject]:
         points[-1] -= along
         wing = along[::-1] * (0.6, -0.6)
         corners = np.array([tip, points[-1] + wing, points[-1] - wing, tip])
-        head = [_mobject(_straight(corners[:-1], corners[1:]), opacity, fill=line.colour)]
+        head = [_mobject(_straight(corners[:-1], corners[1:]), brush, fill=line.colour)]
     shaft = _straight(*np.array(list(pairwise(points))).transpose(1, 0, 2))
-    return [_mobject(shaft, opacity, stroke=line.colour, width=line.width), *head]
+    return [_mobject(shaft, brush, stroke=line.colour, width=line.width), *head]
 
 
 def _text(label: Label) -> Table:

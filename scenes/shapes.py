@@ -9,8 +9,30 @@ WIDTH, HEIGHT = 1280, 720
 LEFT, RIGHT, TOP, BOTTOM = 48, 1232, 100, 616  # a picture's room, between heading and caption
 SMALL, NORMAL, LARGE = 18, 22, 28  # sizes of text; none is smaller
 
-PAPER, PANEL, RULE, QUIET, INK = "#11151c", "#1a202a", "#39445a", "#a3adbd", "#e9edf4"
-COLOUR = {name: colour.dark for name, colour in PALETTE.items()}
+Theme = Literal["dark", "light"]
+
+
+def themed(dark: str, light: str) -> str:
+    """A colour holds its value in both themes, so a picture need not know which one it is in."""
+    return dark + light[1:]
+
+
+def in_theme(colour: str, theme: Theme) -> str:
+    return colour[:7] if theme == "dark" else f"#{colour[7:]}"
+
+
+@lru_cache(1 << 10)
+def mix(first: str, second: str, share: float) -> str:
+    """The colour that is `share` of the way from `first` to `second`."""
+    pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
+    return "#" + bytes(round(a + (b - a) * share) for a, b in pairs).hex()
+
+
+PAPER, PANEL = themed("#11151c", "#ffffff"), themed("#1a202a", "#eef1f6")
+RULE, QUIET = themed("#39445a", "#b9c2d0"), themed("#a3adbd", "#525d6e")
+INK = themed("#e9edf4", "#141922")
+# The light colours are deepened, since text is written in them too.
+COLOUR = {name: themed(c.dark, mix(c.light, "#000000", 0.22)) for name, c in PALETTE.items()}
 TMA, SHARED, TENSOR = COLOUR["tma"], COLOUR["shared"], COLOUR["tensor"]
 TMEM, COMPUTE, SYNC = COLOUR["tmem"], COLOUR["compute"], COLOUR["sync"]
 WAITING = COLOUR["waiting"]  # an area filled with it is hatched
@@ -41,6 +63,10 @@ class Area(NamedTuple):
     def inset(self, by: float) -> "Area":
         return Area(self.x + by, self.y + by, self.width - 2 * by, self.height - 2 * by)
 
+    def towards(self, other: "Area", share: float) -> "Area":
+        """On its way to the place and size of `other`."""
+        return Area(*(between(a, b, share) for a, b in zip(self, other, strict=True)))
+
     def part(self, left: float, top: float, right: float, bottom: float) -> "Area":
         """The edges are shares of this area's sides."""
         x, y = self.x + left * self.width, self.y + top * self.height
@@ -61,6 +87,7 @@ class Box(NamedTuple):
     fill: str | None = None
     edge: str | None = None
     radius: float = 6
+    opacity: float = 1
 
 
 class Bars(NamedTuple):
@@ -68,6 +95,13 @@ class Bars(NamedTuple):
 
     areas: tuple[Area, ...]
     fill: str
+    opacity: float = 1
+
+
+class Polygon(NamedTuple):
+    points: tuple[Point, ...]
+    fill: str
+    opacity: float = 1
 
 
 class Line(NamedTuple):
@@ -75,6 +109,7 @@ class Line(NamedTuple):
     colour: str = RULE
     width: float = 2
     arrow: bool = False
+    opacity: float = 1
 
 
 class Label(NamedTuple):
@@ -87,9 +122,10 @@ class Label(NamedTuple):
     colour: str = INK
     anchor: Anchor = "left"
     style: Style = "plain"
+    opacity: float = 1
 
 
-Shape = Box | Bars | Line | Label
+Shape = Box | Bars | Polygon | Line | Label
 Frame = list[tuple[Shape, float]]  # each shape with its opacity, the lowest first
 
 
@@ -99,13 +135,6 @@ def dot(at: Point, radius: float, colour: str) -> Box:
 
 def arrow(start: Point, end: Point, colour: str = RULE) -> Line:
     return Line((start, end), colour, 3, arrow=True)
-
-
-@lru_cache(1 << 10)
-def mix(first: str, second: str, share: float) -> str:
-    """The colour that is `share` of the way from `first` to `second`."""
-    pairs = zip(bytes.fromhex(first[1:]), bytes.fromhex(second[1:]), strict=True)
-    return "#" + bytes(round(between(a, b, share)) for a, b in pairs).hex()
 
 
 def between(first: float, second: float, share: float) -> float:

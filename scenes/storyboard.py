@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from warpsight.scenes.lettering import balanced, block, extent, inside, one_line, shortened
+from warpsight.scenes.lettering import balanced, block, extent, inside, letters, one_line, shortened
 from warpsight.scenes.shapes import (
     LARGE,
     LEFT,
@@ -24,7 +24,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 
 LETTERS_A_SECOND = 16  # that a class can read, while it also looks at the picture
-FADE, LOOK = 0.6, 1.0  # seconds: from one beat to the next, and after a picture comes to rest
+FADE, LOOK = 0.4, 0.8  # seconds: from one beat to the next, and after a picture comes to rest
 TICKS = 5  # in a second. Beats last whole ticks, which are whole frames at 15, 30 and 60 a second
 CAPTION = Area(LEFT, 630, RIGHT - LEFT, 76)
 
@@ -48,15 +48,22 @@ class Beat:
     caption: str
     picture: Picture
     source: Source
-    motion: float = 0  # the seconds for which the picture moves
+    motion: float = 0  # the least seconds that the picture needs to move; 0 if it does not
     study: float = 0  # more seconds, for a picture that has to be read
     captioned: bool = True  # False if the picture spells the caption out itself
     poster: bool = False  # the picture that stands for the whole video
+    defines: tuple[str, ...] = ()  # the glossary's terms that its caption explains
+    speech: float = 0  # the seconds that a narrator takes over the caption
 
     @property
     def seconds(self) -> float:
-        reading = LOOK + len(self.caption) / LETTERS_A_SECOND
-        return math.ceil((FADE + max(reading, self.motion + LOOK) + self.study) * TICKS) / TICKS
+        needed = max(letters(self.caption) / LETTERS_A_SECOND, self.speech - FADE, self.motion)
+        return math.ceil((FADE + needed + LOOK + self.study) * TICKS) / TICKS
+
+    @property
+    def moving(self) -> float:
+        """The motion stretches over the time that the words take, in any language or voice."""
+        return self.seconds - FADE - LOOK - self.study if self.motion else 0
 
 
 class Chapter(NamedTuple):
@@ -103,10 +110,10 @@ class Shot:
 
     def frame(self, seconds: float) -> Frame:
         """`seconds` into the shot. What it shares with the one before stays, and the rest fades."""
-        if seconds >= FADE + self.beat.motion:
+        if seconds >= FADE + self.beat.moving:
             return [(shape, 1) for shape in self.still]
         if seconds >= FADE:
-            moved = (seconds - FADE) / self.beat.motion
+            moved = (seconds - FADE) / self.beat.moving
             return [(shape, 1) for shape in self.page + self.beat.picture(moved)]
         new = self.page + self.beat.picture(0 if self.beat.motion else 1)
         if self.before is None:  # players show a video's first frame before it starts

@@ -1,7 +1,7 @@
 """What a scene is about: a Run, and the kernel to simulate again where a scene needs a contrast."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warpsight.jobs.build import Progress
@@ -9,6 +9,7 @@ from warpsight.jobs.lookup import names_run
 from warpsight.jobs.prepare import Job, prepare
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import open_run
+from warpsight.scenes.script import Script
 from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.state.tiling import tiling
 from warpsight.sim.errors import InputError
@@ -22,6 +23,7 @@ class Subject:
     run: Run
     kernel: str | None = None  # None for a run file of a user's kernel: a file cannot name code
     progress: Progress | None = None
+    say: Script = field(default_factory=Script)  # the scene's words
 
     def variant(self, **changes: Param) -> Job:
         """The same kernel on the same GPU, with some parameters changed."""

@@ -6,6 +6,7 @@ import pytest
 from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.scenes.course import COURSE
+from warpsight.scenes.script import shipped
 from warpsight.scenes.subject import Subject
 from warpsight.sim.frontends.tirx.target import load_launch
 
@@ -30,9 +31,9 @@ def lecture():
     """A scene's subject and storyboard, by default for its own kernel."""
 
     @cache
-    def build(scene, name=None):
+    def build(scene, name=None, language="en"):
         opened = COURSE[scene].open(name, {})
-        subject = QuickSubject(opened.run, opened.kernel)
+        subject = QuickSubject(opened.run, opened.kernel, say=shipped(scene, language))
         return subject, COURSE[scene].storyboard(subject)
 
     return build

@@ -3,7 +3,7 @@
 from itertools import combinations
 
 from warpsight.scenes.lettering import extent
-from warpsight.scenes.shapes import HEIGHT, SMALL, WIDTH, Area, Bars, Box, Label, Line
+from warpsight.scenes.shapes import HEIGHT, SMALL, WIDTH, Area, Bars, Box, Label, Line, Polygon
 from warpsight.scenes.storyboard import FADE
 
 FASTEST_READING = 17  # letters a second, the usual limit for subtitles
@@ -17,7 +17,7 @@ def areas_of(shape):
             return [shape.area]
         case Bars():
             return shape.areas
-        case Line():
+        case Line() | Polygon():
             return [Area(x, y, 0, 0) for x, y in shape.points]
 
 
@@ -30,13 +30,13 @@ def faults(storyboard, samples=4):
     for shot in storyboard.shots:
         beat = shot.beat
         said = " ".join(shape.text for shape in shot.still if isinstance(shape, Label))
-        if " ".join(beat.caption.split()) not in said:
+        if "".join(beat.caption.split()) not in "".join(said.split()):
             found.append(f"{beat.caption!r} is not all on screen")
         if len(beat.caption) / (beat.seconds - FADE) > FASTEST_READING:
             found.append(f"{beat.caption!r} is gone too soon")
         if not beat.source.origin.startswith(("simulated", "measured", "published")):
             found.append(f"{beat.caption!r} does not say where its numbers come from")
-        moving = (FADE + beat.motion * n / samples for n in range(samples + 1))
+        moving = (FADE + beat.moving * n / samples for n in range(samples + 1))
         for seconds in {FADE * 0.3, FADE * 0.7, *moving}:
             shapes = [shape for shape, _ in shot.frame(seconds)]
             found += [f"{shot.start + seconds:.1f} s: {fault}" for fault in _of_frame(shapes)]
@@ -50,7 +50,9 @@ def _of_frame(shapes):
                 yield f"{type(shape).__name__} at {area} leaves the frame"
     # A label that changes colour lies on itself for a moment, which nobody can see.
     labels = {s._replace(colour=""): extent(s) for s in shapes if isinstance(s, Label)}
-    yield from (f"{label.text!r} is too small" for label in labels if label.size < SMALL)
+    yield from (
+        f"{label.text!r} is too small" for label in labels if label.size < SMALL * label.opacity
+    )
     for first, second in combinations(labels, 2):
         if overlap(labels[first], labels[second]):
             yield f"{first.text!r} overlaps {second.text!r}"

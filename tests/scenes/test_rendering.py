@@ -101,7 +101,7 @@ def test_a_gif_moves_for_as_long_and_a_png_is_the_poster(tmp_path):
         assert sum(milliseconds) == pytest.approx(storyboard.seconds * 1000, abs=100)
         assert len(milliseconds) > 10
         assert gif.size == png.size == (320, 180)
-        assert png.getpixel((270, 95)) == tuple(bytes.fromhex(TENSOR[1:]))
+        assert png.getpixel((270, 95)) == tuple(bytes.fromhex(TENSOR[1:7]))
         assert changed(*(np.asarray(each.convert("L"), int) for each in (gif, png))) == 0
     assert len(list(tmp_path.iterdir())) == 2
 
@@ -138,7 +138,7 @@ def test_markup_in_a_subtitle_is_only_text(tmp_path):
 def test_letters_fill_the_room_that_the_layout_gave_them(label):
     with configured(VideoMode(1280, 720, 15)):
         pixels = np.asarray(photograph([(label, 1)]), int)
-    inked = np.flatnonzero((pixels != tuple(bytes.fromhex(PAPER[1:]))).any(axis=(0, 2)))
+    inked = np.flatnonzero((pixels != tuple(bytes.fromhex(PAPER[1:7]))).any(axis=(0, 2)))
     room = extent(label)
     assert room.x - 2 <= inked[0] < inked[-1] <= room.right + 2
     assert inked[-1] - inked[0] > 0.88 * room.width
@@ -151,5 +151,5 @@ def test_a_scenes_file_runs_under_manim_itself(tmp_path):
     assert result.returncode == 0, result.stderr
     with Image.open(next(tmp_path.rglob("Deadlock*.png"))) as image:
         pixels = np.asarray(image.convert("RGB"))
-    assert tuple(pixels[0, 0]) == tuple(bytes.fromhex(PAPER[1:]))
+    assert tuple(pixels[0, 0]) == tuple(bytes.fromhex(PAPER[1:7]))
     assert np.count_nonzero(pixels.min(axis=2) > 200) > 3000  # the conclusion's text

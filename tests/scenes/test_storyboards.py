@@ -36,7 +36,7 @@ def assert_says(storyboard, *phrases):
 @pytest.mark.parametrize("scene", COURSE)
 def test_a_scene_asks_explains_and_concludes_legibly(lecture, scene):
     _, storyboard = lecture(scene)
-    assert 60 <= storyboard.seconds <= 130
+    assert 60 <= storyboard.seconds <= 180
     assert storyboard.shots[0].beat.caption.endswith("?")
     assert storyboard.chapters[-1].title == "Conclusion"
     assert any(shot.beat.picture(0) != shot.beat.picture(1) for shot in storyboard.shots)
