@@ -42,6 +42,18 @@ def test_the_report_fits_a_screen_and_says_where_it_comes_from():
     assert "Representative SMs" in report
 
 
+def test_a_page_is_saved_and_says_what_was_set(tmp_path):
+    run, page, again = (tmp_path / name for name in ("a.run", "a.html", "again.html"))
+    arguments = "simulate", "gemm", "--set", "l2_latency=100"
+    report = warpsight(*arguments, "-o", run, "--html", page).stdout
+    shown = warpsight("show", run, "--html", again).stdout
+    for text in (report, shown, page.read_text()):
+        assert "simulated · B200 with l2_latency=100" in " ".join(text.split())
+    assert page.read_bytes() == again.read_bytes()
+    assert_refused(warpsight(*arguments, "-o", page), f"--html {page}")
+    assert page.read_bytes() == again.read_bytes()
+
+
 def test_a_saved_run_shows_the_same_without_tvm(tmp_path):
     run, trace = tmp_path / "a gemm.run", tmp_path / "gemm.pftrace"
     simulated = warpsight("simulate", "gemm", "--json", "-o", run, "--perfetto", trace)
