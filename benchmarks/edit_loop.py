@@ -2,8 +2,9 @@
 
     python benchmarks/edit_loop.py [FILE.py:NAME CONSTANT [NAME=VALUE ...]]
 
-FILE is copied, and each edit changes the 2 in its `CONSTANT = 2`. The default is the tutorial's GEMM
-with `import torch` at its top, as the book's files have. The exit status is 1 if a target is missed.
+FILE is copied, and each edit changes the 2 in its `CONSTANT = 2`. The default is the tutorial's
+GEMM with `import torch` at its top, as the book's files have. The exit status is 1 if a target is
+missed.
 """
 
 import os
@@ -99,9 +100,8 @@ def main() -> None:
     source = Path(original).read_text()
     if not sys.argv[1:]:  # mend the hang that the tutorial starts from
         source = "import torch\n" + source.replace("phase=0", "phase=1", 1)
-    print(
-        f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}\n"
-    )
+    load = os.getloadavg()[0]
+    print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {load:.1f}\n")
     print("| From | Seconds | Target |\n|---|--:|--:|")
     met = []
 

@@ -67,7 +67,7 @@ def _holds(path: Path, text: str) -> bool:
 
 
 def _files(run: Run) -> set[str]:
-    named = (each.file for each in (*run.sites.values(), *run.findings))
+    named = [site.file for site in run.sites.values()] + [found.file for found in run.findings]
     return {file for file in (*run.sources, *named) if file}
 
 

@@ -97,7 +97,8 @@ def _about_asynchronous(in_flight: dict[str, list[int]]) -> str:
 def _launches(events: list[_Event], name: str) -> list[_Launch]:
     """Launches have no number. They are written in turn, so one ends when a warp comes again."""
     launches: list[_Launch] = []
-    previous, flows = None, {}
+    previous = None
+    flows: dict[int | str | None, int] = {}  # where each began
     for event in events:
         cta, warp = _CTA.fullmatch(str(event.pid)), _WARP.match(str(event.tid))
         if event.ph != "X" or not cta or not warp:

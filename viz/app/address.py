@@ -11,14 +11,11 @@ The address has three parts. `link.py` spells the run, this module the page's se
 player/js/address.js adds the moment and the view, which never leave the browser.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
-
-from warpsight.viz.app.components import mount
-from warpsight.viz.player.components import ADDRESS
 
 T = TypeVar("T")
 # The run's keys and the browser's, which no control can have as its name.
@@ -44,7 +41,7 @@ def bound(
     An option is spelt by `str`. A name belongs to its page, where it stays while the control is
     hidden, so each lesson needs names of its own, such as "banks.layout".
     """
-    choices = options if isinstance(options, range) else list(options)
+    choices: Sequence[Any] = options if isinstance(options, range) else list(options)
     default = choices[0] if default is None else default
     current, key = value(name, choices, default), f"{_page()}?{name}"
     if key not in st.session_state or st.session_state[key] != current:
@@ -97,14 +94,10 @@ def arrive(page: str) -> dict[str, str] | None:
     return {key: text for key, text in query.items() if key in RUN_KEYS}
 
 
-def write(run: Mapping[str, str]) -> None:
-    """Show the run and the page's settings in the browser's address.
-
-    `st.query_params` would add a second step of history to every change of page.
-    """
+def for_browser(run: Mapping[str, str]) -> dict[str, Any]:
+    """What address-component.js needs to show the run and the page's settings."""
     query = {**run, **st.session_state.get(f"settings of {_page()}", {})}
-    data = {"page": _page(), "query": query, "arrivals": st.session_state["arrivals"]}
-    mount(ADDRESS, "address", data)
+    return {"page": _page(), "query": query, "arrivals": st.session_state["arrivals"]}
 
 
 def _page() -> str:

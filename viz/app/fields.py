@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from warpsight.jobs.parameters import own_parameters
 from warpsight.kernels.catalogue import CATALOGUE, find_entry
@@ -34,6 +35,7 @@ def choice_in_fields(first: Choice, key: str) -> Choice:
 
 
 def _parameters(first: Choice, key: str) -> dict[str, Param]:
+    given: Mapping[str, Param]
     if entry := find_entry(first.kernel):
         is_registered = first.kernel not in CATALOGUE
         choices = {"config": tuple(labels(entry.name))} if is_registered else entry.choices
@@ -42,7 +44,7 @@ def _parameters(first: Choice, key: str) -> dict[str, Param]:
     else:
         choices, given, defaults = {}, first.params, own_parameters(first.kernel)
     params: dict[str, Param] = {}
-    free = []
+    free: list[DeltaGenerator] = []  # columns of the last row that have no field yet
     for name, value in {**defaults, **given}.items():
         options = choices.get(name, (False, True) if isinstance(value, bool) else ())
         if options and defaults.get(name, value) is None:

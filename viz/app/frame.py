@@ -4,6 +4,7 @@ import streamlit as st
 
 from warpsight.viz import welcome
 from warpsight.viz.app import address, edits, link, session, sidebar
+from warpsight.viz.app.components.address_bar import write_address
 from warpsight.viz.app.components.glossary import explain_terms
 from warpsight.viz.app.text import tag
 from warpsight.viz.player.browser import stylesheet
@@ -19,13 +20,13 @@ def show(pages: list[st.Page]) -> None:
     session.follow(address.arrive(page.url_path))
     if page.url_path in TEACHING:
         query = session.address_query()
-        address.write({} if query == link.query_of(welcome.CHOICE) else query)
+        write_address({} if query == link.query_of(welcome.CHOICE) else query)
     else:
         _around_a_run()
         # What `verify` saved has no times, so the first page would show little of it.
         if session.has_new_values() and not page.url_path:
             st.switch_page(next((each for each in pages if each.url_path == "values"), page))
-        address.write(session.address_query())
+        write_address(session.address_query())
     page.run()
 
 

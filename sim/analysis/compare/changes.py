@@ -43,11 +43,11 @@ def changes_between(first: Run, second: Run) -> Changes:
 
 def moved_lines(first: Run, second: Run) -> dict[Line, Line]:
     """Where each line of the first run's source stands in the second's, if it is still there."""
-    moved = {}
+    moved: dict[Line, Line] = {}
     for ours, theirs in _same_files(first, second):
         # Without the indentation, which changes when a block is put round a line.
-        texts = [[*map(str.strip, _lines(*each))] for each in ((first, ours), (second, theirs))]
-        for kind, start, end, to, until in difflib.SequenceMatcher(None, *texts).get_opcodes():
+        a, b = ([*map(str.strip, _lines(*each))] for each in ((first, ours), (second, theirs)))
+        for kind, start, end, to, until in difflib.SequenceMatcher(None, a, b).get_opcodes():
             if kind == "equal" or end - start == until - to:  # or else, edited in its place
                 moved |= {(ours, start + n + 1): (theirs, to + n + 1) for n in range(end - start)}
     return moved
