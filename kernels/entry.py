@@ -35,6 +35,8 @@ class Entry:
         if isinstance(self.defaults[name], bool):
             if not isinstance(value, bool):
                 raise InputError(f"{name} must be true or false, not {value!r}.")
+        elif type(value) is int and value in self.choices.get(name, ()):
+            return  # a choice may be 0
         elif not isinstance(self.defaults[name], str) and (type(value) is not int or value <= 0):
             raise InputError(f"{name} must be a positive whole number, not {value!r}.")
         if name in self.choices and value not in self.choices[name]:

@@ -32,6 +32,10 @@ def _check_tiles(M: int, N: int, K: int, tile_n: int, tile_m: int = TILE_M) -> N
     require_multiple("K", K, TILE_K)
 
 
+def _check_tma(M: int, N: int, K: int, tile_n: int, tma_store: bool) -> None:
+    _check_tiles(M, N, K, tile_n)
+
+
 def _check_ring(M: int, N: int, K: int, stages: int, tile_n: int, ctas: int = 1) -> None:
     _check_tiles(M, N, K, tile_n)
     _require_fit(stages, tile_n, stage_rows=TILE_M + tile_n, output_columns=tile_n)
@@ -85,11 +89,11 @@ ENTRIES = [
     _step("step1_one_tile", "One tile: copy, one MMA, read TMEM, store", _check_one_mma, _ONE_TILE),
     _step("step2_k_loop", "A loop over K, summed in TMEM", _check_one_tile, _ONE_TILE | {"K": 512}),
     _step("step3_grid", "One CTA for each output tile", _check_tiles, _GRID),
-    _step("step4_tma", "TMA loads and stores, one stage", _check_tiles, _GRID),
+    _step("step4_tma", "TMA loads and stores, one stage", _check_tma, _GRID | {"tma_store": True}),
     _step("step5_ring", "A ring of stages that loads ahead", _check_ring, _RING),
     _step("step6_persistent", "Persistent CTAs, tiles grouped for L2", _check_ring, _PERSISTENT),
     _step("step7_roles", "Separate TMA, MMA and write-back warps", _check_ring, _PERSISTENT),
-    _step("step8_cta_pair", "Two CTAs share each MMA", _check_pair, _PAIRED),
+    _step("step8_cta_pair", "CTA pairs, four stages and wider tiles", _check_pair, _PAIRED),
     _step(
         "step9_two_consumers",
         "Two MMA warps share each B tile",

@@ -12,7 +12,7 @@ from tvm.script.tirx import tile as Tx
 from tvm.tirx.layout import tmem_datapath_layout, wg_local_layout
 
 from warpsight.kernels import references
-from warpsight.kernels.blackwell.sizes import TILE_K, TILE_M, TMEM_COLUMNS
+from warpsight.kernels.blackwell.sizes import TILE_M, TMEM_COLUMNS
 from warpsight.sim.launch import Launch
 
 Buffer = Any  # a TIRx buffer, or a region of one
@@ -126,14 +126,15 @@ def accumulator_at(base: Expr, columns: int) -> Buffer:
 @T.inline
 def read_accumulator(row: Buffer, accumulator: Buffer, first: Expr = 0) -> None:
     """Each thread of a warpgroup fills `row` from its own TMEM lane, from column `first` on."""
-    sums = T.alloc_local((READ_COLUMNS,), "float32")
-    all_sums = sums.view(TILE_M, READ_COLUMNS, layout=wg_local_layout(READ_COLUMNS))
-    for part in T.unroll(row.shape[0] // READ_COLUMNS):
-        start = T.meta_var(part * READ_COLUMNS)
+    columns = T.meta_var(min(READ_COLUMNS, int(row.shape[0])))
+    sums = T.alloc_local((columns,), "float32")
+    all_sums = sums.view(TILE_M, columns, layout=wg_local_layout(columns))
+    for part in T.unroll(row.shape[0] // columns):
+        start = T.meta_var(part * columns)
         source = T.meta_var(first + start)
-        Tx.wg.copy_async(all_sums[:, :], accumulator[:, source : source + READ_COLUMNS])
+        Tx.wg.copy_async(all_sums[:, :], accumulator[:, source : source + columns])
         T.ptx.tcgen05.wait__ld.sync.aligned()
-        Tx.cast(row[start : start + READ_COLUMNS], sums[:])
+        Tx.cast(row[start : start + columns], sums[:])
 
 
 # TMA. One thread calls each of these.
@@ -144,10 +145,10 @@ def load_tile(
     tile: Buffer, matrix: Buffer, top: Expr, k: Expr, barrier: Expr, cta_group: int = 1
 ) -> None:
     """Start to fill `tile` with K-step `k` of the rows from `top`. The bytes go to `barrier`."""
-    rows = T.meta_var(tile.region[-2].extent)
+    rows, columns = T.meta_var((tile.region[-2].extent, tile.region[-1].extent))
     Tx.copy_async(
         tile,
-        matrix[top : top + rows, k * TILE_K : (k + 1) * TILE_K],
+        matrix[top : top + rows, k * columns : (k + 1) * columns],
         dispatch="tma_auto",
         mbar=barrier,
         cta_group=cta_group,

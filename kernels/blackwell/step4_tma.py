@@ -20,7 +20,7 @@ from warpsight.kernels.blackwell.sizes import (
 from warpsight.sim.launch import Launch
 
 
-def build(M: int, N: int, K: int, tile_n: int) -> Launch:
+def build(M: int, N: int, K: int, tile_n: int, tma_store: bool = True) -> Launch:
     @no_type_check
     @T.prim_func
     def gemm_step4(
@@ -70,10 +70,13 @@ def build(M: int, N: int, K: int, tile_n: int) -> Launch:
 
         row = T.alloc_local((tile_n,), "float16")
         parts.read_accumulator(row, accumulator)
-        Tx.copy(d_tile[thread, :], row[:])
-        parts.fence_proxy()
-        parts.sync_cta()  # every row has left TMEM for d_tile
-        if thread == 0:
+        if tma_store:
+            Tx.copy(d_tile[thread, :], row[:])
+            parts.fence_proxy()
+        else:  # as in step 3, to show what the loads gain alone
+            Tx.copy(D[m + thread, n : n + tile_n], row[:])
+        parts.sync_cta()  # every row has left TMEM
+        if tma_store and thread == 0:
             parts.store_tile(D, m, n, d_tile[:, :])
             parts.wait_for_stores()
         if warp == 0:

@@ -7,8 +7,9 @@ from warpsight.sim.hardware.shared_memory import ROW_BYTES, wavefronts
 
 CHUNK_BYTES = 16  # what a lane reads at once, and what a swizzle moves: four banks' worth
 SIDE = ROW_BYTES // CHUNK_BYTES  # rows, chunks in a row, and lanes that are served together
-SWIZZLES = {"32 B swizzle": 32, "64 B swizzle": 64, "128 B swizzle": 128}
+SWIZZLES = {f"swizzle-{width}": width for width in (32, 64, 128)}
 LAYOUTS = ("row-major", "padded", *SWIZZLES)
+WAYS = ("column", "row")
 
 
 class Reading(NamedTuple):
@@ -22,9 +23,13 @@ def address(layout: str, row: int, chunk: int) -> int:
         return row * pitch + chunk * CHUNK_BYTES
     # The tile is cut into strips as wide as the swizzle, which follow each other in memory.
     width = SWIZZLES[layout]
-    strip, across = divmod(chunk * CHUNK_BYTES, width)
+    strip, across = chunk * CHUNK_BYTES // width, chunk * CHUNK_BYTES % width
     plain = (strip * SIDE + row) * width + across
     return plain ^ plain // ROW_BYTES * CHUNK_BYTES % width
+
+
+def tile_bytes(layout: str) -> int:
+    return max(address(layout, SIDE - 1, chunk) for chunk in range(SIDE)) + CHUNK_BYTES
 
 
 def bank_group(layout: str, row: int, chunk: int) -> int:

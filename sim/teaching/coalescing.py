@@ -5,6 +5,7 @@ from typing import NamedTuple
 from warpsight.sim.engine.lanes import ALL_LANES, active, from_lanes, parts_of
 from warpsight.sim.hardware.load_store import LINE_BYTES, SECTOR_BYTES, coalesce
 
+STRIDES, OFFSETS = (0, 1, 2, 3, 4, 8, 16), tuple(range(32))  # in floats
 FLOAT_BYTES = 4
 BURST_BYTES = 64  # what HBM delivers at the least
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from warpsight.sim.engine.lanes import Value, from_lanes, true_lanes
 
 WARP = 32
+CTA_SIZES = (32, 48, 64, 96, 128, 200, 256)
 CONDITIONS: dict[str, Callable[[Value], Value]] = {
-    "thread is even": lambda thread: thread % 2 < 1,
-    "thread < 48": lambda thread: thread < 48,
-    "warp < 2": lambda thread: thread // WARP < 2,
+    "even": lambda thread: thread % 2 < 1,
+    "first-48": lambda thread: thread < 48,
+    "first-64": lambda thread: thread < 64,
 }
 
 

@@ -7,6 +7,7 @@ from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.memory import Memory
 
+SOURCES, IN_FLIGHT = ("L2", "HBM"), tuple(range(1, 9))
 TILE_BYTES = 8192
 ROUNDS = 24  # loads by each slot: enough to reach a steady pace
 TMEM_COLUMN_BYTES = 128 * 4
@@ -29,6 +30,7 @@ class Load(NamedTuple):
 class LoadPipeline(NamedTuple):
     loads: list[Load]  # of one SM
     latency: int  # of a load that meets no other
+    steady_latency: float  # of one among all the others
     rate: float  # TB/s, of all SMs
     peak: float
 
@@ -65,4 +67,4 @@ def stream(gpu: GpuFile, source: str, in_flight: int) -> LoadPipeline:
     flight = sum(load.end - load.issue for load in last_round) / slots
     rate = slots * TILE_BYTES / flight * gpu["clock_max"] / 1e6  # Little's law
     own = [load._replace(slot=load.slot // sms) for load in loads if load.slot % sms == 0]
-    return LoadPipeline(own, loads[0].end, rate, gpu[f"{source.lower()}_bandwidth"])
+    return LoadPipeline(own, loads[0].end, flight, rate, gpu[f"{source.lower()}_bandwidth"])

@@ -25,6 +25,16 @@ class Layout(NamedTuple):
             place[digit.axis] += value * digit.stride
         return place
 
+    @property
+    def storage(self) -> tuple[int, int]:
+        """Its shape: lanes by what each holds, or addresses in rows of SIDE."""
+        last = list(self.place(SIDE - 1, SIDE - 1).values())
+        return (last[0] + 1, last[1] + 1) if len(last) > 1 else (SIDE, SIDE)
+
+    def contents(self) -> list[int]:
+        """The elements in the order of the storage, each as row × SIDE + column."""
+        return sorted(range(SIDE**2), key=lambda n: list(self.place(*divmod(n, SIDE)).values()))
+
 
 def cut(index: int, digits: tuple[Digit, ...]) -> list[tuple[int, Digit]]:
     values = []
@@ -36,7 +46,7 @@ def cut(index: int, digits: tuple[Digit, ...]) -> list[tuple[int, Digit]]:
 
 LAYOUTS = {
     "row-major": Layout((Digit(16, 16, "m"),), (Digit(16, 1, "m"),), {"m": "address"}),
-    "8 × 8 tiles": Layout(
+    "tiled": Layout(
         (Digit(2, 128, "m"), Digit(8, 8, "m")),
         (Digit(2, 64, "m"), Digit(8, 1, "m")),
         {"m": "address"},

@@ -7,6 +7,8 @@ from warpsight.sim.gpu import GpuFile
 from warpsight.sim.run import Origin, Run, Traffic
 
 ELEMENT_BYTES = {"fp32": 4, "fp16": 2, "fp8": 1, "fp4": 0.5}
+WEIGHTS = 148 * 128, 4096  # rows and columns: a tile of 128 rows for each SM of a B200
+BATCHES, PRECISIONS = tuple(2**power for power in range(4, 12)), ("fp16", "fp8")
 HEAD_DIM = 128
 Q_ROWS = 256  # that FlashAttention-4 holds on an SM while K and V stream past
 
@@ -23,8 +25,13 @@ def gemm_loads(m: int, n: int, k: int, tile: int, dtype: str) -> float:
     return (m // tile) * (n // tile) * 2 * tile * k * ELEMENT_BYTES[dtype]
 
 
-def best_gemm(gpu: GpuFile, m: int, n: int, k: int, dtype: str) -> RooflineModel:
-    """The roofline of a GEMM that moves each element once and never lets a tensor core idle."""
+def best_gemm(
+    gpu: GpuFile, m: int, n: int, k: int, dtype: str, result: str | None = None
+) -> RooflineModel:
+    """The roofline of a GEMM that moves each element once and never lets a tensor core idle.
+
+    Its result has the type of its inputs, unless `result` names another.
+    """
     size, flops = ELEMENT_BYTES[dtype], 2 * m * n * k
     rate = gpu["tensor_rate"] * gpu["sm_count"] * ELEMENT_BYTES["fp16"] / size
     read, cycles = round((m + n) * k * size), max(round(flops / rate), 1)
@@ -36,7 +43,7 @@ def best_gemm(gpu: GpuFile, m: int, n: int, k: int, dtype: str) -> RooflineModel
         cycles=cycles,
         time_us=cycles / gpu["clock_max"],
         tensor_utilization=flops / rate / cycles,
-        traffic=Traffic(read, round(m * n * size), read),
+        traffic=Traffic(read, round(m * n * ELEMENT_BYTES[result or dtype]), read),
     )
     found = roofline(ideal)
     assert found

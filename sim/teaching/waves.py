@@ -7,6 +7,7 @@ import numpy as np
 from warpsight.sim.sampling.schedule import Floats, Schedule, list_schedule
 
 TILE_M, TILE_N = 256, 128
+USUAL_STEPS = 10
 
 
 def tile_grid(size: int) -> tuple[int, int]:
@@ -14,10 +15,14 @@ def tile_grid(size: int) -> tuple[int, int]:
     return math.ceil(size / TILE_M), math.ceil(size / TILE_N)
 
 
+def steps_of(tile: int, uneven: bool) -> int:
+    """A tile's work. If uneven, it looks random: from 3 to 17 steps."""
+    return 3 + (tile % 251 * (tile % 241) + 7 * tile) % 101 % 15 if uneven else USUAL_STEPS
+
+
 def durations(tiles: int, uneven: bool) -> Floats:
-    """In units of an average tile."""
-    drawn = np.random.default_rng(0).uniform(0.3, 1.7, tiles) if uneven else np.ones(tiles)
-    return drawn / drawn.mean()
+    """In units of a usual tile."""
+    return np.array([steps_of(tile, uneven) / USUAL_STEPS for tile in range(tiles)])
 
 
 def static_schedule(times: Floats, sms: int) -> Schedule:
@@ -31,6 +36,9 @@ def static_schedule(times: Floats, sms: int) -> Schedule:
 def clc_schedule(times: Floats, sms: int) -> Schedule:
     """Whichever SM is free first takes the next tile."""
     return list_schedule(times, sms, 1)
+
+
+SCHEDULES = {"static": static_schedule, "clc": clc_schedule}
 
 
 def sm_use(plan: Schedule, sms: int) -> float:

@@ -36,6 +36,16 @@ SWEEP = [
     "hopper-attention",
     "hopper-attention seq_len=512 heads=2 causal=true dtype=bf16",
     "simt-gemm-naive",
+    "gemm-step4 tma_store=false M=256 N=128 K=128",
+    "lesson-branch condition=first-48 threads=64",
+    "lesson-stride stride=3 offset=1",
+    "lesson-banks layout=swizzle-64",
+    "lesson-copy rows=32",
+    "lesson-handoff",
+    "lesson-stream source=L2 in_flight=1",
+    "lesson-layout layout=tiled",
+    "lesson-waves size=512 uneven=true schedule=clc",
+    "lesson-batch batch=16 dtype=fp8",
     "simt-gemm-tiled tile=8 padded=false",
 ]
 

@@ -52,7 +52,7 @@ def test_the_run_follows_through_every_page_and_back(page, url):
         "Values": ("/values", ".st-key-verify button"),
         "What if": ("/what-if", "h2"),
         "Compare": ("/compare", ".pair"),
-        "Lessons": ("/lessons", ".ws-idea"),
+        "Lessons": ("/lessons", ".ws-lesson"),
     }
     page.goto(url + LINK)
     expect(page.locator(".ws-origin")).to_have_text(BADGE)

@@ -1,5 +1,7 @@
 """The lessons, the ladder and online softmax in a real browser, held against their numbers."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -8,6 +10,7 @@ import warpsight
 from tests.viz.conftest import PATIENCE
 from warpsight.jobs.online_softmax import prepare_fa4
 from warpsight.sim.teaching import softmax
+from warpsight.viz.app.lessons.course import LESSONS
 
 pytestmark = pytest.mark.browser
 
@@ -33,47 +36,65 @@ def figure(page, name):
 
 
 @pytest.mark.slow
-def test_every_lesson_answers_its_controls(page, url):
-    steps = [  # the lesson, a figure, its value, what to choose, and its value then
-        ("Threads run", "Lanes doing work", "50%", "warp < 2", "100%"),
-        ("Latency is", "Of L2's bandwidth", None, "L2", "%"),
-        ("A warp pays", "Sectors", "8", None, None),
-        ("Lanes that share", "Passes", "8", "128 B swizzle", "1"),
-        ("A layout says", "TMEM column", None, "TMEM", "5"),
-        ("Load once", "Each element is loaded", "16 times", "naive", "256 times"),
-        ("FLOPs a byte", "FLOPs a byte", "32", "fp8", "63"),
-        ("The fastest byte", "Kept for backward, standard", "8 MiB", "fp32", "16 MiB"),
-        ("The last SM", "Tiles", "8 × 15 = 120", None, None),
-    ]
+def test_every_lesson_follows_the_last_and_answers_its_first_choice(page, url):
     go_to(page, url, "Lessons")
-    for number, (title, name, before, option, after) in enumerate(steps):
+    for number, (key, lesson) in enumerate(LESSONS.items()):
         if number:
-            page.get_by_role("button", name=f"Next: {title}").click()
-        expect(page.locator("h1")).to_contain_text(title)
-        if before:
-            expect(figure(page, name)).to_have_text(before)
-        if option:
-            choose(page, option)
-            expect(figure(page, name)).to_contain_text(after)
-        expect(page.locator(".ws-picture svg, .vega-embed svg.marks")).to_be_visible()
-    page.get_by_role("slider").press("ArrowLeft")
-    expect(figure(page, "Tiles")).to_have_text("7 × 14 = 98")
-
-    choose(page, "2 Latency")
-    expect(page.locator("h2")).to_contain_text("gemm-step7")
-    choose(page, "Simulate it")
-    cycles = warpsight.simulate("gemm-step7").cycles
-    expect(page.locator(".ws-headline")).to_contain_text(f"{cycles:,}")
+            page.get_by_role("button", name=f"Next: {lesson.title}").click()
+        expect(page.locator("h1")).to_have_text(lesson.title)
+        body, settings = page.locator(f".st-key-lesson-{key}"), lesson.defaults
+        for control in [each for each in lesson.controls if not each.is_slider][:1]:
+            option = next(each for each in control.options if each != control.default)
+            body.get_by_role("radio", name=control.options[option], exact=True).first.click()
+            settings[control.name] = option
+        words = [each for each in lesson.picture(**settings).drawing.words if each]
+        expect(body.locator(".ws-picture text")).to_have_text(words)
 
 
-def test_the_ladder_shows_the_chosen_step_before_the_others_are_built(page, url):
-    run = warpsight.simulate("gemm-step7")
-    go_to(page, url, "GEMM ladder")
-    rows = page.locator(".ws-ladder tbody tr")
-    expect(rows).to_have_count(9)
-    expect(rows.nth(6)).to_contain_text(f"{run.time_us:,.1f}")
-    expect(rows.nth(6)).to_contain_text(run.summary()["bottleneck"])
-    expect(page.locator(".ws-headline")).to_contain_text(f"{run.cycles:,}")
+def test_a_student_makes_a_hang_and_a_reload_or_back_returns_to_it(page, url):
+    page.goto(f"{url}/lessons?lesson=mbarrier&mbarrier.announced=8192")
+    told = page.locator(".st-key-moves .ws-notice")
+    expect(page.get_by_role("button", name="Reader: run a line")).to_be_disabled()
+    for button, words in (
+        *(("Loader", each) for each in ("passes at once", "announces 8,192", "asks TMA")),
+        ("TMA", "the kernel hangs"),
+    ):
+        page.get_by_role("button", name=f"{button}:").click()
+        expect(told).to_contain_text(words)
+    expect(page).to_have_url(re.compile("mbarrier.moves=LLLT"))
+    page.reload()
+    expect(told).to_contain_text("needs 4,096 more bytes")
+    choose(page, "7 tcgen05")
+    expect(page).to_have_url(re.compile("lesson=tcgen05"))
+    page.go_back()
+    expect(told).to_contain_text("the kernel hangs")
+
+
+@pytest.mark.slow
+def test_a_lessons_run_follows_its_link_and_is_saved_with_the_lesson(page, url):
+    page.goto(
+        f"{url}/lessons?lesson=banks&banks.layout=swizzle-32&banks.way=row&banks.simulate=true"
+    )
+    passes = page.locator(".ws-evidence tbody tr").first.locator("td")
+    expect(passes).to_have_text(["Passes for one read", "4", "4", "1"])
+    with page.expect_download() as saved:
+        page.get_by_role("button", name="Save page").click()
+    page.set_content(saved.value.path().read_text(encoding="utf-8"))
+    expect(page.locator("dfn").first).to_have_text("banks")
+    expect(page.locator(".ws-picture svg")).to_be_visible()
+    expect(passes).to_have_text(["Passes for one read", "4", "4", "1"])
+    expect(page.locator(".player")).to_be_visible()
+
+
+def test_the_ladder_explains_the_linked_step_before_the_others_are_built(page, url):
+    run, alone = (warpsight.simulate("gemm-step7", stages=stages) for stages in (2, 4))
+    page.goto(f"{url}/ladder?rung=8")
+    expect(page.locator(".ws-ladder tbody tr")).to_have_count(9)
+    changes = page.locator(".ws-changes tbody tr")
+    expect(changes).to_contain_text(["CTA pairs", "Four stages", "twice as wide"])
+    expect(changes.nth(1)).to_contain_text(f"{run.time_us:.1f} → {alone.time_us:.1f} µs")
+    expect(page.locator(".ws-added", has_text="cta_id_in_cluster")).to_be_visible()
+    expect(page.get_by_text("stages from 2 to 4")).to_be_visible()
 
 
 @pytest.mark.slow
@@ -88,7 +109,7 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     player = page.locator(".softmax")
     expect(player.locator(".head th").first).to_have_text(f"Row {row}")
     expect(page.locator(".ws-rescales")).to_contain_text("rescale once")
-    expect(figure(page, "Conditional, simulated")).to_have_text(f"{run.time_us:.2f} µs")
+    expect(figure(page, "Simulated time, conditional")).to_have_text(f"{run.time_us:.2f} µs")
     expect(page.locator(".timeline .range")).to_contain_text(f"of {run.cycles:,} cycles")
     expect(page.locator(".ws-map img")).to_have_count(3)
     frame = page.locator(".ws-map").last.locator("i")

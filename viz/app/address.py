@@ -65,6 +65,11 @@ def value(name: str, options: Iterable[T] = OFF_AND_ON, default: Any = False) ->
     return next((option for option in options if _spelt(option) == text), default)
 
 
+def text(name: str) -> str:
+    """What the address gives for `name`, which may be any text at all."""
+    return _settings(name).get(name, "")
+
+
 def put(name: str, new: object) -> None:
     """Set `name`, or with None return it to its default. Use it in a button's `on_click`."""
     if new is None:

@@ -1,25 +1,28 @@
-"""Catalogue kernels that the teaching pages run for themselves, apart from the tab's own run."""
+"""Catalogue kernels that the teaching pages run for themselves, and what those pages share."""
+
+from collections.abc import Mapping
 
 import streamlit as st
 
-from warpsight.jobs.prepare import Job, prepare
+from warpsight.jobs.checked import checked_run
+from warpsight.jobs.prepare import prepare
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
-from warpsight.viz.app.text import figure_list, tag
+from warpsight.viz.app.drawing import Drawing
+from warpsight.viz.app.lessons.lesson import Manner
 from warpsight.viz.player.browser import stylesheet
+from warpsight.viz.player.markup import tag
 
-MAX_KEPT = 16
-
-
-@st.cache_resource(max_entries=MAX_KEPT, show_spinner=False)
-def example_job(kernel: str, **params: Param) -> Job:
-    return prepare(kernel, params)
+MAX_KEPT = 32  # the ladder alone has 17
 
 
-@st.cache_resource(max_entries=MAX_KEPT, show_spinner=False)
-def example_run(kernel: str, **params: Param) -> Run:
-    """Every tab shares it, so nothing may change it."""
-    return example_job(kernel, **params).simulate()
+def simulate(kernel: str, params: Mapping[str, Param], manner: Manner = "usual") -> Run:
+    job = prepare(kernel, params)
+    return checked_run(job) if manner == "checked" else job.simulate(full=manner == "every SM")
+
+
+# Every tab shares these runs, so nothing may change them.
+example_run = st.cache_resource(max_entries=MAX_KEPT, show_spinner=False)(simulate)
 
 
 def building(kernel: str) -> str:
@@ -30,12 +33,15 @@ def load_styles() -> None:
     st.html(f"<style>{stylesheet('analysis.css')}{stylesheet('teaching.css')}</style>")
 
 
-def opening(title: str, idea: str, origin: str = "simulated · B200") -> None:
-    """A page's title, where its numbers come from, and what it is about."""
-    head = tag("h1", "ws-kernel", title) + tag("span", "ws-origin ws-simulated", origin)
-    st.html(html := f'<div class="ws-title">{head}</div>{tag("p", "ws-idea", idea)}')
-    st.session_state["opening"] = html  # a page that is saved from this one starts with it too
+def styled(html: str) -> str:
+    """For a saved page, which has the other styles already."""
+    return f'<style>{stylesheet("teaching.css")}</style><div class="ws-saved">{html}</div>'
 
 
-def figures(values: dict[str, str]) -> None:
-    st.html(figure_list("ws-figures ws-results", values))
+def title_html(title: str) -> str:
+    head = tag("h1", "ws-kernel", title) + tag("span", "ws-origin ws-simulated", "simulated")
+    return f'<div class="ws-title">{head}</div>'
+
+
+def show_drawing(drawing: Drawing) -> None:
+    st.markdown(drawing.html(), unsafe_allow_html=True)  # st.html would strip the SVG

@@ -11,7 +11,6 @@ from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Run
 from warpsight.viz.player.components import Component
-from warpsight.viz.player.markup import figure_list
 from warpsight.viz.player.run_page import run_page
 from warpsight.viz.player.standalone import Mounted, Standalone
 
@@ -22,17 +21,14 @@ def save_page(run: Run, place: Place | None) -> None:
     _page_button(run.title, "run", partial(run_page, run, place), "stretch")
 
 
-def save_example(run: Run, evidence: dict[str, str], key: str) -> None:
-    """A teaching page's run, under that page's title and idea. `evidence` are its figures."""
-    opening = _opening() + (figure_list("ws-figures ws-results", evidence) if evidence else "")
-    _page_button(run.title, key, partial(run_page, run, opening=opening))
+def save_example(run: Run, place: Place | None, opening: str) -> None:
+    """A teaching page's run, under `opening`, which is the HTML of what that page showed."""
+    _page_button(run.title, "example", partial(run_page, run, place, opening))
 
 
-def save_component(name: str, component: Component, data: object) -> None:
+def save_component(name: str, opening: str, component: Component, data: object) -> None:
     """Any other player of a teaching page, with the `data` that it was mounted with."""
-    _page_button(
-        name, name, partial(Standalone, name, [_opening(), Mounted(component, {"": data})])
-    )
+    _page_button(name, name, partial(Standalone, name, [opening, Mounted(component, {"": data})]))
 
 
 def save_run(run: Run) -> None:
@@ -60,10 +56,6 @@ def _page_button(
         on_click="ignore",
         width=width,
     )
-
-
-def _opening() -> str:
-    return st.session_state.get("opening", "")
 
 
 def _file_name(name: str, suffix: str) -> str:

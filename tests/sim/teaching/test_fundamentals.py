@@ -7,10 +7,10 @@ import pytest
 
 import warpsight
 from warpsight.sim.gpu import load_gpu
-from warpsight.sim.tables import Action
-from warpsight.sim.teaching import banks, hierarchy, layouts, traffic, waves
+from warpsight.sim.teaching import attention, banks, hierarchy, layouts, pipeline, traffic, waves
 from warpsight.sim.teaching.coalescing import fetch
 from warpsight.sim.teaching.divergence import lane_use, split_warps
+from warpsight.sim.teaching.evidence import asked_by_tma
 
 B200 = load_gpu("b200")
 
@@ -18,10 +18,10 @@ B200 = load_gpu("b200")
 @pytest.mark.parametrize(
     ("threads", "condition", "passes", "use"),
     [
-        (64, "thread is even", [2, 2], 0.5),
-        (96, "thread < 48", [1, 2, 1], 0.75),
-        (96, "warp < 2", [1, 1, 1], 1),
-        (48, "thread < 48", [1, 1], 0.75),
+        (64, "even", [2, 2], 0.5),
+        (96, "first-48", [1, 2, 1], 0.75),
+        (96, "first-64", [1, 1, 1], 1),
+        (48, "first-48", [1, 1], 0.75),
     ],
 )
 def test_only_a_warp_that_disagrees_runs_both_sides(threads, condition, passes, use):
@@ -93,7 +93,7 @@ def test_the_layouts_are_tvms():
     tiled = TileLayout(S[8, 8]).tile(TileLayout(S[2, 2]), [2, 2], [8, 8])
     theirs = {
         "row-major": (TileLayout(S[16, 16]), (16, 16)),
-        "8 × 8 tiles": (tiled, (16, 16)),
+        "tiled": (tiled, (16, 16)),
         "registers": (tcgen05_atom_layout("16x256b", (64, 16), "float32"), (64, 16)),
         "TMEM": (tmem_datapath_layout("D", 128, 16), (128, 16)),
     }
@@ -105,34 +105,18 @@ def test_the_layouts_are_tvms():
             assert ours.place(row, column) == place, name
 
 
-def bytes_asked_for(run):
-    """By the TMA loads of the whole grid, whose tiles are all like those that were followed."""
-    loads = run.ops["bytes"][run.ops["action"] == Action.TMA_LOAD]
-    return int(loads.sum()) * run.flops // int(run.ops["flops"].sum())
-
-
 def test_tiled_traffic_is_what_a_real_gemm_loads():
     run = warpsight.simulate("gemm-step7")
-    assert traffic.gemm_loads(4096, 4096, 4096, 128, "fp16") == bytes_asked_for(run)
+    assert traffic.gemm_loads(4096, 4096, 4096, 128, "fp16") == asked_by_tma(run)
     assert traffic.gemm_loads(2, 3, 5, 1, "fp32") == 2 * 3 * (5 + 5) * 4
-
-
-def test_fused_traffic_is_what_fa4_moves():
-    run = warpsight.simulate("fa4")
-    fused = traffic.fused_attention(run.params["seq_len"], "fp16")
-    moved = [sum(each.size for each in fused if each.writes == writes) for writes in (False, True)]
-    assert [size * run.params["heads"] for size in moved] == [
-        bytes_asked_for(run),
-        2 * np.prod(run.tensors["O"].shape),
-    ]
 
 
 def test_recomputation_keeps_linear_memory_while_traffic_stays_quadratic():
     def growth(size):
         return size(32768) / size(16384)
 
-    for attention in (traffic.standard_attention, traffic.fused_attention):
-        moved = growth(lambda n, of=attention: sum(each.size for each in of(n, "fp16")))
+    for kernels in (traffic.standard_attention, traffic.fused_attention):
+        moved = growth(lambda n, of=kernels: sum(each.size for each in of(n, "fp16")))
         assert moved == pytest.approx(4, rel=0.01)
     assert growth(lambda n: traffic.kept_for_backward(n, "fp16", True)) == 2
     assert growth(lambda n: traffic.kept_for_backward(n, "fp16", False)) == 4
@@ -162,3 +146,22 @@ def test_clc_evens_out_uneven_tiles():
     times = np.array([3.0, 1, 3, 1])
     assert waves.static_schedule(times, 2).end.tolist() == [3, 1, 6, 2]
     assert waves.clc_schedule(times, 2).end.tolist() == [3, 1, 4, 4]
+
+
+@pytest.mark.parametrize(("stages", "use"), [(1, 0.25), (2, 0.5), (4, 1), (5, 1)])
+def test_each_stage_adds_its_share_until_the_latency_is_hidden(stages, use):
+    steps = pipeline.run_ring(stages, latency=300, work=100, count=40)
+    assert 20 * 100 / (steps[39].freed - steps[19].freed) == use
+    assert pipeline.steady_use(stages, latency=300, work=100) == use
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_the_sentence_is_attended_as_the_kernels_reference_does_it(causal):
+    import torch
+
+    from warpsight.kernels import references
+
+    vectors = torch.tensor(list(attention.WORDS.values()), dtype=torch.float64)
+    q, k, v = vectors.transpose(0, 1)[:, None, :, None]
+    expected = references.attention(q, k, v, causal=causal)[0, :, 0].numpy()
+    assert attention.attend(causal).outputs == pytest.approx(expected)

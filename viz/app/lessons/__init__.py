@@ -1,1 +1,1 @@
-"""The lessons, one to a file. viz/app/pages/lessons.py puts them in order."""
+"""The lessons, one to a file. They are plain data, and viz/app/pages/lessons.py shows them."""

@@ -1,8 +1,7 @@
-"""Fusion, recomputation and low precision, on standard attention against FlashAttention."""
-
-import streamlit as st
+"""Fusion and recomputation, on standard attention against FlashAttention."""
 
 from warpsight.sim.run import Run
+from warpsight.sim.teaching.evidence import asked_by_tma
 from warpsight.sim.teaching.traffic import (
     TensorTraffic,
     fused_attention,
@@ -10,76 +9,107 @@ from warpsight.sim.teaching.traffic import (
     standard_attention,
 )
 from warpsight.viz.app.drawing import Drawing
-from warpsight.viz.app.examples import figures
-from warpsight.viz.app.lessons.lesson import Ending, Lesson, in_bytes
+from warpsight.viz.app.lessons.lesson import (
+    Control,
+    Ending,
+    Example,
+    Figures,
+    Lesson,
+    Picture,
+    in_bytes,
+    numbers,
+    time_of,
+)
 
-LENGTHS = tuple(2**power for power in range(8, 16))
+LENGTHS = tuple(2**power for power in range(9, 15))
+DTYPE = "fp16"  # fa4's
 LEFT, WIDE = 150, 700
+READ, WRITTEN = "Loaded for a head", "Written for a head"
 
 
 def _total(transfers: list[TensorTraffic]) -> float:
     return sum(transfer.size for transfer in transfers)
 
 
-def show() -> Ending:
-    left, right = st.columns([3, 1], gap="large")
-    length = left.select_slider("Sequence length", LENGTHS, 2048)
-    dtype = right.segmented_control(
-        "Precision", ("fp32", "fp16", "fp8"), default="fp16", required=True
+def picture(length: int) -> Picture:
+    standard, fused = standard_attention(length, DTYPE), fused_attention(length, DTYPE)
+    drawing = Drawing("The bytes that each kernel of attention reads and writes")
+    scale = WIDE / max(
+        _total([t for t in standard if t.kernel == each.kernel]) for each in standard
     )
-    standard, fused = standard_attention(length, dtype), fused_attention(length, dtype)
-    picture = Drawing("The bytes that each kernel of attention reads and writes")
-    # The scale is fp32's, so that a narrower type shortens the bars.
-    widest = standard_attention(length, "fp32")
-    scale = WIDE / max(_total([t for t in widest if t.kernel == each.kernel]) for each in widest)
-    _draw(picture, 20, "Standard attention: three kernels", standard, scale)
-    _draw(picture, 196, "FlashAttention: one kernel", fused, scale)
-    picture.key(700, 20, "tma", "read")
-    picture.key(770, 20, "sync", "written")
-    picture.show()
-    figures(
-        {
-            "Moved, standard": in_bytes(_total(standard)),
-            "Moved, fused": in_bytes(_total(fused)),
-            "Kept for backward, standard": in_bytes(kept_for_backward(length, dtype, False)),
-            "With recomputation": in_bytes(kept_for_backward(length, dtype, True)),
-        }
-    )
-    look_for = "S and P never leave TMEM, and L2 serves most of the repeated reads of K and V."
-    return Ending("fa4", {}, look_for, _evidence)
+    _draw(drawing, 20, "Attention in three kernels", standard, scale)
+    _draw(drawing, 196, "FlashAttention: one kernel", fused, scale)
+    drawing.key(700, 20, "tma", "loaded")
+    drawing.key(790, 20, "sync", "written")
+    figures = {
+        "Moved by three kernels": in_bytes(_total(standard)),
+        "Moved by one": in_bytes(_total(fused)),
+        "Kept for training: all of P": in_bytes(kept_for_backward(length, DTYPE, False)),
+        "Or one number for each row": in_bytes(kept_for_backward(length, DTYPE, True)),
+    }
+    return Picture(drawing, figures)
 
 
 def _draw(
-    picture: Drawing, y: int, title: str, transfers: list[TensorTraffic], scale: float
+    drawing: Drawing, y: int, title: str, transfers: list[TensorTraffic], scale: float
 ) -> None:
-    picture.text(18, y, title, "strong")
+    drawing.text(18, y, title, "strong")
     for kernel in dict.fromkeys(transfer.kernel for transfer in transfers):
         y, x = y + 42, float(LEFT)
         own = [transfer for transfer in transfers if transfer.kernel == kernel]
-        picture.text(18, y - 4, kernel)
+        drawing.text(18, y - 4, kernel)
         for _, tensor, writes, size in own:
             width = size * scale
             label = tensor if width > 9 * len(tensor) + 4 else ""
-            picture.box(x, y - 21, max(width - 1, 0.5), 34, "sync" if writes else "tma", label)
+            drawing.box(x, y - 21, max(width - 1, 0.5), 34, "sync" if writes else "tma", label)
             x += width
-        picture.text(x + 8, y - 4, in_bytes(_total(own)), "quiet")
+        drawing.text(x + 8, y - 4, in_bytes(_total(own)), "quiet")
 
 
-def _evidence(run: Run) -> dict[str, str]:
+def ending(length: int) -> Ending:
+    fused = fused_attention(length, DTYPE)
+    read, written = (_total([t for t in fused if t.writes == writes]) for writes in (False, True))
+    return Ending(
+        Example(f"{length:,} words", "fa4", {"seq_len": length}),
+        None,
+        "This is FlashAttention-4. S and P never leave TMEM, and TMA loads just what the picture "
+        "counts. L2 sends about half of that: two neighbouring SMs work on the same head, and when "
+        "both ask for a tile at once, one answer serves both. HBM sends still less, because L2 "
+        "keeps K and V after their first load.",
+        _evidence,
+        {READ: in_bytes(read), WRITTEN: in_bytes(written)},
+    )
+
+
+def _evidence(run: Run) -> Figures:
     assert run.traffic
-    heads, moved = int(str(run.params["heads"])), run.traffic
+    heads = int(str(run.params["heads"]))
     return {
-        "Read from L2 for a head": in_bytes(moved.loaded / heads),
-        "Of that, from HBM": in_bytes(moved.from_hbm / heads),
+        READ: in_bytes(asked_by_tma(run) / heads),
+        "Of that, sent by L2": in_bytes(run.traffic.loaded / heads),
+        "Of that, sent by HBM": in_bytes(run.traffic.from_hbm / heads),
+        WRITTEN: in_bytes(run.traffic.stored / heads),
+        **time_of(run),
     }
 
 
 LESSON = Lesson(
     "Fusion",
     "The fastest byte is one that never moves",
-    "Standard attention writes two N × N matrices to HBM and reads them back. Fused, they never "
-    "leave the SM, and the backward pass recomputes them from one number a row. The extra memory "
-    "is then O(N). The traffic is not: K and V are read again for every 256 rows of Q.",
-    "one head of dimension 128, in the forward pass, with no cache.",
-    show,
+    (
+        "Written as three kernels, attention sends S to HBM, reads it back to make P, and does the "
+        "same with P. Both have a number for every pair of words, so they dwarf Q, K and V. Doing "
+        "all the steps in one kernel, so that nothing between them leaves the SM, is called "
+        "*fusion*.",
+        "*FlashAttention* is attention fused. A CTA keeps 256 queries, and lets all keys and "
+        "values stream past them block by block. It never sees a whole row of scores, so it needs "
+        "an *online softmax*, which has a page of its own here. Training needs P again later, and "
+        "computes it anew from one number for each row.",
+    ),
+    "Double the length. The memory that is kept only doubles. But both kinds of traffic grow about "
+    "four times, because K and V are loaded again for every 256 queries.",
+    "one head with vectors of 128 numbers in fp16, and no cache.",
+    (Control("length", "Words in the text", numbers(LENGTHS), 2048, True),),
+    picture,
+    ending,
 )

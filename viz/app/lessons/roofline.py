@@ -1,107 +1,139 @@
 """The roofline, with batch size and precision moving a GEMM along it."""
 
-from typing import Any
+import math
 
-import altair as alt
-import streamlit as st
-
-from warpsight.sim.analysis.stalls.roofline import roofline
-from warpsight.sim.gpu import GpuFile, load_gpu
+from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
+from warpsight.sim.gpu import load_gpu
 from warpsight.sim.run import Run
-from warpsight.sim.teaching.traffic import best_gemm
-from warpsight.viz.app.examples import figures
-from warpsight.viz.app.lessons.lesson import Ending, Lesson
-from warpsight.viz.palette import PALETTE
+from warpsight.sim.teaching.traffic import BATCHES, PRECISIONS, WEIGHTS, best_gemm
+from warpsight.viz.app.drawing import Drawing
+from warpsight.viz.app.lessons.lesson import (
+    Control,
+    Ending,
+    Example,
+    Figures,
+    Lesson,
+    Picture,
+    numbers,
+    time_of,
+)
 
-SIDE = 4096  # of the weights
-BATCHES = tuple(2**power for power in range(14))
-LOWEST, HIGHEST = 1, 20_000  # FLOPs a byte
-LIMITS = {"HBM": PALETTE["tma"].light, "tensor core": PALETTE["tensor"].light}
-
-
-def show() -> Ending:
-    left, right = st.columns([3, 1], gap="large")
-    batch = left.select_slider(f"Batch: rows that share {SIDE} × {SIDE} weights", BATCHES, 32)
-    dtype = right.segmented_control(
-        "Precision", ("fp16", "fp8", "fp4"), default="fp16", required=True
-    )
-    points = [_point(load_gpu("b200"), rows, dtype) for rows in BATCHES]
-    chosen = points[BATCHES.index(batch)]
-    st.altair_chart(_chart(points, chosen), width="stretch")
-    figures(
-        {
-            "FLOPs a byte": f"{chosen['x']:,.0f}",
-            "At the ridge": f"{chosen['ridge']:,.0f}",
-            "TFLOP/s, at most": f"{chosen['y']:,.0f}",
-            "Bound by": chosen["limit"],
-        }
-    )
-    look_for = "Its batch is 4096, in fp16. It stays below the roof, not least as its clock falls."
-    return Ending("gemm", {}, look_for, _evidence)
+INTENSITIES, SPEEDS = (10, 10_000), (50, 10_000)  # the ends of the axes
+LEFT, WIDE, TOP, TALL = 70, 872, 32, 204
+INTENSITY, SPEED, LIMIT = "FLOPs for each byte of HBM", "TFLOP/s", "The roof above it is"
 
 
-def _point(gpu: GpuFile, batch: int, dtype: str) -> dict[str, Any]:
-    found = best_gemm(gpu, batch, SIDE, SIDE, dtype)
-    hbm, peak = found.roofs[-1], found.peak_tflops
+def _best(batch: int, dtype: str) -> RooflineModel:
+    return best_gemm(load_gpu("b200"), batch, *WEIGHTS, dtype, "fp16")
+
+
+def _place(intensity: float, speed: float) -> tuple[float, float]:
+    def share(value: float, ends: tuple[int, int]) -> float:
+        return math.log(value / ends[0]) / math.log(ends[1] / ends[0])
+
+    return LEFT + WIDE * share(intensity, INTENSITIES), TOP + TALL * (1 - share(speed, SPEEDS))
+
+
+def _on_roof(model: RooflineModel) -> tuple[float, float]:
+    hbm = model.roofs[-1]
+    return hbm.intensity, min(hbm.limit_tflops, model.peak_tflops)
+
+
+def _figures(model: RooflineModel, speed: float) -> Figures:
+    hbm = model.roofs[-1]
     return {
-        "batch": batch,
-        "label": f"batch {batch:,}",
-        "x": hbm.intensity,
-        "y": min(hbm.limit_tflops, peak),
-        "limit": "HBM" if found.lowest else "tensor core",
-        "ridge": peak / hbm.bandwidth,
-        "peak": peak,
+        INTENSITY: f"{hbm.intensity:,.0f}",
+        SPEED: f"{speed:,.0f}",
+        LIMIT: "HBM's" if hbm.limit_tflops < model.peak_tflops else "the tensor cores'",
     }
 
 
-def _chart(points: list[dict[str, Any]], chosen: dict[str, Any]) -> alt.LayerChart:
-    def axis(title: str, low: float, high: float) -> dict[str, Any]:
-        ticks = [10**power for power in range(5) if low <= 10**power <= high]
-        return {
-            "scale": alt.Scale(type="log", domain=[low, high], nice=False),
-            "axis": alt.Axis(
-                title=title, values=ticks, grid=True, labelFontSize=13, titleFontSize=14
-            ),
-        }
+def picture(batch: int, dtype: str) -> Picture:
+    best = _best(batch, dtype)
+    ridge = best.peak_tflops / best.roofs[-1].bandwidth
+    figures = {**_figures(best, _on_roof(best)[1]), "The roofs meet at": f"{ridge:,.0f}"}
+    return Picture(_draw(batch, dtype), figures)
 
-    def layer(rows: list[dict[str, Any]]) -> alt.Chart:
-        scale = alt.Scale(domain=list(LIMITS), range=list(LIMITS.values()))
-        legend = alt.Legend(title="Bound by", orient="bottom-right", labelFontSize=14)
-        return alt.Chart({"values": rows}).encode(
-            alt.X("x:Q", **axis("FLOPs a byte of HBM traffic", LOWEST, HIGHEST)),
-            alt.Y("y:Q", **axis("TFLOP/s on a B200", 5, 40_000)),
-            alt.Color("limit:N", scale=scale, legend=legend),
-        )
 
-    ridge, peak = chosen["ridge"], chosen["peak"]
-    corners = (LOWEST, peak * LOWEST / ridge), (ridge, peak), (ridge, peak), (HIGHEST, peak)
-    limits = (limit for limit in LIMITS for _ in range(2))
-    roof = [{"x": x, "y": y, "limit": limit} for (x, y), limit in zip(corners, limits, strict=True)]
-    return alt.LayerChart(
-        layer=[
-            layer(roof).mark_line(strokeWidth=3),
-            layer(points).mark_circle(size=55, opacity=1).encode(tooltip="batch:Q"),
-            layer([chosen]).mark_circle(size=330, opacity=1),
-            layer([chosen]).mark_text(dy=-22, fontSize=15, fontWeight=600).encode(text="label:N"),
-        ],
-        height=290,
+def _draw(batch: int, dtype: str) -> Drawing:
+    drawing, best = Drawing("The best speed for each number of FLOPs a byte"), _best(batch, dtype)
+    peak, bandwidth = best.peak_tflops, best.roofs[-1].bandwidth
+    drawing.text(18, 16, f"The most TFLOP/s that a B200 can reach in {dtype}", "strong")
+    drawing.key(610, 16, "tma", f"HBM: {bandwidth:g} TB/s")
+    drawing.key(740, 16, "tensor", f"tensor cores: {peak:,.0f} TFLOP/s")
+    for tick in (10, 100, 1000, 10_000):
+        x, y = _place(tick, tick)
+        drawing.box(x, TOP, 1, TALL, "faint")
+        drawing.text(x, 250, f"{tick:,}", "quiet", "middle" if tick < INTENSITIES[1] else "end")
+        if tick > SPEEDS[0]:
+            drawing.box(LEFT, y, WIDE, 1, "faint")
+            drawing.text(LEFT - 8, y + 4, f"{tick:,}", "quiet", "end")
+    drawing.text(LEFT + WIDE / 2, 256, INTENSITY, "", "middle")
+    ridge = _place(peak / bandwidth, peak)
+    drawing.stroke(*_place(INTENSITIES[0], INTENSITIES[0] * bandwidth), *ridge, "tma")
+    drawing.stroke(*ridge, *_place(INTENSITIES[1], peak), "tensor")
+    for rows in BATCHES:
+        model = _best(rows, dtype)
+        x, y = _place(*_on_roof(model))
+        drawing.dot(x, y, 9 if rows == batch else 4, "tma" if x < ridge[0] else "tensor")
+        label = f"batch {rows:,}" if rows == batch else f"{rows:,}"
+        drawing.text(x, y - 19, label, "strong" if rows == batch else "quiet", "middle")
+    return drawing
+
+
+def ending(batch: int, dtype: str) -> Ending:
+    def example(rows: int) -> Example:
+        return Example(f"batch {rows:,}, {dtype}", "lesson-batch", {"batch": rows, "dtype": dtype})
+
+    def draw(run: Run) -> Drawing:
+        drawing, model = _draw(batch, dtype), roofline(run)
+        assert model
+        x, y = _place(model.roofs[-1].intensity, model.tflops)
+        drawing.dot(x, y, 7, "compute")
+        drawing.text(x + 13, y + 6, "this run, simulated", "strong")
+        return drawing
+
+    figures = picture(batch, dtype).figures
+    return Ending(
+        example(batch),
+        example(min(BATCHES) if batch > 128 else 1024),
+        "A roof is a limit, and a run stays under it. This one takes time to start and to end, and "
+        "the GPU lowers its clock while the tensor cores are busy. It also moves more bytes than "
+        "the least: its stores fill only half of each sector, and L2 drops tiles that are needed "
+        "again. Try batches from 16 to 256: the time hardly grows.",
+        _evidence,
+        {name: figures[name] for name in (INTENSITY, SPEED, LIMIT)},
+        draw,
     )
 
 
-def _evidence(run: Run) -> dict[str, str]:
-    found = roofline(run)
-    assert found
-    levels = {f"FLOPs a byte of {roof.memory}": f"{roof.intensity:,.0f}" for roof in found.roofs}
-    return levels | {"Of the peak": f"{found.tflops / found.peak_tflops:.0%}"}
+def _evidence(run: Run) -> Figures:
+    model = roofline(run)
+    assert model
+    return {**_figures(model, model.tflops), **time_of(run)}
 
 
 LESSON = Lesson(
     "Roofline",
-    "FLOPs a byte decide the limit",
-    "Left of the ridge, memory cannot feed the tensor core. A larger batch uses each weight more "
-    "often, and moves a GEMM to the right. Halving the precision halves the bytes and doubles the "
-    "peak: twice the speed on either side, and the ridge at the same batch.",
-    "each element moves once, at the highest clock. Take dense peaks: an H100's published 1,979 "
-    "TFLOP/s is sparse, and its dense 989 puts the ridge at 295.",
-    show,
+    "The work for each byte decides the limit",
+    (
+        "One addition or multiplication is a *FLOP*, and a TFLOP/s is 10¹² of them a second. The "
+        "FLOPs that a kernel does for each byte that it moves are its *arithmetic intensity*. If "
+        "that is low, HBM cannot feed the tensor cores. If it is high, they are the limit. The "
+        "chart of these two limits is the *roofline*.",
+        f"A layer of a language model multiplies a batch of rows by a matrix of weights, here "
+        f"{WEIGHTS[0]:,} × {WEIGHTS[1]:,}. The weights must be read whatever the batch, so more "
+        "rows get more work from the same bytes. Numbers of 8 bits (fp8) halve the bytes, and the "
+        "tensor cores multiply them twice as fast.",
+    ),
+    "Raise the batch until the point reaches the flat roof. Up to there, extra rows are nearly "
+    "free. Then switch to fp8, and see what happens to the speed on either side of the corner.",
+    "each element moves once, and the clock is at its highest. The peaks are for dense matrices: "
+    "data sheets often give twice as much, for sparse ones.",
+    (
+        Control("batch", "Rows in the batch", numbers(BATCHES), 32, True),
+        Control("dtype", "The inputs are", {each: each for each in PRECISIONS}, "fp16"),
+    ),
+    picture,
+    ending,
 )

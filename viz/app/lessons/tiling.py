@@ -1,87 +1,119 @@
 """Naive against tiled GEMM, and the traffic that tiling saves."""
 
-import streamlit as st
-
 from warpsight.sim.run import Run
+from warpsight.sim.teaching.evidence import asked_by_threads
 from warpsight.sim.teaching.traffic import gemm_loads
 from warpsight.viz.app.drawing import Drawing
-from warpsight.viz.app.examples import figures
-from warpsight.viz.app.lessons.lesson import SMALL_GEMM, SMALL_SIDE, Ending, Lesson, in_bytes
+from warpsight.viz.app.lessons.lesson import (
+    Control,
+    Ending,
+    Example,
+    Figures,
+    Lesson,
+    Picture,
+    in_bytes,
+    time_of,
+)
 
-TILES = (1, 8, 16, 32)
+SIDE = 256  # small, because every load of these kernels is simulated
+NAIVE, NAIVE_CTA = 1, 8  # the naive kernel's CTAs are as small as the smallest tiled kernel's
+TILES = {NAIVE: "no tiles"} | {tile: f"{tile} × {tile}" for tile in (8, 16, 32)}
 SQUARE, TOP = 170, 44  # of each matrix
+ASKED = "Loaded by all threads"
 
 
 def _loads(tile: int) -> float:
-    return gemm_loads(SMALL_SIDE, SMALL_SIDE, SMALL_SIDE, tile, "fp32")
+    return gemm_loads(SIDE, SIDE, SIDE, tile, "fp32")
 
 
-def _name(tile: int) -> str:
-    return "naive" if tile == 1 else f"{tile} × {tile}"
+def picture(tile: int) -> Picture:
+    drawing = Drawing("The strips of A and B that one tile of D needs, and the bytes loaded")
+    _draw_matrices(drawing, tile)
+    _draw_bars(drawing, tile)
+    figures = {
+        "Each element is loaded": f"{SIDE // tile} times",
+        ASKED: in_bytes(_loads(tile)),
+        "Each loaded value is used": "once" if tile == NAIVE else f"{tile} times",
+    }
+    return Picture(drawing, figures)
 
 
-def show() -> Ending:
-    tile = st.segmented_control("Tile of D", TILES, default=16, format_func=_name, required=True)
-    picture = Drawing("The strips of A and B that one tile of D needs, and the bytes loaded")
-    _draw_matrices(picture, tile)
-    _draw_bars(picture, tile)
-    picture.show()
-    figures(
-        {
-            "Each element is loaded": f"{SMALL_SIDE // tile} times",
-            "Loads from global memory": in_bytes(_loads(tile)),
-            "FLOPs a byte": f"{2 * SMALL_SIDE**3 / _loads(tile):g}",
-        }
-    )
-    look_for = "It is the kernel in the picture. Its loads can be fewer, where L1 catches repeats."
-    if tile == 1:
-        return Ending("simt-gemm-naive", SMALL_GEMM, look_for, _evidence)
-    return Ending("simt-gemm-tiled", SMALL_GEMM | {"tile": tile}, look_for, _evidence)
-
-
-def _draw_matrices(picture: Drawing, tile: int) -> None:
+def _draw_matrices(drawing: Drawing, tile: int) -> None:
     a, b, d = (18 + (SQUARE + 32) * i for i in range(3))
-    side, at = max(SQUARE * tile / SMALL_SIDE, 2), SQUARE * 3 / 8
+    side, at = max(SQUARE * tile / SIDE, 2), SQUARE * 3 / 8
     for x, name in ((a, "A"), (b, "Bᵀ"), (d, "D")):
-        picture.text(x, 22, f"{name}, {SMALL_SIDE} × {SMALL_SIDE}", "strong")
-        picture.box(x, TOP, SQUARE, SQUARE, "faint")
+        drawing.text(x, 22, f"{name}, {SIDE} × {SIDE} floats", "strong")
+        drawing.box(x, TOP, SQUARE, SQUARE, "faint")
     for x, sign in ((b, "×"), (d, "=")):
-        picture.text(x - 16, TOP + SQUARE / 2, sign, "strong", "middle")
-    picture.box(a, TOP + at, SQUARE, side, "tma")
-    picture.box(b + at, TOP, side, SQUARE, "tma")
-    picture.box(d + at, TOP + at, side, side, "compute")
-    picture.key(a, 244, "tma", "loaded for this tile")
-    picture.key(d, 244, "compute", "one tile of the result")
-    if tile > 1:
-        picture.box(a + 2 * at, TOP + at, side, side, "shared")
-        picture.box(b + at, TOP + 2 * at, side, side, "shared")
-        picture.key(b, 244, "shared", "in shared memory now")
+        drawing.text(x - 16, TOP + SQUARE / 2, sign, "strong", "middle")
+    drawing.box(a, TOP + at, SQUARE, side, "tma")
+    drawing.box(b + at, TOP, side, SQUARE, "tma")
+    drawing.box(d + at, TOP + at, side, side, "compute")
+    piece = "element" if tile == NAIVE else "tile"
+    drawing.key(a, 244, "tma", f"loaded for this {piece}")
+    drawing.key(d, 244, "compute", f"one {piece} of the result")
+    if tile != NAIVE:
+        drawing.box(a + 2 * at, TOP + at, side, side, "shared")
+        drawing.box(b + at, TOP + 2 * at, side, side, "shared")
+        drawing.key(b, 244, "shared", "in shared memory now")
 
 
-def _draw_bars(picture: Drawing, chosen: int) -> None:
-    picture.text(640, 22, "Loaded for all of D", "strong")
-    for number, tile in enumerate(TILES):
-        y, width = TOP + 45 * number, 175 * _loads(tile) / _loads(1)
+def _draw_bars(drawing: Drawing, chosen: int) -> None:
+    drawing.text(640, 22, "Loaded for all of D", "strong")
+    for number, (tile, name) in enumerate(TILES.items()):
+        y, width = TOP + 45 * number, 175 * _loads(tile) / _loads(NAIVE)
         look = "strong" if tile == chosen else "quiet"
-        picture.text(640, y + 17, _name(tile), look)
-        picture.box(702, y, width, 34, "tma" if tile == chosen else "grey")
-        picture.text(710 + width, y + 17, in_bytes(_loads(tile)), look)
+        drawing.text(640, y + 17, name, look)
+        drawing.box(702, y, width, 34, "tma" if tile == chosen else "grey")
+        drawing.text(710 + width, y + 17, in_bytes(_loads(tile)), look)
 
 
-def _evidence(run: Run) -> dict[str, str]:
+def ending(tile: int) -> Ending:
+    def example(each: int) -> Example:
+        shape = dict.fromkeys("MNK", SIDE)
+        if each == NAIVE:
+            return Example(TILES[each], "simt-gemm-naive", {**shape, "tile": NAIVE_CTA})
+        return Example(TILES[each], "simt-gemm-tiled", {**shape, "tile": each})
+
+    return Ending(
+        example(tile),
+        example(16 if tile == NAIVE else NAIVE),
+        "The threads load just what the picture counts. The kernel without tiles is less slow than "
+        f"that suggests: its CTAs have {NAIVE_CTA} × {NAIVE_CTA} threads, which ask for the same "
+        "rows, and L1 answers the repeats. These matrices fit in L2, so HBM is read only once. "
+        "The GPU here is an H100, the model before the B200.",
+        _evidence,
+        {ASKED: picture(tile).figures[ASKED]},
+    )
+
+
+def _evidence(run: Run) -> Figures:
     assert run.traffic
     return {
-        "Loaded from L2": in_bytes(run.traffic.loaded),
-        "Of that, from HBM": in_bytes(run.traffic.from_hbm),
+        ASKED: in_bytes(asked_by_threads(run)),
+        "Of that, fetched from L2": in_bytes(run.traffic.loaded),
+        "Of that, fetched from HBM": in_bytes(run.traffic.from_hbm),
+        **time_of(run),
     }
 
 
 LESSON = Lesson(
     "Tiling",
     "Load once, use many times",
-    "A naive GEMM loads a row and a column for every element of D. A CTA that computes a T × T "
-    "tile stages pieces of both in shared memory and uses each value T times, so it loads T times "
-    "less. That is why the fastest kernels take the largest tiles that fit.",
-    "fp32, with no cache, and the stores of D are not counted.",
-    show,
+    (
+        "GPU programmers call a matrix multiplication a *GEMM*. Ours is D = A·Bᵀ. The plainest "
+        "kernel gives each thread one element of D, and that thread loads a whole row of A and one "
+        "of B. Two caches keep copies of recent loads: a small *L1* in each SM, and a large *L2* "
+        "for all of them.",
+        "A kernel can do better than hope for a cache. Each SM has a small, fast *shared memory*, "
+        "which all threads of a CTA can use. The CTA takes a square piece of D, called a *tile*. "
+        "It loads the matching pieces of A and B into shared memory once, and all of its threads "
+        "work from there.",
+    ),
+    "Go from no tiles to the largest. Each doubling of the side halves the loads, which is why the "
+    "fastest kernels take the largest tiles that fit in an SM.",
+    "the caches are left out, and so are the stores of D.",
+    (Control("tile", "Tiles of D", TILES, 16),),
+    picture,
+    ending,
 )

@@ -1,84 +1,104 @@
-"""Threads, warps, CTAs, clusters and SMs, and what a branch costs a warp."""
-
-import math
-
-import streamlit as st
+"""Threads, warps, CTAs and SMs, and what a branch costs a warp."""
 
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.run import Run
-from warpsight.sim.teaching.divergence import CONDITIONS, WARP, Split, lane_use, split_warps
+from warpsight.sim.teaching.divergence import CTA_SIZES, WARP, Split, lane_use, split_warps
+from warpsight.sim.teaching.evidence import lanes_at_work
 from warpsight.viz.app.drawing import Drawing
-from warpsight.viz.app.examples import figures
-from warpsight.viz.app.lessons.lesson import Ending, Lesson
+from warpsight.viz.app.lessons.lesson import (
+    Control,
+    Ending,
+    Example,
+    Figures,
+    Lesson,
+    Picture,
+    numbers,
+)
+
+CONDITIONS = {"even": "thread % 2 == 0", "first-48": "thread < 48", "first-64": "thread < 64"}
+WORKING = "Lanes doing work"
 
 
-def show() -> Ending:
-    left, right = st.columns(2, gap="large")
-    condition = left.segmented_control(
-        "Branch on", list(CONDITIONS), default="thread is even", required=True
-    )
-    threads = right.slider("Threads in the CTA", 32, 256, 256, 8)
+def picture(condition: str, threads: int) -> Picture:
     splits = split_warps(threads, condition)
-    picture = Drawing("The SMs of a GPU, and the lanes of one CTA's warps")
-    _draw_gpu(picture, load_gpu("b200").whole("sm_count"))
-    _draw_warps(picture, splits)
-    picture.show()
-    figures(
-        {
-            "Warps": str(len(splits)),
-            "That diverge": str(sum(split.passes > 1 for split in splits)),
-            "Lanes doing work": f"{lane_use(splits):.0%}",
-        }
-    )
-    look_for = "It branches by whole warps, so each takes one role and none runs another's code."
-    return Ending("gemm", {}, look_for, _evidence)
+    drawing = Drawing("The SMs of a GPU, and the lanes of one CTA's warps")
+    _draw_gpu(drawing, load_gpu("b200").whole("sm_count"))
+    _draw_warps(drawing, splits)
+    figures = {
+        "Warps": str(len(splits)),
+        "Warps that run both sides": str(sum(split.passes > 1 for split in splits)),
+        WORKING: f"{lane_use(splits):.0%}",
+    }
+    return Picture(drawing, figures)
 
 
-def _draw_gpu(picture: Drawing, sms: int) -> None:
-    picture.text(18, 20, f"A B200 has {sms} SMs", "strong")
+def _draw_gpu(drawing: Drawing, sms: int) -> None:
+    drawing.text(18, 20, f"NVIDIA's B200 GPU has {sms} SMs", "strong")
     for sm in range(sms):
         row, column = divmod(sm, 15)
-        colour = "compute" if sm in (13, 14) else "grey"
-        picture.box(18 + 18 * column, 44 + 18 * row, 15, 15, colour)
-    picture.outline(249, 41, 39, 21)
-    picture.line(288, 44, 322, 36)
-    picture.line(288, 59, 322, 236)
-    picture.line(322, 36, 322, 236)
-    picture.key(18, 252, "compute", "a cluster: CTAs on neighbouring SMs")
+        drawing.box(18 + 18 * column, 44 + 18 * row, 15, 15, "compute" if sm == 14 else "grey")
+    drawing.outline(267, 41, 21, 21)
+    drawing.line(288, 44, 322, 36)
+    drawing.line(288, 59, 322, 236)
+    drawing.line(322, 36, 322, 236)
+    drawing.text(18, 252, "Each runs CTAs of its own.", "quiet")
 
 
-def _draw_warps(picture: Drawing, splits: list[Split]) -> None:
-    picture.text(334, 20, "One CTA, on one SM: a square is a thread", "strong")
-    picture.text(944, 20, "passes", "quiet", "end")
+def _draw_warps(drawing: Drawing, splits: list[Split]) -> None:
+    drawing.text(334, 20, "One CTA, on one SM: each small box is a thread", "strong")
+    drawing.text(944, 20, "sides run", "quiet", "end")
     for warp, split in enumerate(splits):
         y = 41 + 24 * warp
-        picture.text(334, y + 10, f"warp {warp}", "quiet")
+        drawing.text(334, y + 10, f"warp {warp}", "quiet")
         for lane in range(WARP):
             side = "sync" if split.skipped >> lane & 1 else "faint"
-            picture.box(384 + 16 * lane, y, 14, 20, "compute" if split.taken >> lane & 1 else side)
-        picture.box(904, y, 40, 20, "waiting" if split.passes > 1 else "faint")
-        picture.text(924, y + 10, str(split.passes), "strong", "middle")
-    picture.key(384, 252, "compute", "runs the if")
-    picture.key(494, 252, "sync", "runs the else")
-    picture.key(614, 252, "waiting", "each side waits for the other")
+            drawing.box(384 + 16 * lane, y, 14, 20, "compute" if split.taken >> lane & 1 else side)
+        drawing.box(904, y, 40, 20, "waiting" if split.passes > 1 else "faint")
+        drawing.text(924, y + 10, str(split.passes), "strong", "middle")
+    drawing.key(384, 252, "compute", "runs the if")
+    drawing.key(494, 252, "sync", "runs the else")
+    drawing.key(614, 252, "waiting", "each side waits for the other")
 
 
-def _evidence(run: Run) -> dict[str, str]:
-    assert run.grid and run.cluster and run.threads
-    return {
-        "CTAs in the grid": f"{math.prod(run.grid):,}",
-        "In a cluster": str(math.prod(run.cluster)),
-        "Warps in a CTA": str(run.threads // WARP),
-        "Roles": ", ".join(run.roles),
-    }
+def ending(condition: str, threads: int) -> Ending:
+    def example(each: str) -> Example:
+        return Example(CONDITIONS[each], "lesson-branch", {"condition": each, "threads": threads})
+
+    return Ending(
+        example(condition),
+        example("even" if condition == "first-64" else "first-64"),
+        "Each side of this kernel's branch is 512 multiplications. A CTA ends when its slowest "
+        "warp does, so one warp that runs both sides costs about as much as all of them doing so. "
+        "The cycles also include reading the input and writing the result.",
+        _evidence,
+        {WORKING: picture(condition, threads).figures[WORKING]},
+    )
+
+
+def _evidence(run: Run) -> Figures:
+    return {WORKING: f"{lanes_at_work(run):.0%}", "Cycles of the whole kernel": f"{run.cycles:,}"}
 
 
 LESSON = Lesson(
     "Warps",
     "Threads run in warps",
-    "A kernel is a grid of CTAs. Each CTA stays on one SM, and the CTAs of a cluster run together "
-    "and can reach each other's shared memory. An SM issues an instruction to 32 threads at once: "
-    "a warp. If they disagree at a branch, the warp runs both sides in turn.",
+    (
+        "A GPU runs one function many thousands of times at once. That function is called a "
+        "*kernel*, and each running copy of it is a *thread*. A thread knows its own number, and "
+        "picks its share of the work by it. Time on a GPU is counted in *cycles*, the ticks of its "
+        "clock.",
+        "The GPU is made of many small processors, called *SMs*. Threads are sent to them in teams "
+        "of up to 1,024, called *CTAs*. An SM runs 32 threads in step, as one *warp*, and a "
+        "thread's place in its warp is its *lane*. If the lanes disagree at an if, the warp must "
+        "run both sides in turn. This is *divergence*.",
+    ),
+    "Change the condition, and watch which warps run both sides. Then find a condition under which "
+    "no lane is idle. What does a CTA of 48 threads waste?",
     "both sides of the branch are taken to be equally long.",
-    show,
+    (
+        Control("condition", "The kernel says: if …", CONDITIONS, "even"),
+        Control("threads", "Threads in a CTA", numbers(CTA_SIZES), 256, True),
+    ),
+    picture,
+    ending,
 )

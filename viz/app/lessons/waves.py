@@ -2,83 +2,131 @@
 
 import math
 
-import numpy as np
-import streamlit as st
-
-from warpsight.sim.analysis.stalls.pipes import finishing_times
+from warpsight.sim.analysis.timeline import Place
+from warpsight.sim.gpu import load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.sampling.schedule import Schedule
 from warpsight.sim.teaching import waves
+from warpsight.sim.teaching.evidence import tiles_by_sm
 from warpsight.viz.app.drawing import Drawing
-from warpsight.viz.app.examples import figures
-from warpsight.viz.app.lessons.lesson import Ending, Lesson
+from warpsight.viz.app.lessons.lesson import (
+    Control,
+    Ending,
+    Example,
+    Figures,
+    Lesson,
+    Picture,
+    numbers,
+    time_of,
+)
 
-SMS = 108  # an A100's, on which one more row and column is a well-known cliff
-SIZES = (1024, 1792, 1793, 2560, 3072, 4096)
-LEFT, WIDE, TOP, TALL = 62, 880, 40, 196
-
-
-def show() -> Ending:
-    left, right = st.columns([2, 1], gap="large")
-    label = f"Side of D, in tiles of {waves.TILE_M} × {waves.TILE_N}"
-    size = left.select_slider(label, SIZES, 1793)
-    kind = right.segmented_control(
-        "Tiles take", ("equal time", "uneven time"), default="equal time", required=True
-    )
-    rows, columns = waves.tile_grid(size)
-    times = waves.durations(rows * columns, kind == "uneven time")
-    plans = {"Static": waves.static_schedule(times, SMS), "CLC": waves.clc_schedule(times, SMS)}
-    _draw(plans).show()
-    results = {"Tiles": f"{rows} × {columns} = {len(times)}"}
-    results[f"Waves on {SMS} SMs"] = str(math.ceil(len(times) / SMS))
-    for name, plan in plans.items():
-        results[f"{name}: time, SM use"] = f"{plan.end.max():.2f}, {waves.sm_use(plan, SMS):.0%}"
-    figures(results)
-    look_for = "It takes its tiles by CLC, yet they do not fill the last wave."
-    return Ending("gemm", {}, look_for, _evidence)
+SIZES = (1024, 2048, 2049, 3072, 4096, 6144)
+ONE_WAVE = 2048  # the largest size that fits in one
+SCHEDULES = {"static": "in fixed shares", "clc": "by CLC"}
+LEFT, WIDE, TOP, TALL = 70, 872, 40, 196
+MOST, USE = "Most tiles on one SM", "Share of the time that SMs work"
 
 
-def _draw(plans: dict[str, Schedule]) -> Drawing:
-    picture = Drawing("The tiles that each SM computes, under two schedules")
+def picture(size: int, uneven: bool, schedule: str) -> Picture:
+    sms, (rows, columns) = load_gpu("b200").whole("sm_count"), waves.tile_grid(size)
+    times = waves.durations(rows * columns, uneven)
+    plans = {name: deal(times, sms) for name, deal in waves.SCHEDULES.items()}
     longest = max(2, math.ceil(max(plan.end.max() for plan in plans.values())))
-    unit, panel = TALL / longest, (WIDE - 30) / 2
-    pitch, foot = panel / SMS, TOP + TALL
-    titles = "Static: every SM has a fixed share", "CLC: a free SM takes the next tile"
-    for time in range(longest + 1):
-        picture.text(LEFT - 8, foot - time * unit, str(time), "quiet", "end")
-    picture.text(12, 20, "time", "quiet")
-    for number, (title, plan) in enumerate(zip(titles, plans.values(), strict=True)):
-        left, height = LEFT + number * (panel + 30), plan.end.max() * unit
-        picture.text(left, 20, title, "strong")
-        picture.box(left, TOP, panel, TALL, "faint")
-        for sm in range(SMS):
-            busy = plan.end[plan.group == sm].max(initial=0) * unit
-            picture.box(left + sm * pitch, foot - height, pitch, height - busy, "waiting")
-        for sm, start, end in zip(plan.group, plan.start, plan.end, strict=True):
-            tall = (end - start) * unit - 1.5
-            picture.box(left + sm * pitch, foot - end * unit + 1.5, pitch - 0.7, tall, "tensor")
-        picture.text(left, 254, f"{SMS} SMs, side by side", "quiet")
-    picture.key(790, 254, "tensor", "a tile")
-    picture.key(870, 254, "waiting", "idle")
-    return picture
-
-
-def _evidence(run: Run) -> dict[str, str]:
-    assert run.gpu and run.cycles
-    sms, counts = run.gpu.whole("sm_count"), np.bincount(run.blocks["sm"])
-    return {
-        "Tiles on the busiest SM": str(counts.max()),
-        "SMs that get fewer": f"{sms - np.count_nonzero(counts == counts.max())} of {sms}",
-        "SM use": f"{finishing_times(run).sum() / (sms * run.cycles):.0%}",
+    figures = {
+        "Tiles": f"{rows} × {columns} = {len(times)}",
+        "Waves": str(math.ceil(len(times) / sms)),
+        **_figures(plans[schedule], sms),
+        "Time, in average tiles": f"{plans[schedule].end.max():.1f}",
     }
+    return Picture(_draw(plans[schedule], sms, longest, 1, "average tiles"), figures)
+
+
+def _figures(plan: Schedule, sms: int) -> Figures:
+    most = max(map(plan.group.tolist().count, range(sms)))
+    return {MOST: str(most), USE: f"{waves.sm_use(plan, sms):.0%}"}
+
+
+def _draw(plan: Schedule, sms: int, longest: float, tick: int, unit: str) -> Drawing:
+    drawing = Drawing("The tiles that each SM computes, one after the other")
+    scale, pitch, foot = TALL / longest, WIDE / sms, TOP + TALL
+    drawing.text(18, 20, f"Time runs upwards, in {unit}", "strong")
+    for time in range(0, int(longest) + 1, tick):
+        drawing.text(LEFT - 8, foot - time * scale, f"{time:,}", "quiet", "end")
+    drawing.box(LEFT, TOP, WIDE, TALL, "faint")
+    height = plan.end.max() * scale
+    for sm in range(sms):
+        busy = plan.end[plan.group == sm].max(initial=0) * scale
+        drawing.box(LEFT + sm * pitch, foot - height, pitch, height - busy, "waiting")
+    for sm, start, end in zip(plan.group, plan.start, plan.end, strict=True):
+        tall = (end - start) * scale - 1.5
+        drawing.box(LEFT + sm * pitch, foot - end * scale + 1.5, pitch - 1, tall, "compute")
+    drawing.text(LEFT, 254, f"{sms} SMs, side by side", "quiet")
+    drawing.key(790, 254, "compute", "a tile")
+    drawing.key(870, 254, "waiting", "idle")
+    return drawing
+
+
+def ending(size: int, uneven: bool, schedule: str) -> Ending:
+    def example(side: int, dealt: str) -> Example:
+        label = f"{side:,}, {SCHEDULES[dealt]}"
+        return Example(label, "lesson-waves", {"size": side, "uneven": uneven, "schedule": dealt})
+
+    if uneven:
+        contrast = example(size, "clc" if schedule == "static" else "static")
+    else:
+        contrast = example(ONE_WAVE + (size == ONE_WAVE), schedule)
+    figures = picture(size, uneven, schedule).figures
+    return Ending(
+        example(size, schedule),
+        contrast,
+        "In this kernel a chain of multiplications stands for each tile's work. The picture below "
+        "is drawn from its run. The run also takes time to start, and CLC takes a few hundred "
+        "cycles to answer, so its shares can differ a little from those above.",
+        _evidence,
+        {name: figures[name] for name in (MOST, USE)},
+        _draw_run,
+        manner="every SM",
+        place=Place(()),  # the whole grid
+    )
+
+
+def _evidence(run: Run) -> Figures:
+    assert run.gpu
+    return {**_figures(tiles_by_sm(run), run.gpu.whole("sm_count")), **time_of(run)}
+
+
+def _draw_run(run: Run) -> Drawing:
+    assert run.gpu and run.cycles
+    tick = 10_000 * math.ceil(run.cycles / 60_000)
+    return _draw(tiles_by_sm(run), run.gpu.whole("sm_count"), run.cycles, tick, "simulated cycles")
 
 
 LESSON = Lesson(
     "Waves",
     "The last SM sets the time",
-    "Tiles run in waves, and a last wave that is nearly empty takes as long as a full one: compare "
-    "1792 with 1793. Cluster launch control (CLC) cannot split a tile. It helps when tiles take "
-    "uneven time, as in causal attention, and there are several waves of them.",
-    "an A100's count of SMs, one tile on each at a time, and time counted in average tiles.",
-    show,
+    (
+        "All the CTAs of a kernel are its *grid*. A fast GEMM's CTA fills a whole SM, so a B200 "
+        "works on 148 tiles at a time, which is one *wave*. The kernel ends when its last tile "
+        "does, so a last wave that is nearly empty takes as long as a full one.",
+        "A *persistent* kernel starts one CTA on each SM, and that CTA takes tile after tile. The "
+        "tiles can be dealt out in fixed shares. Or a CTA that has finished can ask the GPU for "
+        "the next one, by *cluster launch control*, or CLC. That helps when tiles take uneven "
+        "time, but it cannot split a tile.",
+    ),
+    "Compare 2,048 with 2,049: what does one more row and column cost? Then choose a large size "
+    "with uneven tiles, and compare fixed shares with CLC.",
+    "one tile runs on each SM at a time, and a tile that sticks out of D costs as much as any.",
+    (
+        Control(
+            "size",
+            f"Rows and columns of D, cut into tiles of {waves.TILE_M} × {waves.TILE_N}",
+            numbers(SIZES),
+            2049,
+            True,
+        ),
+        Control("uneven", "Tiles take", {False: "equal time", True: "uneven time"}, False),
+        Control("schedule", "Tiles are dealt", SCHEDULES, "static"),
+    ),
+    picture,
+    ending,
 )
