@@ -137,6 +137,15 @@ class Verification(msgspec.Struct, frozen=True):
     maps: list[ErrorMap] = []
 
 
+class Coverage(msgspec.Struct):
+    """What `check` looked at. Without `gaps`, the other CTAs take the same paths as these."""
+
+    checked: int  # CTAs
+    ctas: int
+    gaps: list[str] = []  # what it did not look at, in words
+    silenced: int = 0  # warnings, by comments in the kernel
+
+
 class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     """All of a Run but its tables. What a run cannot know is None."""
 
@@ -160,6 +169,7 @@ class RunInfo(msgspec.Struct, kw_only=True, eq=False):
     traffic: Traffic | None = None
     measurement: Measurement | None = None
     verification: Verification | None = None
+    coverage: Coverage | None = None
 
     grid: tuple[int, int, int] | None = None
     cluster: tuple[int, int, int] | None = None

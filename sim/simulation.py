@@ -13,24 +13,29 @@ from msgspec.structs import replace
 from warpsight.sim.analysis.deadlock import explain_deadlock
 from warpsight.sim.analysis.roles import assign_roles
 from warpsight.sim.analysis.stalls.breakdown import break_down, memory_shares
+from warpsight.sim.analysis.wording import counted
+from warpsight.sim.engine.codegen import WarpCode
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.engine.endless import loops_end
 from warpsight.sim.engine.faults import KernelFault, NeedsData
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.warp import MAX_SPANS, too_many_operations
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import FAMILY, REFERENCE_GPU, GpuFile
 from warpsight.sim.hardware.cta_scheduler import with_start_costs
+from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule, compile_program
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy, room_for_ctas
-from warpsight.sim.ir.ops import ClcTryCancel
+from warpsight.sim.ir.ops import ClcTryCancel, MbarrierInit, Op, SetMaxNReg, Tcgen05Dealloc
 from warpsight.sim.ir.passes.taint import needs_array, without_values
-from warpsight.sim.ir.program import Program, contains
+from warpsight.sim.ir.program import Program, contains, operations
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Accesses, Occupancy, Origin, Run
 from warpsight.sim.sampling.doubts import doubts
 from warpsight.sim.sampling.grid_table import grid_table
 from warpsight.sim.sampling.mailbox import hand_over_site
+from warpsight.sim.sampling.paths import group_by_path
 from warpsight.sim.sampling.prepass import Prepass, require_grid_in_limit, run_prepass
 from warpsight.sim.sampling.representatives import Placement, simulate_followed, simulate_sample
 from warpsight.sim.sampling.schedule import Schedule
@@ -42,13 +47,24 @@ MAX_UNASKED_SPANS = 1_500_000  # about 15 s, when every SM is simulated without 
 # Every SM is simulated if that takes a moment, or a few seconds where a sample leaves a doubt.
 CHEAP_SPANS, AFFORDABLE_SPANS = 10_000, 100_000
 
+# Barrier operations, in the clusters that are run only to see that they do not hang.
+MAX_OTHER_REACH, MAX_OTHER_PATHS = 100_000, 5_000
+_FULL = "`check --full` looks for a hang in each."
+_SET_UP = MbarrierInit | SetMaxNReg | Tcgen05Dealloc
+
+
+def can_hang(op: Op) -> bool:
+    """Whether it waits for other warps, or is one that they wait for."""
+    return bool(op.signals) or (op.blocks and not op.private) or isinstance(op, _SET_UP)
+
 
 class Selection(NamedTuple):
     """A part of the grid, to run with no regard for the time of the whole."""
 
     clusters: list[int]
     groups: int  # of SMs
-    max_spans: int  # the run stops soon after it has recorded more
+    max_spans: float  # the run stops soon after it has recorded more
+    handlers: Handlers = HANDLERS
 
     def is_spent(self, machine: Machine) -> bool:
         return machine.record.spans.count > self.max_spans
@@ -137,7 +153,10 @@ class _Simulation:
         loops_end(program, branches)  # before a prepass, which would follow an endless one slowly
         self.program, self.gpu = program, with_start_costs(program, gpu)
         self.branches, self.blank = branches, blank
-        self.code = compile_program(program, self.gpu)
+
+    @cached_property
+    def code(self) -> WarpCode:
+        return compile_program(self.program, self.gpu)
 
     @cached_property
     def prepass(self) -> Prepass | None:
@@ -162,7 +181,11 @@ class _Simulation:
         return machine
 
     def selection(self, only: Selection) -> Run:
-        machine = self.start(Memory, list(range(only.groups)), only.clusters, only.is_spent)
+        code, groups = compile_program(self.program, self.gpu, only.handlers), range(only.groups)
+        machine = Machine(
+            self.program, self.gpu, code, Memory, self.branches, groups, only.clusters
+        )
+        machine.run(only.is_spent, only.handlers)
         return self._recorded(machine, None, None)
 
     def placed(self, placement: Placement) -> Run:
@@ -186,6 +209,8 @@ class _Simulation:
         followed, used = _sms(run)
         if run.failed or followed == used:
             return run
+        if stuck := self._other_paths(sample.machine, run):
+            return stuck
         # A long run is in doubt anyway, and slow to analyse.
         breakdown = None if sample.machine.over_budget else break_down(run)
         waits = memory_shares(run, breakdown) if breakdown else (0, 0)
@@ -196,6 +221,27 @@ class _Simulation:
             why = "; and ".join(reasons)
             run.notes.append(f"The time may be more than 5% from that of --full, because {why}.")
         return run
+
+    def _other_paths(self, machine: Machine, timed: Run) -> Run | None:
+        """The Run of the clusters that take other paths than a sample's, if one has a fault."""
+        if not any(map(can_hang, operations(self.program.body, Op))):
+            return None
+        if not (paths := group_by_path(self.program, can_hang)):
+            timed.notes.append(f"The CTAs that were not simulated may take other paths. {_FULL}")
+            return None
+        reaching, others = paths.others([each.index for each in machine.cta_scheduler.assignments])
+        costs = np.cumsum(paths.operations[reaching + others])
+        limits = [MAX_OTHER_REACH] * len(reaching) + [MAX_OTHER_PATHS] * len(others)
+        chosen = (reaching + others)[: int((costs <= limits).sum())]
+        if left := len(costs) - len(chosen):
+            timed.notes.append(
+                f"CTAs take {counted(left, 'more path')} than were simulated. {_FULL}"
+            )
+        if not chosen:
+            return None
+        groups = min(len(chosen), self.gpu.whole("sm_count") // self.program.cluster_size)
+        machine = self.start(Memory, list(range(groups)), chosen, None)
+        return self._recorded(machine, None, None) if machine.fault or machine.is_stuck else None
 
     def _on_every_sm(self, asked: bool) -> Machine:
         program, weights = self.program, self.weights

@@ -21,7 +21,7 @@ class Action(IntEnum):
     BRANCH_TAKEN = 1  # branches on tensor data
     BRANCH_SKIPPED = 2
     RANGE = 3  # a named range of another tool's trace
-    OTHER = 4  # takes an issue slot and nothing else: a prefetch, setmaxnreg
+    OTHER = 4  # takes an issue slot and nothing else: a prefetch, a warp's sync
     START_UP = 5  # cold caches hold up the first wave
     MBARRIER_INIT = 10
     MBARRIER_ARRIVE = 11
@@ -52,6 +52,7 @@ class Action(IntEnum):
     FENCE_AFTER_SYNC = 63
     FENCE_WGMMA = 64
     CLC_QUERY = 70
+    SETMAXNREG = 80
 
 
 class Cause(IntEnum):
@@ -143,7 +144,7 @@ COLUMNS = {
     ),
     "patterns": _columns("pattern lane offset:i8"),
     # At a deadlock, for one cluster: the barriers that each stuck warp would signal if it could go
-    # on, and where it would first do so.
+    # on, and where it would first do so. With no barrier, it would free TMEM or registers.
     "owed": _columns("warp barrier site action:i2"),
 }
 

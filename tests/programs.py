@@ -75,8 +75,8 @@ def init(offset, count):
     return one_lane(op(MbarrierInit, shared(offset), count))
 
 
-def load_tile(to, barrier, k=0, row=0, multicast=0):
-    return op(TmaLoad, shared(to), shared(barrier), multicast, 1, 0, (k, row))
+def load_tile(to, barrier, k=0, row=0, multicast=0, line=1):
+    return op(TmaLoad, shared(to), shared(barrier), multicast, 1, 0, (k, row), line=line)
 
 
 def descriptor(offset):

@@ -30,6 +30,7 @@ from warpsight.sim.ir.ops import (
     Tcgen05Commit,
     Tcgen05Dealloc,
     Tcgen05FenceAfter,
+    Tcgen05FenceBefore,
     Tcgen05Ld,
     Tcgen05Mma,
     Tcgen05WaitLd,
@@ -46,6 +47,7 @@ WAIT_EMPTY, EXPECT, LOAD, WAIT_FULL, MMA, RELEASE, WAIT_DONE, READ, DRAIN = rang
 WAIT_DRAINED, FINISH, WRITE, STORE, SYNC, FREE = range(19, 25)
 TILE, K = Ref(0), Ref(1)
 MMA_WARP, TMA_WARP = 5, 4
+RESULT = (1 << 40) + (1 << 24)  # rows of the tensor that no load reads
 
 # Each mutation, with the kinds of error that it may show as. Timing decides between several.
 BROKEN = {"deadlock", "race", "barrier"}
@@ -100,7 +102,7 @@ class Ring:
         allocate = [on_warp(0, op(Tcgen05Alloc, shared(0), 128))] * self.blackwell
         free = [on_warp(0, op(Tcgen05Dealloc, 0, 128, line=FREE))] * self.blackwell
         return program(
-            on_warp(0, *set_up),
+            on_warp(0, *set_up, op(FenceProxy)),
             *allocate,
             *self.unless("no sync after init", op(BarSync, 0, 0)),
             on_warp(TMA_WARP, one_lane(self.each_tile(self.producer()))),
@@ -153,7 +155,7 @@ class Ring:
     def operands(self):
         stride = self.copies * TILE_BYTES >> 4
         b = STAGES + (self.copies - 1) * TILE_BYTES
-        return (self.slot(descriptor(STAGES), stride),), (self.slot(descriptor(b), stride),), (1,)
+        return (self.slot(descriptor(STAGES), stride),), (self.slot(descriptor(b), stride),), (K,)
 
     def release(self, kind):
         arguments = (0,) if kind is Tcgen05Commit else (1, 0)
@@ -186,7 +188,8 @@ class Ring:
         yield from self.unless("no wait for done", wait)
         yield op(Tcgen05FenceAfter)
         yield op(Tcgen05Ld, 32, 128, (0,), line=READ)
-        ending = [op(Tcgen05WaitLd), op(MbarrierArrive, shared(DRAINED), 1, 0, line=DRAIN)]
+        drain = op(MbarrierArrive, shared(DRAINED), 1, 0, line=DRAIN)
+        ending = [op(Tcgen05WaitLd), op(Tcgen05FenceBefore), drain]
         yield from ending[::-1] if self.mutation == "early drain" else ending
 
     def writer(self):
@@ -195,7 +198,9 @@ class Ring:
         yield Store(WRITE, 8, (shared(apply("add", OUT, apply("mul", THREAD, 8))),))
         yield from self.unless("no proxy fence", op(FenceProxy))
         yield from self.unless("no sync before store", op(BarSync, 1, 128, line=SYNC))
-        store = op(BulkStore, shared(OUT), 1 << 40, 1024, line=STORE)
+        store = op(
+            BulkStore, shared(OUT), apply("add", RESULT, apply("mul", TILE, 1024)), 1024, line=STORE
+        )
         wait = self.unless("no store wait", op(BulkWait, 0, 1))
         yield on_warp(0, one_lane(store, op(BulkCommit), *wait))
         if self.mutation != "no sync before free":

@@ -2,7 +2,8 @@
 
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Literal
+
+from warpsight.sim.rules import KIND_OF, Kind, Severity
 
 MARKER = "# bug:"
 
@@ -11,16 +12,20 @@ MARKER = "# bug:"
 class Bug:
     fault: str  # the value of `fault` that switches it on
     kernel: str  # the module of this package that holds it
-    kind: Literal["deadlock", "race", "barrier", "fence", "resource", "bounds", "value"]
+    code: str  # of the first finding that it gets
     summary: str
     _: KW_ONLY
     cause: str
     fix: str
-    severity: Literal["error", "warning"] = "error"
+    severity: Severity = "error"
 
     @property
     def name(self) -> str:
         return f"bug-{self.fault}"
+
+    @property
+    def kind(self) -> Kind:
+        return KIND_OF[self.code]
 
     @property
     def changes_only_values(self) -> bool:

@@ -6,7 +6,7 @@ _BUGS = [
     Bug(
         "same-phase",
         "ring",
-        "deadlock",
+        "hang",
         "Producer and consumer start on the same phase",
         cause="The TMA warp waits for a stage to be freed that nothing has filled yet, while the"
         " MMA warp waits for it to be filled.",
@@ -16,7 +16,7 @@ _BUGS = [
     Bug(
         "expect-bytes",
         "ring",
-        "barrier",
+        "expect-tx",
         "expect_tx names more bytes than are copied",
         cause="The bytes are counted as if the tiles were fp32, so half of them never come and the"
         " phase never ends.",
@@ -25,7 +25,7 @@ _BUGS = [
     Bug(
         "arrival-count",
         "ring",
-        "barrier",
+        "arrival-count",
         "A barrier expects 128 arrivals and gets one",
         cause="ld2mma is set up for a whole warpgroup, but only thread 0 arrives, so the second"
         " tile never starts.",
@@ -34,7 +34,7 @@ _BUGS = [
     Bug(
         "no-init",
         "ring",
-        "barrier",
+        "barrier-init",
         "A barrier is never initialised",
         cause="mma2ld holds whatever was left in shared memory, so a wait on it may pass at once"
         " or never.",
@@ -43,7 +43,7 @@ _BUGS = [
     Bug(
         "init-twice",
         "ring",
-        "barrier",
+        "barrier-init",
         "A barrier is initialised a second time",
         cause="The MMA warp initialises tma2mma again after the set-up, which can erase the TMA"
         " warp's first arrival.",
@@ -52,7 +52,7 @@ _BUGS = [
     Bug(
         "cta-sync-in-role",
         "ring",
-        "deadlock",
+        "hang",
         "cta_sync inside one role's branch",
         cause="The write-back warps wait for the whole CTA, but the MMA warp is waiting for them"
         " to free TMEM.",
@@ -61,7 +61,7 @@ _BUGS = [
     Bug(
         "phase-reset",
         "ring",
-        "deadlock",
+        "hang",
         "The consumer restarts its phase at each tile",
         cause="A tile takes three laps of the ring, so the second starts on phase 1. The MMA warp"
         " goes back to phase 0 and the TMA warp does not.",
@@ -70,7 +70,7 @@ _BUGS = [
     Bug(
         "unequal-loops",
         "ring",
-        "deadlock",
+        "hang",
         "The producer's K loop is one step short",
         cause="The TMA warp loads five stages a tile and the MMA warp takes six, so it ends up"
         " waiting for loads that are never issued.",
@@ -79,7 +79,7 @@ _BUGS = [
     Bug(
         "misplaced-advance",
         "ring",
-        "deadlock",
+        "hang",
         "advance() stands outside the K loop",
         cause="The MMA warp reads and frees one stage for a whole tile, passing its wait on an old"
         " phase. The TMA warp goes round the ring, and ends up waiting for a release in vain.",
@@ -106,7 +106,7 @@ _BUGS = [
     Bug(
         "commit-all-lanes",
         "ring",
-        "barrier",
+        "arrival-count",
         "All 32 lanes run tcgen05.commit",
         cause="Each lane's commit is an arrival, so a barrier that expects one runs through 32"
         " phases.",
@@ -115,7 +115,7 @@ _BUGS = [
     Bug(
         "shared-overflow",
         "ring",
-        "resource",
+        "launch-limit",
         "The ring is larger than shared memory",
         cause="Eight stages of 32 KB need 256 KB, and a CTA can have 227 KB. The kernel compiles,"
         " and its launch fails.",
@@ -124,7 +124,7 @@ _BUGS = [
     Bug(
         "pair-bytes",
         "pair",
-        "barrier",
+        "expect-tx",
         "The leader expects one CTA's bytes and gets two",
         cause="Both CTAs' loads report to the leader's barrier, so its phase ends when only half of"
         " the bytes have landed, or the count overshoots and it never ends.",
@@ -151,7 +151,7 @@ _BUGS = [
     Bug(
         "tmem-freed-twice",
         "tmem",
-        "resource",
+        "tmem-alloc",
         "The same TMEM is freed twice",
         cause="The second dealloc frees columns that may already belong to another CTA.",
         fix="Free once, from one warp.",
@@ -159,7 +159,7 @@ _BUGS = [
     Bug(
         "tmem-overflow",
         "tmem",
-        "resource",
+        "tmem-alloc",
         "More than 512 TMEM columns are asked for",
         cause="The kernel allocates 1,024 columns, and an SM has 512.",
         fix="Allocate a power of two from 32 to 512 columns.",
@@ -167,7 +167,7 @@ _BUGS = [
     Bug(
         "one-lane-alloc",
         "tmem",
-        "resource",
+        "partial-warp",
         "One lane runs tcgen05.alloc",
         cause="The instruction is .sync.aligned: all 32 lanes of the warp must run it together.",
         fix="Guard it by warp, not by thread.",
@@ -175,7 +175,7 @@ _BUGS = [
     Bug(
         "one-lane-free",
         "tmem",
-        "resource",
+        "partial-warp",
         "One lane runs tcgen05.dealloc",
         cause="The instruction is .sync.aligned: all 32 lanes of the warp must run it together.",
         fix="Guard it by warp, not by thread.",
@@ -183,7 +183,7 @@ _BUGS = [
     Bug(
         "no-tmem-fence",
         "tmem",
-        "fence",
+        "fence-after-sync",
         "No tcgen05 fence between a wait and a TMEM read",
         cause="The PTX manual orders a TMEM read after a wait only through a fence. Kernels that"
         " leave it out are known to work.",
@@ -193,7 +193,7 @@ _BUGS = [
     Bug(
         "named-barrier-size",
         "epilogue",
-        "barrier",
+        "barrier-size",
         "A named barrier counts more threads than come",
         cause="Each warpgroup has its own barrier but declares 256 threads, so its 128 wait for"
         " ever.",
@@ -202,7 +202,7 @@ _BUGS = [
     Bug(
         "named-barrier-id",
         "epilogue",
-        "barrier",
+        "wrong-phase",
         "Two warpgroups share one named barrier",
         cause="Any four warps release the barrier, so a store can start before its own group has"
         " written the tile.",
@@ -211,7 +211,7 @@ _BUGS = [
     Bug(
         "no-proxy-fence",
         "epilogue",
-        "fence",
+        "proxy-fence",
         "No proxy fence before a TMA store",
         cause="TMA reads shared memory through the async proxy, and a barrier alone does not show"
         " it what threads wrote.",
@@ -228,7 +228,7 @@ _BUGS = [
     Bug(
         "out-of-bounds",
         "epilogue",
-        "bounds",
+        "out-of-bounds",
         "A read runs past the end of its tensor",
         cause="The index into scales starts at 1, so the last thread reads one element too far.",
         fix="Start at 0.",
@@ -236,7 +236,7 @@ _BUGS = [
     Bug(
         "alloc-after-commit",
         "epilogue",
-        "bounds",
+        "out-of-bounds",
         "pool.alloc comes after pool.commit",
         cause="commit fixes the size of shared memory, so d_tiles lies beyond what the CTA is"
         " given.",
@@ -245,7 +245,7 @@ _BUGS = [
     Bug(
         "unwritten-output",
         "epilogue",
-        "bounds",
+        "unwritten-output",
         "Half of the output is never written",
         cause="The loop over tiles is one turn short, so D's last 256 rows keep what they held.",
         fix="Take the number of turns from the shape of D.",
@@ -253,7 +253,7 @@ _BUGS = [
     Bug(
         "register-overflow",
         "epilogue",
-        "resource",
+        "setmaxnreg",
         "setmaxnreg asks for more registers than the SM has",
         cause="Warpgroups of 240, 240 and 40 registers a thread need 66,560, and an SM has 65,536."
         " One setmaxnreg.inc blocks until registers come free.",
@@ -262,7 +262,7 @@ _BUGS = [
     Bug(
         "accumulate-always",
         "grid",
-        "value",
+        "uninitialized",
         "Every MMA adds to the accumulator",
         cause="A tile's first MMA adds to whatever was left in TMEM.",
         fix="Overwrite on the first step of K, and add on the others: accum=k > 0.",
@@ -270,7 +270,7 @@ _BUGS = [
     Bug(
         "accumulate-never",
         "grid",
-        "value",
+        "wrong-value",
         "Every MMA overwrites the accumulator",
         cause="Each step of K erases the one before, so only the last is left.",
         fix="Overwrite on the first step of K, and add on the others: accum=k > 0.",
@@ -278,7 +278,7 @@ _BUGS = [
     Bug(
         "k-offset",
         "grid",
-        "value",
+        "wrong-value",
         "B's load does not move along K",
         cause="Every step loads B's first 64 columns, while A's load moves on.",
         fix="Give both loads the same step of K.",
@@ -286,7 +286,7 @@ _BUGS = [
     Bug(
         "swapped-tiles",
         "grid",
-        "value",
+        "wrong-value",
         "A tile's row and column are swapped",
         cause="The tile for (m, n) is stored at (n, m), so only the tiles on the diagonal are"
         " right.",
@@ -295,7 +295,7 @@ _BUGS = [
     Bug(
         "pair-same-rows",
         "pair",
-        "value",
+        "wrong-value",
         "Both CTAs of a pair load the same rows of B",
         cause="The MMA takes half of B's rows from each CTA, so the right half of D repeats the"
         " left.",
@@ -304,7 +304,7 @@ _BUGS = [
     Bug(
         "tmem-columns",
         "grid",
-        "value",
+        "wrong-value",
         "The write-back reads the wrong TMEM columns",
         cause="The second tile is summed in columns 128 to 255, and the write-back reads the"
         " first tile's again.",
@@ -313,7 +313,7 @@ _BUGS = [
     Bug(
         "swizzle",
         "grid",
-        "value",
+        "swizzle",
         "TMA and the MMA disagree on the swizzle",
         cause="TMA writes B's tile with the 128-byte swizzle, and the MMA reads it with the"
         " 64-byte one.",
@@ -322,7 +322,7 @@ _BUGS = [
     Bug(
         "row-stride",
         "grid",
-        "value",
+        "wrong-value",
         "A tensor map and its tensor disagree on the stride",
         cause="The map says that B's rows are 128 elements apart, and they are 160 apart. Only"
         " row 0 is read from its place.",
@@ -331,7 +331,7 @@ _BUGS = [
     Bug(
         "k-remainder",
         "grid",
-        "value",
+        "wrong-value",
         "The tile does not divide K",
         cause="K is 160, and the loop takes two steps of 64, so the last 32 columns are left out.",
         fix="Round the number of steps up. TMA fills what lies past the tensor's edge with zeros.",
@@ -339,7 +339,7 @@ _BUGS = [
     Bug(
         "no-causal-mask",
         "attention",
-        "value",
+        "wrong-value",
         "Causal attention has no mask",
         cause="Every query also sees the keys after it, so only the last query is right.",
         fix="Before the softmax, hide the score of each key that comes after the query.",

@@ -1,5 +1,6 @@
 """Who waits for whom, and why, in a run that could not go on."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal, Table
 
 MAX_WAITS = 6  # in one message
+_FREED_BY = {Action.TMEM_ALLOC: Action.TMEM_FREE, Action.SETMAXNREG: Action.SETMAXNREG}
 _WHAT_IT_SAW = ["site", "barrier", "signal", "cause"]
 
 
@@ -26,7 +28,7 @@ class Wait(NamedTuple):
     warps: tuple[int, ...]  # rows of `warps`
     span: int  # the first one's last span
     site: int
-    barrier: int  # NONE if they wait for TMEM columns
+    barrier: int  # NONE if they wait for TMEM columns or for registers
     holders: dict[int, int]  # the waits whose warps owe this barrier a signal: the site of each
 
 
@@ -44,6 +46,7 @@ def wait_graph(run: Run) -> WaitGraph:
         return WaitGraph([], [])
     cycles = [_cycle_from(waits, start) for start in range(len(waits))]
     order = sorted(range(len(waits)), key=lambda i: _innocence(run, waits, i, bool(cycles[i])))
+    order.sort(key=lambda number: not is_cause(waits, number))
     order = list(dict.fromkeys([*cycles[order[0]], *order]))
     new = {old: position for position, old in enumerate(order)}
     ranked = [
@@ -71,16 +74,47 @@ def _waits(run: Run) -> list[Wait]:
         for key, spans in groups.items()
     ]
     wait_of = {warp: number for number, wait in enumerate(waits) for warp in wait.warps}
-    for warp, barrier, site, _ in run.owed.tolist():
-        for wait in waits:
+    actions = [run.spans["action"][wait.span] for wait in waits]
+    for warp, barrier, site, action in run.owed.tolist():
+        for wait, own in zip(waits, actions, strict=True):
             if wait.barrier == barrier and warp in wait_of:
                 holder = waits[wait_of[warp]]
-                if holder.barrier != barrier or _is_mbarrier(run, barrier):  # else it has come
+                if barrier == NONE:
+                    helps = _FREED_BY[own] == action and actions[wait_of[warp]] != Action.SETMAXNREG
+                else:  # one that waits at a barrier of warps has come
+                    helps = holder.barrier != barrier or _is_mbarrier(run, barrier)
+                if helps:
                     wait.holders.setdefault(wait_of[warp], site)
     for wait in waits:
+        for number, other in enumerate(waits):
+            if other.barrier != wait.barrier and _needs_all_of(run, wait.barrier, other):
+                wait.holders.setdefault(number, NONE)  # it may be too far off to look ahead to
         if len(wait.holders) > 1:  # its own next signal is for a later phase
             wait.holders.pop(wait_of[wait.warps[0]], None)
     return waits
+
+
+def _needs_all_of(run: Run, barrier: int, other: Wait) -> bool:
+    """Whether it is a barrier for every warp of a CTA or a cluster that those warps are in."""
+    if barrier == NONE or _is_mbarrier(run, barrier):
+        return False
+    cta, kind, _, count = run.barriers[barrier].tolist()
+    is_own = cta == run.warps["cta"][other.warps[0]] and count >= (run.threads or 0)
+    return is_own or kind == BarrierKind.CLUSTER
+
+
+def _reached_from(waits: list[Wait], start: int) -> set[int]:
+    reached: set[int] = set()
+    todo = [start]
+    while todo:
+        todo += (new := waits[todo.pop()].holders.keys() - reached)
+        reached |= new
+    return reached
+
+
+def is_cause(waits: list[Wait], number: int) -> bool:
+    """Whether all that it waits for waits for it in turn. Else it is only stuck behind those."""
+    return all(number in _reached_from(waits, other) for other in _reached_from(waits, number))
 
 
 def _is_mbarrier(run: Run, barrier: int) -> bool:
@@ -110,6 +144,7 @@ def _innocence(run: Run, waits: list[Wait], number: int, in_cycle: bool) -> tupl
     interrupts = in_cycle and not is_mbarrier and any(_is_mbarrier(run, b) for b in owed["barrier"])
     suspicions = (
         is_mbarrier and repeated_phase(run, wait.span) is not None,
+        wait.barrier == NONE,
         not wait.holders,
         interrupts,
         in_cycle,
@@ -149,16 +184,21 @@ def repeated_phase(run: Run, span: int) -> str | None:
 def explain_deadlock(run: Run) -> Finding:
     waits, cycle = wait_graph(run)
     last = max(int(run.spans["start"][wait.span]) for wait in waits)
-    lines = [f"No warp can go on after cycle {last:,}."]
-    if len(cycle) > 1:
+    block = run.ctas["block"][run.warps["cta"][waits[0].warps[0]]]
+    of_block = f" of block {block:,}" if block >= math.prod(run.cluster or ()) else ""
+    lines = [f"No warp{of_block} can go on after cycle {last:,}."]
+    causes = [wait for number, wait in enumerate(waits) if is_cause(waits, number)]
+    if len(cycle) > 1 and 0 in cycle:
         names = [who(run, *waits[number].warps) for number in (*cycle, cycle[0])]
         lines[0] += f" {names[0]} waits for {', which waits for '.join(names[1:])}."
-    loads = Action.TMA_LOAD
-    if loads in run.owed["action"] and loads not in run.ops["action"]:
+    if _has_never_loaded(run, waits[0]):
         lines[0] += " Nothing has been loaded yet: a producer's first wait must be for parity 1."
-    lines += [_describe(run, waits, wait) for wait in waits[:MAX_WAITS]]
-    if len(waits) > MAX_WAITS:
-        lines.append(f"And {counted(len(waits) - MAX_WAITS, 'more wait')}.")
+    lines += [_describe(run, waits, wait) for wait in causes[:MAX_WAITS]]
+    if len(causes) > MAX_WAITS:
+        lines.append(f"And {counted(len(causes) - MAX_WAITS, 'more wait')}.")
+    if behind := [wait for wait in waits if wait not in causes]:
+        stuck = (_last_span(run, warp) for wait in behind for warp in wait.warps)
+        lines.append(f"These only wait because of that: {who_at(run, *stuck)}.")
     site = waits[0].site
     if slip := _first_slip(run, waits[0]):
         site = int(run.spans["site"][slip[0]])
@@ -166,6 +206,38 @@ def explain_deadlock(run: Run) -> Finding:
     spans, barrier = [wait.span for wait in waits], waits[0].barrier
     place = barrier_name(run, barrier) if barrier != NONE else ""
     return finding(run, "hang", site, "\n  ".join(lines), spans=spans, place=place)
+
+
+def _last_span(run: Run, warp: int) -> int:
+    return int(np.flatnonzero(run.spans["warp"] == warp)[-1])
+
+
+def _has_never_loaded(run: Run, wait: Wait) -> bool:
+    """Whether it is the first wait of a producer."""
+    owed, done = (table[np.isin(table["warp"], wait.warps)] for table in (run.owed, run.spans))
+    loads = Action.TMA_LOAD
+    return (
+        _is_mbarrier(run, wait.barrier) and loads in owed["action"] and loads not in done["action"]
+    )
+
+
+def _describe_shortage(run: Run, waits: list[Wait], wait: Wait) -> str:
+    holders = listed(
+        f"{who(run, *waits[h].warps)} at {run.where(s)}" for h, s in wait.holders.items()
+    )
+    if run.spans["action"][wait.span] == Action.SETMAXNREG:
+        givers = f"{holders} would give some back, but cannot get there"
+        givers = givers if wait.holders else "no other warp gives enough back"
+        return f"for more registers, and {givers}."
+    cta = run.warps["cta"][wait.warps[0]]
+    own = (run.warps["cta"][run.spans["warp"]] == cta) & (run.spans["footprint"] != NONE)
+    granted = np.flatnonzero(own & (run.spans["action"] == Action.TMEM_ALLOC))
+    if not len(granted):
+        return "for TMEM columns, and those who hold them never free them."
+    return (
+        f"for TMEM columns. Too few are left after its own CTA's allocation by "
+        f"{who_at(run, *granted)}. Allocate once, from one warp."
+    )
 
 
 def _first_slip(run: Run, wait: Wait) -> tuple[int, str] | None:
@@ -188,7 +260,7 @@ def _senders(run: Run, barriers: Table) -> list[int]:
 def _describe(run: Run, waits: list[Wait], wait: Wait) -> str:
     start = f"{who(run, *wait.warps)} waits at {run.where(wait.site)}"
     if wait.barrier == NONE:
-        return f"{start} for TMEM columns, and those who hold them never free them."
+        return f"{start} {_describe_shortage(run, waits, wait)}"
     start += f" for {barrier_name(run, wait.barrier)}"
     signals = run.signals[run.signals["barrier"] == wait.barrier]
     count = int(run.barriers["count"][wait.barrier])

@@ -22,9 +22,33 @@ def finding(
     return Finding(KIND_OF[code], severity, message, file, line, code, (*map(int, spans),), place)
 
 
+def finding_at(
+    run: Run, code: str, span: int, message: str, severity: Severity = "error"
+) -> Finding:
+    return finding(run, code, run.spans["site"][span], message, severity, (span,))
+
+
 def kind_and_place(found: Finding) -> str:
     """Such as "race at ring.py:90"."""
     return f"{found.kind} at {PurePath(found.file).name}:{found.line}" if found.file else found.kind
+
+
+def check_verdict(run: Run) -> str:
+    """How many faults there are, and in the same breath what was not looked at."""
+    errors, seen = sum(found.severity == "error" for found in run.findings), run.coverage
+    counts = f"{counted(errors, 'error')}, {counted(len(run.findings) - errors, 'warning')}"
+    gaps = seen.gaps if seen and not errors else []
+    sentences = [f"{counts if run.findings else 'No fault found'}{' so far' * bool(gaps)}."]
+    if seen and seen.silenced:
+        sentences.append(f"Comments silence {counted(seen.silenced, 'more warning')}.")
+    if seen and seen.checked < seen.ctas and not errors:
+        same = (
+            "" if any("--full" in gap for gap in gaps) else ", and the others take the same paths"
+        )
+        sentences.append(f"{seen.checked:,} of {seen.ctas:,} CTAs were run{same}.")
+    if gaps:
+        sentences.append(f"Not checked: {'; '.join(gaps)}.")
+    return " ".join(sentences)
 
 
 def time_unit(run: Run) -> str:

@@ -1,94 +1,115 @@
-"""Checking a kernel: run a few clusters on the model, and look for faults in their tables."""
+"""Checking a kernel: run some clusters on the model, and hold what they did against the rules."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import chain
+import math
+
+from msgspec.structs import replace
 
 from warpsight.sim.analysis.wording import counted
-from warpsight.sim.check import barriers, bounds, overtaking, resources
-from warpsight.sim.check.coverage import alternately, choose_clusters, coverage_notes
-from warpsight.sim.check.order import Order
+from warpsight.sim.check import global_races, shortlist
+from warpsight.sim.check.batch import Batch
+from warpsight.sim.check.coverage import Plan, alternately
+from warpsight.sim.check.grid_prepass import MAX_STEPS, list_accesses
+from warpsight.sim.check.launch import with_largest_buffers
 from warpsight.sim.check.outputs import output_faults
-from warpsight.sim.check.races import find_races
-from warpsight.sim.check.store_prepass import list_stores
+from warpsight.sim.check.trace import Trace, with_shuffles
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
+from warpsight.sim.sampling.prepass import require_grid_in_limit
 from warpsight.sim.simulation import no_cycle_collection, simulate_program
-
-MAX_OF_A_KIND = 8  # findings with one kind and severity; one mistake tends to make many
 
 
 def check_program(
-    program: Program, gpu: GpuFile, name: str = "kernel", params: dict[str, Param] | None = None
+    program: Program,
+    gpu: GpuFile,
+    name: str = "kernel",
+    params: dict[str, Param] | None = None,
+    full: bool = False,
 ) -> Run:
-    """The Run of the clusters that were checked, with all findings and notes on the coverage."""
+    """The Run of the first batch of clusters, or of the one with an error, with all findings."""
+    if full:
+        require_grid_in_limit(program)
     with no_cycle_collection():
-        stores = list_stores(program)
-        chosen = choose_clusters(program, gpu, stores)
-        run = simulate_program(program, gpu, name, params, branches=alternately, only=chosen)
-        run.notes = list(program.notes)
+        checker = _Checker(program, gpu, full)
+        run = checker.run_batches(name, params)
         if not len(run.spans):  # it could not be launched
-            run.findings = [resources.with_largest_buffers(run, fault) for fault in run.findings]
-            return run
-        findings = _find_faults(run, not run.failed and len(run.spans) <= chosen.max_spans)
-        if stores and not run.failed:
-            findings += output_faults(run, stores, program.outputs)
-    run.notes += coverage_notes(run, chosen, stores is not None)
-    run.findings, left_out = _shortlist(findings)
+            run.findings = [with_largest_buffers(run, fault) for fault in run.findings]
+            return replace(run, notes=list(program.notes))
+        checker.check_grid(run)
+    findings = shortlist.one_for_each_line(checker.findings)
+    heard = [found for found in findings if not shortlist.is_silenced(run, found)]
+    run.findings, left_out = shortlist.shortlist(heard)
+    run.coverage = checker.plan.coverage(list(dict.fromkeys(checker.gaps)))
+    run.coverage.silenced = len(findings) - len(heard)
+    run.notes = [*program.notes, *checker.plan.notes(), *shortlist.misspelt_codes(run)]
     if left_out:
         run.notes.append(f"Left out: {counted(left_out, 'more finding')} of the kinds above.")
     return run
 
 
-def _find_faults(run: Run, finished: bool) -> list[Finding]:
-    """Causes come before what they lead to. `finished` says that every warp has exited."""
-    order = Order(run)
-    named = [phase for phase in order.phases if not phase.is_mbarrier]
-    mbarriers = [phase for phase in order.phases if phase.is_mbarrier]
-    blamed: set[str] = set()
+class _Checker:
+    def __init__(self, program: Program, gpu: GpuFile, full: bool) -> None:
+        self.program, self.gpu = program, gpu
+        self.grid = list_accesses(program, math.inf if full else MAX_STEPS)
+        self.plan = Plan(program, gpu, self.grid, full)
+        self.findings: list[Finding] = []
+        self.gaps: list[str] = []
 
-    def once_a_ring(*faults: Iterable[barriers.Fault]) -> Iterator[Finding]:
-        """A ring's other slots, and its later faults, would say the same again."""
-        for barrier, found in sorted(chain(*faults), key=lambda fault: fault[1].severity):
-            if (name := run.barrier_name(barrier, with_slot=False)) not in blamed:
-                blamed.update([name] if found.severity == "error" else [])
-                yield found
+    def run_batches(self, name: str, params: dict[str, Param] | None) -> Run:
+        """It stops at the first batch that has an error."""
+        program, shown = replace(self.program, body=with_shuffles(self.program.body)), None
+        for selection in self.plan.batches():
+            trace = Trace()
+            only = selection._replace(handlers=trace.handlers)
+            run = simulate_program(program, self.gpu, name, params, False, alternately, only)
+            self.plan.note(selection, run)
+            if not len(run.spans):
+                return run
+            batch = Batch(program, run, trace)
+            found = [_with_block(run, each) for each in batch.findings()]
+            accesses = batch.global_accesses(self.grid.accesses.tensors)
+            found += self._unless_flags(list(batch.global_races(accesses)))
+            if accesses.is_full:
+                self.gaps.append("races in global memory after the first accesses")
+            if any(each.severity == "error" for each in found):
+                self.findings = found + _without_spans(self.findings)
+                return run
+            self.findings += found if shown is None else _without_spans(found)
+            shown = shown or run
+        assert shown
+        return shown
 
-    findings = [
-        *resources.register_faults(run),
-        *resources.tmem_faults(run, finished),
-        *bounds.shared_faults(run),
-        *bounds.tensor_faults(run),
-        *bounds.tile_faults(run),
-        *once_a_ring(
-            barriers.set_up_faults(run, order),
-            barriers.arrival_faults(run, order),
-            barriers.byte_faults(run, order, finished),
-            barriers.named_barrier_faults(run, order),
-            overtaking.early_signals(run, order, named),
-        ),
-        *run.findings,
-        *find_races(run, order),
-        *once_a_ring(
-            overtaking.early_signals(run, order, mbarriers), overtaking.early_waits(run, order)
-        ),
-    ]
-    if all(found.severity == "warning" for found in findings):  # any error upsets these too
-        findings += overtaking.late_waits(run, order)
-    return findings
+    def check_grid(self, run: Run) -> None:
+        accesses, listed = self.grid
+        if self.program.clusters > 1:
+            races = global_races.between_clusters(run, self.program, accesses)
+            self.findings += self._unless_flags(list(races))
+        if listed < self.program.clusters:
+            races_too = " or races to write it" * (len(self.plan.checked) < self.program.clusters)
+            self.gaps.append(f"whether the grid leaves part of its output unwritten{races_too}")
+        elif not run.failed:
+            self.findings += output_faults(run, accesses, self.program.outputs)
+
+    def _unless_flags(self, races: list[Finding]) -> list[Finding]:
+        if races and global_races.passes_flags(self.program):
+            self.gaps.append("races in global memory, where flags and counters may order the CTAs")
+            return []
+        return races
 
 
-def _shortlist(findings: list[Finding]) -> tuple[list[Finding], int]:
-    """Errors first, and one finding of a kind for each line. Also how many were too many."""
-    by_line: dict[tuple[object, ...], Finding] = {}
-    for found in sorted(findings, key=lambda found: found.severity):
-        by_line.setdefault((found.kind, found.file, found.line or found.message), found)
-    counts: Counter[tuple[str, str]] = Counter()
-    kept = []
-    for found in by_line.values():
-        counts[found.kind, found.severity] += 1
-        if counts[found.kind, found.severity] <= MAX_OF_A_KIND:
-            kept.append(found)
-    return kept, len(by_line) - len(kept)
+def _without_spans(findings: list[Finding]) -> list[Finding]:
+    """For findings that go into another Run than their own."""
+    return [replace(found, spans=()) for found in findings]
+
+
+def _with_block(run: Run, found: Finding) -> Finding:
+    """Warps are named within their cluster, so say which it is if it is not the first."""
+    if not found.spans or found.kind == "deadlock":
+        return found
+    cta = run.warps["cta"][run.spans["warp"][found.spans[0]]]
+    block = run.ctas["block"][cta]
+    is_first = run.ctas["block"][cta - run.ctas["rank"][cta]] == 0
+    return (
+        found if is_first else replace(found, message=f"{found.message} Seen in block {block:,}.")
+    )

@@ -10,14 +10,16 @@ import numpy as np
 from warpsight.sim.analysis.wording import (
     barrier_name,
     counted,
-    finding,
+    finding_at,
     line_of,
     listed,
     who,
     who_at,
 )
-from warpsight.sim.check.order import Order
+from warpsight.sim.check.names import called
+from warpsight.sim.check.order import Agent, Order
 from warpsight.sim.check.phases import Phase, SignalRow
+from warpsight.sim.rules import Severity
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
 
@@ -38,44 +40,59 @@ def set_up_faults(run: Run, order: Order) -> Iterator[Fault]:
 
 
 def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> Iterator[Finding]:
-    name, sites = barrier_name(run, barrier), run.spans["site"]
+    name = barrier_name(run, barrier)
     inits: list[int] = []  # those since it was last invalid
     last_uses: dict[int, int] = {}  # by warp
+    is_fenced = False
     for span in spans:
         if order.action[span] == Action.MBARRIER_INVALIDATE:
             inits = []
         elif order.action[span] != Action.MBARRIER_INIT:
             if not inits or not all(order.before(init, span) for init in inits):
                 yield _early_use(run, barrier, span, inits, spans)
+            elif order.op[span].proxy == "async" and not is_fenced:
+                is_fenced = True  # later copies follow this one, or would only say the same
+                yield from _unfenced(run, order, barrier, inits[-1], span)
             last_uses[order.warp[span]] = span
         elif len(inits := [*inits, span]) > 1:
             message = f"{name} is initialised twice: by {who_at(run, inits[0], span)}."
             if unordered := [use for use in last_uses.values() if not order.before(use, span)]:
                 message += f" That can erase its use by {who_at(run, *unordered)}."
-            yield finding(
-                run, "barrier-init", sites[span], message, "error" if unordered else "warning"
+            yield finding_at(
+                run, "barrier-init", span, message, "error" if unordered else "warning"
             )
 
 
+def _unfenced(run: Run, order: Order, barrier: int, init: int, use: int) -> Iterator[Finding]:
+    fences = (order.stamp(init, agent) for agent in (Agent.INIT_FENCED, Agent.PROXY_MEMORY))
+    if not any(order.knows(use, stamp) for stamp in fences):
+        message = (
+            f"The {called(run, order.op[use], use)} reports to {barrier_name(run, barrier)} "
+            f"through the async proxy, with no fence since its init by {who_at(run, init)}. "
+            "Put fence.mbarrier_init or fence.proxy.async after the init."
+        )
+        yield finding_at(run, "init-fence", init, message, "warning")
+
+
 def _early_use(run: Run, barrier: int, use: int, inits: list[int], spans: list[int]) -> Finding:
-    name, user, sites = barrier_name(run, barrier), who_at(run, use), run.spans["site"]
+    name, user = barrier_name(run, barrier), who_at(run, use)
     if len(inits) > 1:
         message = (
             f"{name} is initialised twice: by {who_at(run, *inits)}. "
             f"No sync keeps its use by {user} after both."
         )
-        return finding(run, "barrier-init", sites[inits[-1]], message)
+        return finding_at(run, "barrier-init", inits[-1], message)
     later = (s for s in spans if s > use and run.spans["action"][s] == Action.MBARRIER_INIT)
     init = inits[0] if inits else next(later, NONE)
     if init == NONE:
-        return finding(run, "barrier-init", sites[use], f"{name} is used by {user}, uninitialised.")
+        return finding_at(run, "barrier-init", use, f"{name} is used by {user}, uninitialised.")
     # A cluster's CTAs start together, and pairs that only sync each CTA are known to work.
     is_peer = run.warps["cta"][run.spans["warp"][use]] != run.barriers["cta"][barrier]
     message = (
         f"{name} is used by {user} with no {'cluster' if is_peer else 'CTA'} sync after its init "
         f"by {who_at(run, init)}."
     )
-    return finding(run, "barrier-init", sites[use], message, "warning" if is_peer else "error")
+    return finding_at(run, "barrier-init", use, message, "warning" if is_peer else "error")
 
 
 def arrivals_in(run: Run, signals: list[SignalRow]) -> str:
@@ -119,8 +136,7 @@ def arrival_faults(run: Run, order: Order) -> Iterator[Fault]:
                 f"{barrier_name(run, phase.barrier)} expects {counted(phase.count, 'arrival')} in "
                 f"each phase, and gets {arrivals_in(run, arrivals)}. Every active lane counts."
             )
-            site = run.spans["site"][arrivals[-1].span]
-            yield phase.barrier, finding(run, "arrival-count", site, message)
+            yield phase.barrier, finding_at(run, "arrival-count", arrivals[-1].span, message)
 
 
 def _all_came(run: Run, order: Order, phase: Phase, stuck: dict[int, int]) -> bool:
@@ -142,13 +158,19 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
         if phase.barrier in seen:
             continue
         hangs = phase.end == NONE and phase.barrier in stuck.values()
-        if (hangs and _all_came(run, order, phase, stuck)) or phase.count % 32:
+        # A warp that is stuck elsewhere may only be late, and the hang then tells why.
+        cta = run.barriers["cta"][phase.barrier]
+        elsewhere = (at for warp, at in stuck.items() if run.warps["cta"][warp] == cta)
+        is_alone = all(at != NONE and kinds[at] != BarrierKind.MBARRIER for at in elsewhere)
+        is_too_large = phase.count > (run.threads or 0) + 31
+        is_short = is_too_large or (is_alone and _all_came(run, order, phase, stuck))
+        if (hangs and is_short) or phase.count % 32:
             message = (
                 f"{barrier_name(run, phase.barrier)} is declared for {phase.count} threads, and "
                 f"{32 * len(spans)} come: {who_at(run, *spans)}."
             )
             seen.add(phase.barrier)
-            yield phase.barrier, finding(run, "barrier-size", sites[spans[-1]], message)
+            yield phase.barrier, finding_at(run, "barrier-size", spans[-1], message)
         elif numbers[phase.barrier] == 0 and not stuck:
             times = {span: visits[phase.barrier, order.warp[span]] for span in spans}
             extra = [span for span in spans if times[span] > min(times.values())]
@@ -160,7 +182,7 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
                     f"{line_of(run, others[0])}. Give the role a named barrier."
                 )
                 seen.add(phase.barrier)
-                yield phase.barrier, finding(run, "role-sync", sites[extra[0]], message, "warning")
+                yield phase.barrier, finding_at(run, "role-sync", extra[0], message, "warning")
 
 
 def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
@@ -169,7 +191,7 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
     for phase in order.phases:
         if phase.is_mbarrier and phase.count:
             by_barrier[phase.barrier].append(phase)
-    issued_at, sites = run.ops["issue"].tolist(), run.spans["site"]
+    issued_at = run.ops["issue"].tolist()
     stuck = _stuck_on(run)
     for barrier, phases in by_barrier.items():
         if any(phase.previous is None for phase in phases[1:]):
@@ -200,7 +222,12 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
                 f"{by}, and its copies bring {sent:,}{_copies(run, issued)}. "
                 + ("It can never end." if expected > sent else "It ends early, or never.")
             )
-            yield barrier, finding(run, "expect-tx", sites[(expects or issued)[0].span], message)
+            # With no copy on its way and nobody left to wait, an open phase does no harm.
+            severity: Severity = "warning" if finished and not issued else "error"
+            yield (
+                barrier,
+                finding_at(run, "expect-tx", (expects or issued)[0].span, message, severity),
+            )
             break
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from warpsight.sim.analysis.wording import finding, memory_name, who_at
+from warpsight.sim.analysis.wording import finding_at, memory_name, who_at
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.hardware.memory import size_of
 from warpsight.sim.ir.expr import TENSOR_SHIFT
@@ -39,7 +39,7 @@ def shared_faults(run: Run) -> Iterator[Finding]:
                 f"{who_at(run, spans[position])} reaches before the start of a tensor or of shared "
                 "memory. Is an index negative?"
             )
-            yield finding(run, "out-of-bounds", run.spans["site"][spans[position]], message)
+            yield finding_at(run, "out-of-bounds", spans[position], message)
 
     barriers = run.barriers
     outside = (barriers["kind"] == BarrierKind.MBARRIER) & (barriers["address"] >= size)
@@ -57,7 +57,7 @@ def _past_the_pool(run: Run, span: int, rank: int, low: int, high: int) -> Findi
     found = run.region_at(low)
     if found and found[0].offset + found[0].size > (run.shared_bytes or 0):
         message += f" Is {found[0].name} allocated after pool.commit()?"
-    return finding(run, "out-of-bounds", run.spans["site"][span], message)
+    return finding_at(run, "out-of-bounds", span, message)
 
 
 def tensor_faults(run: Run) -> Iterator[Finding]:
@@ -88,7 +88,7 @@ def tensor_faults(run: Run) -> Iterator[Finding]:
             f"{who_at(run, ops['span'][row])} {verb} elements {first:,} to {last:,} of {name}, "
             f"which has {math.prod(described.shape):,}."
         )
-        yield finding(run, "out-of-bounds", run.spans["site"][ops["span"][row]], message)
+        yield finding_at(run, "out-of-bounds", ops["span"][row], message)
 
 
 def tile_faults(run: Run) -> Iterator[Finding]:
@@ -105,6 +105,4 @@ def tile_faults(run: Run) -> Iterator[Finding]:
                 f"{corners[row].tolist()[::-1]} lies outside {described.tensor}, which its map "
                 f"sees as {list(described.dims[::-1])}."
             )
-            yield finding(
-                run, "out-of-bounds", run.spans["site"][ops["span"][row]], message, "warning"
-            )
+            yield finding_at(run, "out-of-bounds", ops["span"][row], message, "warning")

@@ -6,17 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from warpsight.sim.analysis.wording import finding, listed
-from warpsight.sim.check.store_prepass import Shape, Stores
+from warpsight.sim.check.global_accesses import AccessList, Series, Use
 from warpsight.sim.dtypes import bits_of
+from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Table
 
 
-def output_faults(run: Run, stores: Stores, outputs: tuple[str, ...]) -> Iterator[Finding]:
+def output_faults(run: Run, accesses: AccessList, outputs: tuple[str, ...]) -> Iterator[Finding]:
     """An error for a tensor that the Launch calls an output. Any other may be a scratch buffer."""
+    stores = [series for series in accesses if series.use != Use.READS]
     for number, (name, tensor) in enumerate(run.tensors.items()):
-        shapes, sites = stores.starts.get(number, {}), sorted(stores.sites.get(number, ()))
-        is_output = name in outputs if outputs else bool(shapes) or not stores.starts
+        shapes = [series for series in stores if series.tensor == number]
+        sites = sorted({series.site for series in shapes})
+        if any(series.use == Use.REDUCES for series in shapes):
+            continue  # it starts from what the host has put there
+        is_output = name in outputs if outputs else bool(shapes) or not stores
         if not tensor.shape or not is_output or (not outputs and not shapes and _used(run, number)):
             continue
         bits = bits_of(tensor.dtype)
@@ -43,12 +48,12 @@ def _used(run: Run, tensor: int) -> bool:
     return tensor in run.ops["tensor"]
 
 
-def _gaps(shapes: dict[Shape, list[int]], size: int) -> tuple[Table, Table]:
+def _gaps(stores: list[Series], size: int) -> tuple[Table, Table]:
     """Where the stretches of bytes start and end that no store covers."""
     starts, ends = [np.array([0, size])], [np.array([0, size])]
-    for (offsets, width), bases in shapes.items():
-        starts.append(np.add.outer(np.unique(bases), offsets).ravel())
-        ends.append(starts[-1] + width)
+    for series in stores:
+        starts.append(series.starts().ravel() - (series.tensor + 1 << TENSOR_SHIFT))
+        ends.append(starts[-1] + series.shape[1])
     # Sorted apart, the n-th end comes before the next start only where nothing covers the space.
     low, high = (np.sort(np.concatenate(parts).clip(0, size)) for parts in (starts, ends))
     gaps = high[:-1] < low[1:]

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from warpsight.sim.analysis.wording import barrier_name, counted, finding, who_at
+from warpsight.sim.analysis.wording import barrier_name, counted, finding_at, who_at
 from warpsight.sim.check.barriers import Fault, arrivals_in
 from warpsight.sim.check.order import Order
 from warpsight.sim.check.phases import Phase, SignalRow
@@ -27,7 +27,7 @@ def early_signals(run: Run, order: Order, phases: list[Phase]) -> Iterator[Fault
                 message = _overtakes(run, phase.previous, signal, overtaken)
                 yield (
                     phase.barrier,
-                    finding(run, "wrong-phase", run.spans["site"][signal.span], message),
+                    finding_at(run, "wrong-phase", signal.span, message),
                 )
                 break
 
@@ -72,7 +72,7 @@ def early_waits(run: Run, order: Order) -> Iterator[Fault]:
                 f"{barrier_name(run, barrier)} end. Had it come before phase {phase.number - 1} "
                 "ended, which nothing prevents, an older phase of that parity would have passed it."
             )
-            yield barrier, finding(run, "wrong-phase", site, message)
+            yield barrier, finding_at(run, "wrong-phase", span, message)
 
 
 def late_waits(run: Run, order: Order) -> Iterator[Finding]:
@@ -89,4 +89,4 @@ def late_waits(run: Run, order: Order) -> Iterator[Finding]:
                 f"{who_at(run, after.signals[-1].span)}, from ending before {who_at(run, span)} "
                 "has seen the one before it. A warp that falls so far behind waits for ever."
             )
-            yield finding(run, "missed-phase", site, message, "warning")
+            yield finding_at(run, "missed-phase", span, message, "warning")

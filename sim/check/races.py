@@ -1,167 +1,147 @@
-"""Accesses to the same memory that nothing orders, or that lack the fence between them."""
+"""Accesses to the same shared memory or TMEM that nothing orders, or that lack a fence."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
-import numpy as np
-from msgspec.structs import replace
-
-from warpsight.sim.analysis.deadlock import repeated_phase
-from warpsight.sim.analysis.wording import finding, line_of, memory_name, who_at
-from warpsight.sim.check.accesses import (
-    Access,
-    Piece,
-    accesses_of,
-    conflicts_of,
-    pieces_of,
-)
-from warpsight.sim.check.order import AgentKind, Order
+from warpsight.sim.check.accesses import Access, Footprints, Piece, conflicts_of
+from warpsight.sim.check.order import Agent, Order
+from warpsight.sim.check.race_wording import describe_race
+from warpsight.sim.hardware.descriptors import shape_of
+from warpsight.sim.ir import ops
 from warpsight.sim.run import Finding, Run
-from warpsight.sim.tables import NONE, Action, Space
+from warpsight.sim.tables import NONE, Space
 
-# What each access is called, and what tells others that it is over.
-_ACCESSES: dict[int, tuple[str, str]] = {
-    Action.TMA_LOAD: ("TMA load", "a wait on the barrier that counts its bytes"),
-    Action.CLC_QUERY: ("CLC query", "a wait on the barrier that counts its bytes"),
-    Action.TMA_STORE: ("TMA store", "its commit_group and wait_group"),
-    Action.MMA: ("MMA", "a wait on its tcgen05.commit, or wgmma.wait_group before the arrival"),
-    Action.TMEM_LOAD: ("TMEM load", "tcgen05.wait::ld and then a barrier"),
-    Action.TMEM_STORE: ("TMEM store", "tcgen05.wait::st and then a barrier"),
-    Action.TMEM_ALLOC: ("tcgen05.alloc", "a barrier"),
-    Action.TMEM_FREE: ("tcgen05.dealloc", "a barrier"),
-    Action.SHARED_LOAD: ("load", "a barrier"),
-    Action.SHARED_STORE: ("store", "a barrier"),
-}
-_OWN_TMEM = {Action.TMEM_LOAD, Action.TMEM_STORE}
-_USES_TMEM = {*_OWN_TMEM, Action.MMA}
-_BOOKKEEPING = {Action.TMEM_ALLOC, Action.TMEM_FREE}
-_WAITS = (Action.MBARRIER_WAIT, Action.BARRIER_WAIT)
-Report = Callable[[Run, Access, Access], Finding]
+_BOOKKEEPING = ops.Tcgen05Alloc | ops.Tcgen05Dealloc
+_PIPELINED = ops.Tcgen05Mma | ops.Tcgen05Cp
 
 
-def find_races(run: Run, order: Order) -> Iterator[Finding]:
-    """One finding for each pair of sites."""
-    sites = run.spans["site"].tolist()
-    last_fence = _latest(run, Action.FENCE_AFTER_SYNC)
-    reported = set()
-    for earlier, later in _neighbours(run, order):
-        if report := _fault(order, earlier, later, last_fence[later.span]):
-            key = report, sites[earlier.span], sites[later.span]
-            if key not in reported:
-                reported.add(key)
-                spans, place = (earlier.span, later.span), _place(run, earlier, later)
-                yield replace(report(run, earlier, later), spans=spans, place=place)
+class Races:
+    """`order` follows each thread. `lockstep` tells what would hold if lanes never parted."""
 
+    def __init__(self, run: Run, order: Order, lockstep: Order, footprints: Footprints) -> None:
+        self.run, self.order, self.lockstep, self.footprints = run, order, lockstep, footprints
+        self.footprint: list[int] = run.spans["footprint"].tolist()
+        self.cta: list[int] = run.warps["cta"].tolist()
+        self.rank: list[int] = run.ctas["rank"].tolist()
 
-def _neighbours(run: Run, order: Order) -> Iterator[tuple[Access, Access]]:
-    """Each access, with every agent's last conflicting one. That one is ordered if any is not."""
-    pieces = pieces_of(run)
-    conflicts = conflicts_of(list(dict.fromkeys(p for some in pieces.values() for p in some)))
-    clusters: dict[int, dict[Piece, dict[int, Access]]] = defaultdict(lambda: defaultdict(dict))
-    for access in accesses_of(run, order, pieces):
-        history = clusters[order.cluster[order.warp[access.span]]]
-        for piece in conflicts[access.piece]:
-            for earlier in history[piece].values():
-                yield earlier, access
-        history[access.piece][access.done[0]] = access
+    def findings(self, accesses: list[Access]) -> Iterator[Finding]:
+        """One for each pair of sites."""
+        reported, op = set(), self.order.op
+        for earlier, later in self._neighbours(accesses):
+            if earlier.span != later.span and (code := self._broken_rule(earlier, later)):
+                key = code, op[earlier.span].site, op[later.span].site
+                if key not in reported:
+                    reported.add(key)
+                    yield describe_race(self.run, self.lockstep, code, earlier, later)
 
+    def _neighbours(self, accesses: list[Access]) -> Iterator[tuple[Access, Access]]:
+        """Each access, with every agent's last conflicting one, which is unordered if any is."""
+        conflicts = conflicts_of(list(dict.fromkeys(access.piece for access in accesses)))
+        clusters: dict[int, dict[Piece, dict[int, Access]]] = defaultdict(dict)
+        cluster_of, warp_of = self.order.threads.cluster, self.order.warp
+        for access in accesses:
+            history = clusters[cluster_of[warp_of[access.span]]]
+            for piece in conflicts[access.piece]:
+                if piece in history:
+                    for earlier in history[piece].values():
+                        yield earlier, access
+            history.setdefault(access.piece, {})[access.done[0]] = access
 
-def _fault(order: Order, earlier: Access, later: Access, fence: int) -> Report | None:
-    first, second = order.action[earlier.span], order.action[later.span]
-    if first == second == Action.MMA and order.before(earlier.span, later.span):
-        return None  # the tensor core keeps the order in which they were issued
-    if earlier.span == later.span:
+    def _broken_rule(self, earlier: Access, later: Access) -> str | None:
+        order = self.order
+        first, second = order.op[earlier.span], order.op[later.span]
+        if later.piece.space == Space.TMEM:
+            return self._in_tmem(earlier, later, first, second)
+        if not order.knows(later.span, earlier.done, later.thread):
+            are_flags = first.per_lane and second.per_lane and first.is_strong and second.is_strong
+            return None if are_flags else self._unordered(earlier, later)
+        if first.proxy == "async":
+            return None
+        if second.proxy == "async":
+            return self._across_proxies(earlier, later, first)
+        if order.warp[earlier.span] == order.warp[later.span]:
+            return self._between_lanes(earlier, later, first, second)
         return None
-    in_tmem = later.piece.space == Space.TMEM
-    if in_tmem and first in _BOOKKEEPING and second in _BOOKKEEPING:
-        return None  # the allocator's own matter: see resources.py
-    own = first in _OWN_TMEM and order.warp[earlier.span] == order.warp[later.span]
-    if own and second in _OWN_TMEM:
-        return None  # a warp's loads and stores go through one port, in order
-    if not order.knows(later.span, earlier.done):
-        used = order.first_use.get(earlier.span)
-        return _no_load_wait if used and order.before(used, later.span) else _race
-    if first == Action.SHARED_STORE and second in (Action.TMA_STORE, Action.MMA):
-        fenced = order.knows(later.span, order.stamp(earlier.span, AgentKind.FENCED))
-        return None if fenced else _no_proxy_fence
-    if in_tmem and not own and first in _USES_TMEM and second in _USES_TMEM:
-        return None if fence != NONE and order.knows(fence, earlier.done) else _no_tmem_fence
-    return None
+
+    def _unordered(self, earlier: Access, later: Access) -> str:
+        if self.lockstep.knows(later.span, earlier.done):
+            return "lane-race"
+        first = self.order.op[earlier.span]
+        is_own = first.proxy == "generic" and not first.tracks
+        return "relaxed" if is_own and self.lockstep.before(earlier.span, later.span) else "race"
+
+    def _across_proxies(self, earlier: Access, later: Access, first: Any) -> str | None:
+        if not first.per_lane:
+            return None
+        agent = Agent.PROXY_CP_ASYNC if first.tracks else Agent.PROXY_MEMORY
+        fenced = self.order.stamp(earlier.span, agent, earlier.thread)
+        if self.order.knows(later.span, fenced, later.thread):
+            return None
+        return "reuse-fence" if later.piece.writes else "proxy-fence"
+
+    def _between_lanes(self, earlier: Access, later: Access, first: Any, second: Any) -> str | None:
+        """The lanes that are followed as one thread can still race with each other."""
+        order = self.order
+        if earlier.thread != later.thread or not (first.per_lane and second.per_lane):
+            return None
+        over = order.waited_at.get(earlier.done, NONE) if first.tracks else earlier.span
+        if order.has_heard(later.span, order.stamp(over, Agent.THREAD, later.thread), later.thread):
+            return None
+        crosses = self.footprints.crosses_lanes(*(self.footprint[a.span] for a in (earlier, later)))
+        return "lane-race" if crosses and not (first.is_strong and second.is_strong) else None
+
+    def _in_tmem(self, earlier: Access, later: Access, first: Any, second: Any) -> str | None:
+        order = self.order
+        if isinstance(first, _BOOKKEEPING) and isinstance(second, _BOOKKEEPING):
+            return None  # the allocator's own matter: see tmem.py
+        ctas = self.cta[order.warp[earlier.span]], self.cta[order.warp[later.span]]
+        if isinstance(first, ops.Tcgen05Alloc) and ctas[0] != ctas[1]:
+            return None  # a pair allocates together, so one's warp stands for both
+        if isinstance(second, ops.Tcgen05Dealloc) and later.piece.rank != self.rank[ctas[1]]:
+            return None if self.lockstep.knows(later.span, earlier.done) else "cta-pair"
+        if isinstance(first, ops.Tcgen05Dealloc) and earlier.piece.rank != self.rank[ctas[0]]:
+            return "cta-pair"
+        same_warp = order.warp[earlier.span] == order.warp[later.span]
+        if order.knows(later.span, earlier.done, later.thread):
+            if not first.tracks or (same_warp and not isinstance(first, _PIPELINED)):
+                return None
+            # tcgen05.commit has the first fence in it.
+            return self._lacks_fence(earlier, later, before=not isinstance(first, _PIPELINED))
+        is_behind = self.lockstep.before(earlier.span, later.span)
+        if isinstance(first, _PIPELINED) and isinstance(second, _PIPELINED) and is_behind:
+            if not _is_pipelined(first, second):
+                return "mma-order" if same_warp else "race"
+            return None if same_warp else self._lacks_fence(earlier, later, before=True)
+        if isinstance(first, ops.TmemAccess) and is_behind:
+            return "tmem-wait"
+        return self._unordered(earlier, later)
+
+    def _lacks_fence(self, earlier: Access, later: Access, before: bool) -> str | None:
+        order = self.lockstep
+        fenced = order.stamp(earlier.span, Agent.TMEM_FENCED, earlier.thread)
+        if before and not order.knows(later.span, fenced):
+            return "fence-before-sync"
+        if not order.op[later.span].tracks:
+            return None  # the second fence only holds back what is asynchronous
+        fence, needed = self._last_fence_after[later.span], fenced if before else earlier.done
+        return None if fence != NONE and order.knows(fence, needed) else "fence-after-sync"
+
+    @cached_property
+    def _last_fence_after(self) -> list[int]:
+        """For each span, its warp's last tcgen05.fence::after_thread_sync."""
+        latest, result = [NONE] * len(self.run.warps), []
+        for span, (warp, op) in enumerate(zip(self.order.warp, self.order.op, strict=True)):
+            if isinstance(op, ops.Tcgen05FenceAfter):
+                latest[warp] = span
+            result.append(latest[warp])
+        return result
 
 
-def _latest(run: Run, action: Action) -> list[int]:
-    """For each span, its warp's last span with this action."""
-    latest, result = [NONE] * len(run.warps), []
-    matches = (run.spans["action"] == action).tolist()
-    for span, (warp, found) in enumerate(zip(run.spans["warp"].tolist(), matches, strict=True)):
-        if found:
-            latest[warp] = span
-        result.append(latest[warp])
-    return result
-
-
-def _last_wait(run: Run, span: int) -> int:
-    earlier = run.spans[:span]
-    waits = (earlier["warp"] == run.spans["warp"][span]) & np.isin(earlier["action"], _WAITS)
-    return int(np.flatnonzero(waits).max(initial=NONE))
-
-
-def _called(run: Run, access: Access) -> str:
-    name = _ACCESSES[int(run.spans["action"][access.span])][0]
-    return f"{name} by {who_at(run, access.span)}"
-
-
-def _place(run: Run, earlier: Access, later: Access) -> str:
-    extent = earlier.piece.shared_with(later.piece)
-    assert extent
-    return memory_name(run, later.piece.rank, later.piece.space, *extent)
-
-
-def _race(run: Run, earlier: Access, later: Access) -> Finding:
-    verb = "writes" if later.piece.writes else "reads"
-    if run.spans["action"][later.span] == Action.TMEM_FREE:
-        verb = "frees"
-    name, remedy = _ACCESSES[int(run.spans["action"][earlier.span])]
-    sentences = [
-        f"The {_called(run, later)} {verb} {_place(run, earlier, later)} while the "
-        f"{_called(run, earlier)} may still be {'writing' if earlier.piece.writes else 'reading'}"
-        f" there. Nothing orders them. That {name} is only known to be over after {remedy}."
-    ]
-    for access in (later, earlier):
-        wait = _last_wait(run, access.span)
-        is_mbarrier = wait != NONE and run.spans["action"][wait] == Action.MBARRIER_WAIT
-        if is_mbarrier and (stale := repeated_phase(run, wait)):
-            sentences.append(stale)
-            break
-    # The reader is the one that gets the wrong numbers.
-    victim = later if earlier.piece.writes else earlier
-    return finding(run, "race", run.spans["site"][victim.span], " ".join(sentences))
-
-
-def _no_proxy_fence(run: Run, earlier: Access, later: Access) -> Finding:
-    message = (
-        f"The {_called(run, later)} reads {_place(run, earlier, later)} through the async proxy, "
-        f"with no fence.proxy.async since the {_called(run, earlier)}. "
-        "Put one after the writes and before the barrier."
-    )
-    # Kernels that feed an MMA without the fence are known to work.
-    is_mma = run.spans["action"][later.span] == Action.MMA
-    site = run.spans["site"][later.span]
-    return finding(run, "proxy-fence", site, message, "warning" if is_mma else "error")
-
-
-def _no_load_wait(run: Run, earlier: Access, later: Access) -> Finding:
-    message = (
-        f"No tcgen05.wait::ld follows the {_called(run, earlier)} before the {_called(run, later)} "
-        f"overwrites {_place(run, earlier, later)}. Only the use of the loaded registers ends it."
-    )
-    return finding(run, "tmem-wait", run.spans["site"][earlier.span], message, "warning")
-
-
-def _no_tmem_fence(run: Run, earlier: Access, later: Access) -> Finding:
-    message = (
-        f"No tcgen05.fence::after_thread_sync stands between the wait at "
-        f"{line_of(run, _last_wait(run, later.span))} and the {_called(run, later)}, which must "
-        f"follow the {_called(run, earlier)} in {_place(run, earlier, later)}."
-    )
-    return finding(run, "fence-after-sync", run.spans["site"][later.span], message, "warning")
+def _is_pipelined(first: Any, second: Any) -> bool:
+    """The only pairs that the ISA promises to carry out in the order of their issue."""
+    if isinstance(first, ops.Tcgen05Cp) or isinstance(second, ops.Tcgen05Cp):
+        return isinstance(second, ops.Tcgen05Mma)
+    same_shape = shape_of(first.instruction)[:2] == shape_of(second.instruction)[:2]
+    return same_shape and first.d == second.d

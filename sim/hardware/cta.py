@@ -10,6 +10,7 @@ from warpsight.sim.engine.integers import Integers
 from warpsight.sim.engine.warp import Warp
 from warpsight.sim.hardware.mbarrier import Mbarrier, signalled
 from warpsight.sim.hardware.named_barrier import NamedBarrier
+from warpsight.sim.hardware.register_pool import RegisterPool
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
 
@@ -34,10 +35,11 @@ class Cluster:
 class Cta:
     def __init__(self, cluster: Cluster, rank: int, block: int, start: int) -> None:
         self.cluster, self.machine, self.sm = cluster, cluster.machine, cluster.sms[rank]
-        self.rank, self.block = rank, block
+        self.rank, self.block, machine = rank, block, cluster.machine
         self.row = self.machine.record.ctas.add(block, rank, self.sm.number, start, start)
         self.barrier_context = self.machine.record, self.machine.barrier_costs, self.row
         self.shared = Integers()  # those in its shared memory
+        self.registers = RegisterPool(machine.record, machine.registers, machine.issue)
         self._told: dict[tuple[int, int, int], list[Mbarrier]] = {}  # a ring repeats a few
         self.named_barriers: dict[int, NamedBarrier] = {}
         self.living = self.machine.program.warps

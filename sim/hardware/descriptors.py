@@ -5,6 +5,7 @@ The bit fields are those of the PTX ISA's "shared memory descriptor" and "instru
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import cycle
 from typing import NamedTuple
 
 from warpsight.sim.engine.recorder import Range
@@ -121,6 +122,14 @@ def tcgen05_ranges(rank: int, form: Tcgen05Form) -> list[Range]:
     b = _reads(rank, form.b, shape.n // form.cta_group, form.k, shape.transposed_b)
     width = shape.n * rows // 128 if form.fills_lanes else shape.n
     return [*a, *b, Range(rank, Space.TMEM, True, column, column + width, 0, 128)]
+
+
+def scale_ranges(rank: int, instruction: int, ctas: int, scales: tuple[int, ...]) -> list[Range]:
+    """What block-scaled MMAs read. `scales` has A's address and then B's, for each of them."""
+    shape = shape_of(instruction)
+    counts = cycle(-(-rows // 32) for rows in (shape.m // ctas, shape.n))  # a column for 32 rows
+    columns = merged((at & 0xFFFF, (at & 0xFFFF) + next(counts)) for at in scales)
+    return [Range(rank, Space.TMEM, False, low, high, 0, 128) for low, high in columns]
 
 
 def copy_ranges(

@@ -4,14 +4,13 @@ Those of a thread's own accesses to memory are in `thread_handlers.py`.
 """
 
 from warpsight.sim.engine.handlers import Handlers
-from warpsight.sim.engine.recorder import Range
 from warpsight.sim.hardware.descriptors import Tcgen05Form, WgmmaForm
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import Demand
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import RANK_SHIFT
 from warpsight.sim.ir.program import Work
-from warpsight.sim.tables import NONE, Action, Cause, Space
+from warpsight.sim.tables import NONE, Action, Cause
 
 HANDLERS = Handlers()
 handles = HANDLERS.of
@@ -24,6 +23,7 @@ def _only_issues(action: Action, *kinds: type[ops.Op]) -> None:
 
 
 _only_issues(Action.OTHER, ops.Hint, ops.WarpSync, ops.Assert, ops.Tcgen05Relinquish)
+handles(ops.RegisterUse)(lambda warp: None)
 _only_issues(Action.FENCE, ops.Fence)
 _only_issues(Action.FENCE_BEFORE_SYNC, ops.Tcgen05FenceBefore)
 _only_issues(Action.FENCE_AFTER_SYNC, ops.Tcgen05FenceAfter)
@@ -50,14 +50,9 @@ def fence_proxy(warp: ResidentWarp) -> None:
     warp.spend(Action.FENCE_PROXY, warp.machine.barrier_costs.proxy_fence)
 
 
-def _registers(count: int) -> list[Range]:
-    return [Range(NONE, Space.REGISTERS, True, 0, count)]
-
-
 @handles(ops.SetMaxNReg)
 def setmaxnreg(warp: ResidentWarp, registers: int) -> None:
-    place = warp.machine.record.footprint(_registers, registers)
-    warp.spend(Action.OTHER, warp.machine.issue, footprint=place)
+    warp.cta.registers.resize(warp, registers)
 
 
 @handles(ops.NanoSleep)

@@ -106,6 +106,18 @@ class LoadStoreUnit:
             for tensor, accesses in by_tensor.items()
         ]
 
+    def copy(
+        self, warp: Warp, width: int, addresses: tuple[Value, ...], to: tuple[Value, ...]
+    ) -> list[tuple[str, Completion]]:
+        """cp.async. Its first span has what it writes, also where it only writes zeros."""
+        span, written = self.record.next_span, map(parts_of, to)
+        place = self.record.footprint(self._ranges, Space.SHARED, True, width, warp.lanes, *written)
+        if not addresses:
+            warp.spend(Action.GLOBAL_LOAD, 0)
+        completions = self.access(warp, False, width, addresses)
+        self.record.spans.set(span, "footprint", place)
+        return completions
+
     def atomic(
         self, warp: Warp, width: int, addresses: tuple[Value, ...]
     ) -> tuple[str, Completion]:
@@ -119,7 +131,9 @@ class LoadStoreUnit:
             return "global", self._global(warp, True, width, tensor, accesses)
         passes = sum(atomic_wavefronts(pattern, warp.lanes) for _, pattern in accesses)
         done = self._occupy(passes, warp.now)
-        warp.spend(Action.SHARED_STORE, self.machine.issue * len(accesses))  # atomics do not race
+        touched = Space.SHARED, True, width, warp.lanes, *accesses
+        place = self.record.footprint(self._ranges, *touched)
+        warp.spend(Action.SHARED_STORE, self.machine.issue * len(accesses), footprint=place)
         warp.stall(Action.SHARED_STORE, Cause.MEMORY, done - self.slack)
         return "shared", (done + self.latency, NONE)
 

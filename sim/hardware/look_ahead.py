@@ -8,18 +8,19 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from warpsight.sim.engine.faults import KernelFault, NeedsData
-from warpsight.sim.hardware.handlers import HANDLERS
-from warpsight.sim.ir.ops import Op
-from warpsight.sim.tables import Action, BarrierKind
+from warpsight.sim.engine.handlers import Handlers
+from warpsight.sim.ir.ops import Op, SetMaxNReg, Tcgen05Dealloc
+from warpsight.sim.tables import NONE, Action, BarrierKind
 
 if TYPE_CHECKING:
     from warpsight.sim.hardware.cta import Cta
     from warpsight.sim.hardware.resident_warp import ResidentWarp
 
 MAX_STEPS = 5000  # of each warp; several tiles of a GEMM
+_FREES: dict[type, Action] = {Tcgen05Dealloc: Action.TMEM_FREE, SetMaxNReg: Action.SETMAXNREG}
 
 
-def record_owed(stuck: Sequence[ResidentWarp]) -> None:
+def record_owed(stuck: Sequence[ResidentWarp], handlers: Handlers) -> None:
     """Fill the table `owed`. It reads the warps' next operations and carries none of them out."""
     # One cluster is explained. Any that queues for TMEM may only be held up by another.
     queued = [w.cta.cluster for w in stuck if w.blocked_on and w.blocked_on[0] == Action.TMEM_ALLOC]
@@ -29,7 +30,7 @@ def record_owed(stuck: Sequence[ResidentWarp]) -> None:
             first: dict[tuple[int, Action], int] = {}
             with suppress(KernelFault, NeedsData):  # such as an answer that has not come
                 for handler, site, _, args in islice(warp.operations, MAX_STEPS):
-                    for signal in _signals(cta, *HANDLERS.describe(handler, args)):
+                    for signal in _signals(cta, *handlers.describe(handler, args)):
                         first.setdefault(signal, site)
             for (barrier, action), site in first.items():
                 cta.machine.record.owed.add(warp.row, barrier, site, action)
@@ -37,6 +38,8 @@ def record_owed(stuck: Sequence[ResidentWarp]) -> None:
 
 def _signals(cta: Cta, kind: type, operands: dict[str, Any]) -> Iterator[tuple[int, Action]]:
     """The rows of the barriers that an operation tells, each with the way that it does."""
+    if kind in _FREES:
+        yield NONE, _FREES[kind]
     if not issubclass(kind, Op) or kind.signals is None:
         return
     action, barrier_kind = kind.signals

@@ -8,6 +8,7 @@ from warpsight.sim.engine.context import Branches
 from warpsight.sim.engine.endless import max_trips
 from warpsight.sim.engine.events import EventQueue
 from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import Integers
 from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.gpu import GpuFile
@@ -19,6 +20,7 @@ from warpsight.sim.hardware.look_ahead import record_owed
 from warpsight.sim.hardware.mbarrier import BarrierCosts
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy
+from warpsight.sim.hardware.register_pool import registers_at_launch
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
 from warpsight.sim.hardware.sm import Sm
@@ -30,8 +32,8 @@ BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far eno
 NewMemory = Callable[[GpuFile, Clock], Memory]
 
 
-def compile_program(program: Program, gpu: GpuFile) -> WarpCode:
-    return compile_block(program.body, program.array_sizes, HANDLERS, partial(price, gpu))
+def compile_program(program: Program, gpu: GpuFile, handlers: Handlers = HANDLERS) -> WarpCode:
+    return compile_block(program.body, program.array_sizes, handlers, partial(price, gpu))
 
 
 class Machine:
@@ -58,7 +60,7 @@ class Machine:
         names += ["instruction_issue"]
         self.barrier_costs = BarrierCosts(*map(gpu.whole, names))
         self.boxes = [Boxes(program, number) for number in range(len(program.maps))]
-        self.occupancy = occupancy(program, gpu)
+        self.occupancy, self.registers = occupancy(program, gpu), registers_at_launch(program, gpu)
         size = program.cluster_size
         self.groups = [[Sm(self, group * size + rank) for rank in range(size)] for group in groups]
         self.cta_scheduler = CtaScheduler(self, clusters)
@@ -76,8 +78,11 @@ class Machine:
     def is_stuck(self) -> bool:
         return bool(self.unfinished) and not self.fault and not self.over_budget
 
-    def run(self, should_stop: "StopRule | None" = None) -> None:
-        """Run until every CTA has exited, nothing more can happen, a fault, or `should_stop`."""
+    def run(self, should_stop: "StopRule | None" = None, handlers: Handlers = HANDLERS) -> None:
+        """Run until every CTA has exited, nothing more can happen, a fault, or `should_stop`.
+
+        `handlers` are those that the code was compiled with.
+        """
         self.cta_scheduler.fill(self.groups)
         if should_stop:
             self._watch_budget(should_stop)
@@ -88,7 +93,7 @@ class Machine:
         if self.unfinished:
             self._freeze()
             if self.is_stuck:
-                record_owed(self.unfinished)
+                record_owed(self.unfinished, handlers)
         self.end = int(self.record.ctas.table()["end"].max())
 
     def _watch_budget(self, should_stop: "StopRule") -> None:

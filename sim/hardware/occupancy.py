@@ -6,6 +6,8 @@ from warpsight.sim.ir.program import Program
 
 REGISTER_UNIT, SHARED_UNIT = 256, 128  # a warp's registers and a CTA's bytes come in these
 MAX_THREAD_REGISTERS = 256
+MAX_CLUSTER = 16  # CTAs. More than 8 must be asked for, which TVM does
+MAX_GRID_YZ = 65_535
 
 
 def _rounded_up(amount: int, unit: int) -> int:
@@ -56,6 +58,12 @@ def _require_launchable(program: Program, gpu: GpuFile) -> None:
             f"registers are split among {gpu.whole('schedulers')} schedulers, and each warp must "
             "fit in one's share.",
         )
+    if program.cluster_size > MAX_CLUSTER:
+        message = f"A cluster has {program.cluster_size} CTAs, and the most is {MAX_CLUSTER}."
+        raise KernelFault("launch-limit", message)
+    if max(program.grid[1:]) > MAX_GRID_YZ:
+        message = f"The grid is {program.grid}, and its y and z can be at most {MAX_GRID_YZ:,}."
+        raise KernelFault("launch-limit", message)
     if any(size % step for size, step in zip(program.grid, program.cluster, strict=True)):
         message = f"The grid {program.grid} is not a whole number of clusters of {program.cluster}."
         raise KernelFault("launch-limit", message)

@@ -88,10 +88,10 @@ def atomic_integer(
 
 
 @handles(ops.CpAsync)
-def cp_async(warp: ResidentWarp, width: int, addresses: Addresses) -> None:
+def cp_async(warp: ResidentWarp, width: int, addresses: Addresses, to: Addresses) -> None:
     """It takes a load's way, but no register waits for it."""
     copies = warp.scoreboard.copies
-    for _, completion in warp.sm.load_store.access(warp, False, width, addresses):
+    for _, completion in warp.sm.load_store.copy(warp, width, addresses, to):
         if completion[0] > copies.latest[0]:
             copies.latest = completion
 

@@ -29,6 +29,11 @@ class Boxes:
         described = program.maps[number]
         bits = bits_of(described.dtype)
         self.size = math.prod(described.box) * bits // 8
+        # In shared memory, narrow types may be spread out, and a row is as wide as its swizzle.
+        row = (
+            described.box[0] if described.dtype.endswith("padded") else described.box[0] * bits // 8
+        )
+        self.extent = math.prod(described.box[1:]) * max(row, 16 << described.swizzle)
         self.unused = NO_TILE[1 + len(described.box) :]
         self._base = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT
         self._base += described.offset
@@ -89,8 +94,8 @@ class Tma:
         tile: tuple[int, ...] = NO_TILE,
     ) -> None:
         """Copy to `destination`, or to its offset in every CTA of the mask `multicast`."""
-        machine, record = self.machine, self.record
-        place = record.footprint(_shared_ranges, destination, multicast, size, True)
+        machine, record, extent = self.machine, self.record, self._extent(size, tile)
+        place = record.footprint(_shared_ranges, destination, multicast, extent, True)
         span, row = record.spans.count, barriers[0].row
         issued, start, after = self._begin(warp.now, size / self.load_rate, tile[0])
         arrival, missed = machine.memory.read(self.sm, address, size, start, size)
@@ -106,7 +111,7 @@ class Tma:
     def store(
         self, warp: Warp, source: int, address: int, size: int, tile: tuple[int, ...] = NO_TILE
     ) -> Completion:
-        place = self.record.footprint(_shared_ranges, source, 0, size, False)
+        place = self.record.footprint(_shared_ranges, source, 0, self._extent(size, tile), False)
         issued, start, after = self._begin(warp.now, size / self.store_rate, tile[0])
         end = self.machine.memory.write(address, size, start) + self.free_at - start
         self.last_op = op = self.record.ops.add(
@@ -116,6 +121,9 @@ class Tma:
         )  # fmt: skip
         warp.spend(Action.TMA_STORE, self.issue, op=op)
         return end, op
+
+    def _extent(self, size: int, tile: tuple[int, ...]) -> int:
+        return size if tile is NO_TILE else self.machine.boxes[tile[0]].extent
 
     def _begin(self, now: int, cycles: float, tensor_map: int) -> tuple[int, int, int]:
         """Take the engine. Returns the cycles of issue and start, and the copy that was ahead."""

@@ -129,7 +129,7 @@ class _Scale:
         if isinstance(s, Work):
             return self._cost_of_work(s)
         assert isinstance(s, Op)
-        if isinstance(s, ops.IntegerWrite):
+        if isinstance(s, ops.Annotation):
             return Cost(spans=0)
         if isinstance(s, ops.Access):
             size, in_global = s.width * s.count, s.space != "shared"

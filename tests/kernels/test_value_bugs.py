@@ -5,7 +5,7 @@ import pytest
 import warpsight
 from warpsight.kernels.bugs import BUGS
 
-VALUE_BUGS = {bug.fault: bug for bug in BUGS.values() if bug.changes_only_values}
+VALUE_BUGS = {bug.fault: bug for bug in BUGS.values() if bug.kind in ("value", "memory")}
 ONE_FOR_EACH_KERNEL = {bug.kernel: bug for bug in VALUE_BUGS.values()}
 # The code on the finding's line, and what its message must say.
 EXPECTED = {
@@ -23,11 +23,12 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("fault", VALUE_BUGS)
-def test_the_only_finding_leads_to_the_line_at_fault(fault):
+def test_the_finding_leads_to_the_line_at_fault(fault):
     bug, (code, *phrases) = VALUE_BUGS[fault], EXPECTED[fault]
     run = warpsight.verify(bug.name)
     assert run.verification.status == "wrong"
-    (finding,) = run.findings
+    *by_check, finding = run.findings
+    assert [found.code for found in by_check] == [bug.code] * (not bug.changes_only_values)
     assert (finding.kind, finding.severity) == ("value", "error")
     assert bug.file.samefile(finding.file)
     assert finding.line in bug.lines

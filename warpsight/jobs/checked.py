@@ -19,4 +19,4 @@ def checked_run(job: Job, full: bool = False, progress: Progress | None = None) 
     known = {(found.kind, found.file, found.line) for found in run.findings}
     new = [found for found in checked.findings if (found.kind, found.file, found.line) not in known]
     run.findings = [*run.findings, *(replace(found, spans=()) for found in new)]  # of another Run
-    return run
+    return replace(run, coverage=checked.coverage)

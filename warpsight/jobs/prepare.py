@@ -33,8 +33,8 @@ class Job:
     def simulate(self, full: bool = False, branches: Branches = never) -> Run:
         return simulate_workload(self.program, self.gpu, self.name, self.params, full, branches)
 
-    def check(self) -> Run:
-        return check_workload(self.program, self.gpu, self.name, self.params)
+    def check(self, full: bool = False) -> Run:
+        return check_workload(self.program, self.gpu, self.name, self.params, full)
 
 
 def prepare(

@@ -11,7 +11,7 @@ from warpsight.sim.check import check_program
 from warpsight.sim.errors import InputError
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Launch
-from warpsight.sim.run import Run
+from warpsight.sim.run import Coverage, Run
 from warpsight.sim.simulation import simulate_program
 
 T = TypeVar("T")
@@ -71,5 +71,12 @@ def check_workload(program: Program, *args: Any) -> Run:
             for found in run.findings
         )
         shown.findings = sorted(findings, key=lambda found: found.severity)
+        seen = {i: run.coverage for i, run in enumerate(runs) if run.coverage}
+        shown.coverage = Coverage(
+            sum(each.checked for each in seen.values()),
+            sum(each.ctas for each in seen.values()),
+            [f"in launch {i}, {gap}" for i, each in seen.items() for gap in each.gaps],
+            sum(each.silenced for each in seen.values()),
+        )
         shown.notes = [f"Launch {i}: {note}" for i, run in enumerate(runs) for note in run.notes]
     return shown

@@ -61,6 +61,7 @@ def judge(
     more = [found for found in run.findings if (found.kind, found.file, found.line) not in known]
     found_by_check = (replace(found, spans=()) for found in checked.findings)  # of another Run
     run.findings = sorted([*found_by_check, *more], key=lambda found: found.severity)
+    run.coverage = checked.coverage
     run.notes += [note for note in checked.notes if note not in run.notes]
     if not branches:  # with values, every access of the whole grid has been seen already
         errors = (found for found in run.findings if found.severity == "error")

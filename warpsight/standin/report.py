@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.wording import counted
+from warpsight.sim.analysis.wording import check_verdict, counted
 from warpsight.sim.run import Run
 from warpsight.standin.launches import NOT_CHECKED, DistinctLaunch
 
@@ -44,8 +44,8 @@ def _outcome(launch: DistinctLaunch) -> str:
     if launch.refusal:
         return launch.refusal
     caveats = [note for note in run.notes if note.startswith(_CAVEATS)]
-    is_clean = not run.findings and not any(note.startswith(NOT_CHECKED) for note in caveats)
-    return " ".join([*verdict(run, diagnose(run))[:1], *["No fault found."] * is_clean, *caveats])
+    checked = [check_verdict(run)] if run.coverage and not run.failed else []
+    return " ".join([*verdict(run, diagnose(run))[:1], *checked, *caveats])
 
 
 def _findings(run: Run) -> list[str]:

@@ -7,7 +7,7 @@ import msgspec
 
 from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
 from warpsight.sim.analysis.reports.verdict import values_sentence
-from warpsight.sim.analysis.wording import counted
+from warpsight.sim.analysis.wording import check_verdict
 from warpsight.sim.run import Run
 
 
@@ -15,15 +15,14 @@ def findings_summary(run: Run) -> dict[str, Any]:
     findings = [found.summary() for found in run.findings]
     report: dict[str, Any] = {"kernel": run.kernel, "params": run.params}
     report |= {"findings": findings, "notes": run.notes}
+    report |= {"coverage": run.coverage} if run.coverage else {}
     if found := run.verification:
         report |= {"status": found.status, "relative_error": found.relative_error}
     return msgspec.to_builtins(report)
 
 
 def findings_text(run: Run) -> str:
-    errors = sum(finding.severity == "error" for finding in run.findings)
-    counts = f"{counted(errors, 'error')}, {counted(len(run.findings) - errors, 'warning')}."
-    verdict = " ".join([*values_sentence(run), counts if run.findings else "No fault found."])
+    verdict = " ".join([*values_sentence(run), check_verdict(run)])
     sections = [
         [f"{run.title}  [{run.origin}]"],
         *map(finding_lines, run.findings),

@@ -9,7 +9,7 @@ from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
 from warpsight.sim.analysis.stalls.roofline import roofline
 from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
-from warpsight.sim.analysis.wording import counted, kind_and_place, time_unit
+from warpsight.sim.analysis.wording import check_verdict, counted, kind_and_place, time_unit
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import Action, Cause
 
@@ -18,6 +18,7 @@ DETAIL_ROWS = 12  # shared among the roles
 COSTLY_ROWS = 4  # of which the waits that cost time may take this many
 SMALLEST_SHARE = 0.01
 BREAKDOWN_COLUMNS = 3
+NO_RACES = "A simulation does not look for races or missing fences. `warpsight check` does."
 
 
 def as_text(run: Run) -> str:
@@ -29,9 +30,15 @@ def as_text(run: Run) -> str:
         [line for finding in run.findings for line in finding_lines(finding)],
         [*_breakdown(diagnosis.breakdown), *_wrap(roofline_sentence(run))],
         [] if run.failed else _role_table(run, diagnosis),
-        [line for note in (*_accesses(run), *run.notes) for line in _wrap(note)],
+        [line for note in (*_accesses(run), *run.notes, *_races(run)) for line in _wrap(note)],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _races(run: Run) -> list[str]:
+    if run.coverage:
+        return [check_verdict(run)]
+    return [NO_RACES] * (run.origin.kind == "simulated" and not run.failed)
 
 
 def _wrap(text: str) -> list[str]:
@@ -45,7 +52,9 @@ def printable(text: str) -> str:
 
 def finding_text(finding: Finding) -> str:
     """As the command line, the app and a saved page all say it."""
-    return f"{finding.severity}: {kind_and_place(finding)}: {finding.message}"
+    first, *rest = finding.message.split("\n")
+    code = f" [{finding.code}]" if finding.code else ""
+    return "\n".join([f"{finding.severity}: {kind_and_place(finding)}: {first}{code}", *rest])
 
 
 def finding_lines(finding: Finding) -> list[str]:

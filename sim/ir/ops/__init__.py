@@ -4,7 +4,7 @@ from warpsight.sim.ir.ops.barriers import *  # noqa: F403
 from warpsight.sim.ir.ops.control import *  # noqa: F403
 from warpsight.sim.ir.ops.copies import *  # noqa: F403
 from warpsight.sim.ir.ops.memory import *  # noqa: F403
-from warpsight.sim.ir.ops.op import Op
+from warpsight.sim.ir.ops.op import Annotation, Op  # noqa: F401
 from warpsight.sim.ir.ops.tensor import *  # noqa: F403
 
 

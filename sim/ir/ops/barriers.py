@@ -57,6 +57,7 @@ class BarArrive(Op, frozen=True):
     threads: Integer
 
     signals = Signals(Action.BARRIER_ARRIVE, BarrierKind.NAMED)
+    aligned = "warp"
 
 
 class BarSync(Op, frozen=True):
@@ -66,15 +67,18 @@ class BarSync(Op, frozen=True):
     signals = Signals(Action.BARRIER_ARRIVE, BarrierKind.NAMED)
     blocks = True
     probed_as = Action.BARRIER_WAIT
+    aligned = "warp"
 
 
 class ClusterArrive(Op, frozen=True):
     signals = Signals(Action.BARRIER_ARRIVE, BarrierKind.CLUSTER)
+    aligned = "warp"
 
 
 class ClusterWait(Op, frozen=True):
     blocks = True
     probed_as = Action.BARRIER_WAIT
+    aligned = "warp"
 
 
 class ClcTryCancel(Op, frozen=True):

@@ -23,10 +23,13 @@ class Tcgen05FenceAfter(Op, frozen=True):
 
 class WgmmaFence(Op, frozen=True):
     private = True
+    aligned = "warpgroup"
 
 
 class SetMaxNReg(Op, frozen=True):
     registers: Integer
+
+    aligned = "warpgroup"
 
 
 class NanoSleep(Op, frozen=True):

@@ -1,6 +1,6 @@
 """TMA's copies. Every active lane issues a copy of its own."""
 
-from warpsight.sim.ir.ops.op import Integer, Integers, Op, Signals, Spaces
+from warpsight.sim.ir.ops.op import Integer, Integers, Op, Signals, Spaces, Tracks
 from warpsight.sim.tables import Action
 
 
@@ -32,6 +32,7 @@ class TmaStore(Copy, frozen=True):
 
     reads, writes = Spaces(smem="source"), Spaces(gmem="tensor_map")
     probed_as = Action.TMA_STORE
+    tracks = Tracks("bulk", "starts")
 
 
 class TmaPrefetch(Copy, frozen=True):
@@ -71,6 +72,7 @@ class BulkStore(Copy, frozen=True):
 
     reads, writes = Spaces(smem="source"), Spaces(gmem="to")
     probed_as = Action.TMA_STORE
+    tracks = Tracks("bulk", "starts")
 
 
 class BulkCopyToPeer(Copy, frozen=True):
@@ -88,6 +90,7 @@ class BulkCopyToPeer(Copy, frozen=True):
 
 class BulkCommit(Op, frozen=True):
     private = True
+    tracks = Tracks("bulk", "commits")
 
 
 class BulkWait(Op, frozen=True):
@@ -96,3 +99,4 @@ class BulkWait(Op, frozen=True):
 
     blocks = private = True
     probed_as = Action.STORE_WAIT
+    tracks = Tracks("bulk", "waits")

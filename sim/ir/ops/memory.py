@@ -1,8 +1,8 @@
 """The accesses to memory that a thread makes itself."""
 
 from warpsight.sim.ir.ops.op import (
+    Annotation,
     Detail,
-    Details,
     Each,
     Fusable,
     Integer,
@@ -12,6 +12,7 @@ from warpsight.sim.ir.ops.op import (
     Sources,
     Spaces,
     Stored,
+    Tracks,
 )
 from warpsight.sim.tables import Action
 
@@ -33,7 +34,11 @@ class PlainAccess(Access, frozen=True):
     """The compiler reorders these among themselves, so as to start all loads early."""
 
 
-class Load(PlainAccess, frozen=True):
+class Read(PlainAccess, frozen=True, kw_only=True):
+    hoisted: bool = False  # the kernel has it after a store that now follows it
+
+
+class Load(Read, frozen=True):
     results: Results = ()
     signed: bool = False  # whether a narrow integer is sign-extended
     may_alias: bool = False  # the compiler cannot move it ahead of a store
@@ -49,7 +54,7 @@ class Store(PlainAccess, frozen=True):
     predicable = True
 
 
-class LdMatrix(PlainAccess, frozen=True):
+class LdMatrix(Read, frozen=True):
     """Eight lanes give the rows of each matrix."""
 
     matrices: int = 4
@@ -57,6 +62,7 @@ class LdMatrix(PlainAccess, frozen=True):
 
     reads = Spaces(smem="addresses")
     results_from = "shared"
+    aligned = "warp"
 
 
 class StMatrix(PlainAccess, frozen=True):
@@ -64,6 +70,7 @@ class StMatrix(PlainAccess, frozen=True):
     values: Sources = ()
 
     writes = Spaces(smem="addresses")
+    aligned = "warp"
 
 
 class Atomic(Access, frozen=True):
@@ -95,21 +102,24 @@ class CoherentLoad(Op, frozen=True):
 class CpAsync(Access, frozen=True):
     """Copies `source_bytes` from its address in global memory, and fills up with zeros."""
 
-    to: Details = ()
+    to: Each = ()
     source_bytes: Detail = 0
 
     reads, writes = Spaces(gmem="addresses"), Spaces(smem="to")
     predicable = True
+    tracks = Tracks("cp.async", "starts")
 
 
 class CpAsyncCommit(Op, frozen=True):
     private = permeable = True
+    tracks = Tracks("cp.async", "commits")
 
 
 class CpAsyncWait(Op, frozen=True):
     pending: Integer  # the groups that may be unfinished
 
     blocks = private = True
+    tracks = Tracks("cp.async", "waits")
 
 
 class CpAsyncArrive(Op, frozen=True):
@@ -119,17 +129,17 @@ class CpAsyncArrive(Op, frozen=True):
     counted: bool  # .noinc: the barrier's count includes this arrival
 
     signals = Signals(Action.MBARRIER_ARRIVE)
+    tracks = Tracks("cp.async", "signals")
 
 
-class IntegerWrite(Op, frozen=True):
-    """No instruction. Timing drops the values of stores, and notes with these the few integers
-    that some warp reads back to steer by."""
+class IntegerWrite(Annotation, frozen=True):
+    """Timing drops the values of stores, but for the few integers that some warp steers by."""
 
     address: Integer
     value: Stored
     size: int = 4
 
-    per_lane = permeable = spins = True
+    per_lane = True
 
 
 class StoreInteger(IntegerWrite, frozen=True):

@@ -33,6 +33,7 @@ Results = Annotated[tuple[Ref | None, ...], Role.RESULT]
 Detail = Annotated[Expr, Role.DETAIL]
 Details = Annotated[tuple[Expr, ...], Role.DETAIL]
 TIMED = (Role.STEERS, Role.EACH, Role.STORED)
+STRONG = ("volatile", "relaxed", "acquire", "release", "atom", "red")
 INPUTS = (*TIMED, Role.DETAIL)  # the integers that a running warp works out for it
 
 
@@ -49,6 +50,16 @@ class Signals(NamedTuple):
 
     action: Action
     kind: BarrierKind = BarrierKind.MBARRIER
+
+
+class Tracks(NamedTuple):
+    """An operation's part in one kind of asynchronous work, which each thread tracks by itself.
+
+    One that "signals" arrives on a barrier once all that its thread has started is over.
+    """
+
+    work: Literal["bulk", "cp.async", "wgmma", "tcgen05", "tcgen05.ld", "tcgen05.st"]
+    part: Literal["starts", "commits", "waits", "signals"]
 
 
 class Located(Node, frozen=True):
@@ -69,6 +80,9 @@ class Op(Located, frozen=True, kw_only=True):
     reads: ClassVar[Spaces] = Spaces()
     writes: ClassVar[Spaces] = Spaces()
     signals: ClassVar[Signals | None] = None
+    tracks: ClassVar[Tracks | None] = None
+    # All 32 lanes of a "warp" must run it together, or those of all four of a "warpgroup".
+    aligned: ClassVar[Literal["", "warp", "warpgroup"]] = ""
     # The warp may have to wait in it for other warps, or for its own earlier operations.
     blocks: ClassVar[bool] = False
     # Each lane has its own address. Else it is issued once for each set of lanes that agree.
@@ -118,13 +132,29 @@ class Op(Located, frozen=True, kw_only=True):
         return replace(self, **blank)
 
     def has(self, modifier: str) -> bool:
-        return modifier in self.spelling.split(".")
+        return modifier in _modifiers(self.spelling)
+
+    @property
+    def is_strong(self) -> bool:
+        """Whether it is an access that other threads may make at the same time, as to a flag."""
+        return not _modifiers(self.spelling).isdisjoint(STRONG)
+
+
+class Annotation(Op, frozen=True):
+    """No instruction. A pass for timing puts it where it drops something that is still needed."""
+
+    permeable = spins = True
 
 
 class Fusable(Op, frozen=True, kw_only=True):
     """A run of these that differ only in their `Each` operands becomes one operation."""
 
     count: int = 1  # of instructions
+
+
+@cache
+def _modifiers(spelling: str) -> frozenset[str]:
+    return frozenset(spelling.split("."))
 
 
 @cache

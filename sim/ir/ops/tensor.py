@@ -2,6 +2,7 @@
 
 from warpsight.sim.ir.ops.op import (
     Accumulator,
+    Annotation,
     Details,
     Each,
     Fusable,
@@ -11,6 +12,7 @@ from warpsight.sim.ir.ops.op import (
     Signals,
     Sources,
     Spaces,
+    Tracks,
 )
 from warpsight.sim.tables import Action
 
@@ -25,13 +27,14 @@ class Tcgen05Mma(Fusable, frozen=True):
     b: Each
     accumulate: Each
     weight_stationary: bool = False
-    scales: Details = ()  # in TMEM, of A and of B
+    scales: Each = ()  # in TMEM, of A and of B
     disabled_lanes: Details = ()
 
     unit, proxy = "tensor core", "async"
     reads, writes = Spaces(smem="b", tmem="d"), Spaces(tmem="d")
     permeable = True
     probed_as = Action.MMA
+    tracks = Tracks("tcgen05", "starts")
 
 
 class Tcgen05Cp(Fusable, frozen=True):
@@ -44,10 +47,11 @@ class Tcgen05Cp(Fusable, frozen=True):
     unit, proxy = "tensor core", "async"
     reads, writes = Spaces(smem="sources"), Spaces(tmem="to")
     permeable = True
+    tracks = Tracks("tcgen05", "starts")
 
 
 class Tcgen05Commit(Op, frozen=True):
-    """Each active lane arrives once the warp's earlier MMAs are complete."""
+    """Each active lane arrives once its own earlier MMAs are complete."""
 
     barrier: Integer
     multicast: Integer = 0
@@ -56,6 +60,7 @@ class Tcgen05Commit(Op, frozen=True):
     signals = Signals(Action.MMA_COMMIT)
     private = True
     probed_as = Action.MMA_COMMIT
+    tracks = Tracks("tcgen05", "signals")
 
 
 class Wgmma(Fusable, frozen=True):
@@ -76,10 +81,14 @@ class Wgmma(Fusable, frozen=True):
     reads = Spaces(smem="b")
     results_from = "tensor"
     probed_as = Action.MMA
+    tracks = Tracks("wgmma", "starts")
+    aligned = "warpgroup"
 
 
 class WgmmaCommit(Op, frozen=True):
     private = True
+    tracks = Tracks("wgmma", "commits")
+    aligned = "warpgroup"
 
 
 class WgmmaWait(Op, frozen=True):
@@ -87,6 +96,18 @@ class WgmmaWait(Op, frozen=True):
 
     blocks = private = True
     probed_as = Action.MMA_WAIT
+    tracks = Tracks("wgmma", "waits")
+    aligned = "warpgroup"
+
+
+class RegisterUse(Annotation, frozen=True):
+    """What some statements do to the registers of the kernel's wgmmas, with a bit for each."""
+
+    read: int
+    written: int
+    wgmma_n: int = 0  # if it is a wgmma that uses them
+
+    private = True
 
 
 class MmaSync(Fusable, frozen=True):
@@ -103,6 +124,7 @@ class MmaSync(Fusable, frozen=True):
     unit = "tensor core"
     results_from = "mma"
     permeable = True
+    aligned = "warp"
 
 
 class Tcgen05Alloc(Op, frozen=True):
@@ -111,15 +133,19 @@ class Tcgen05Alloc(Op, frozen=True):
 
     writes = Spaces(smem="result_at")
     blocks = True
+    aligned = "warp"
 
 
 class Tcgen05Dealloc(Op, frozen=True):
     address: Integer
     columns: Integer
 
+    aligned = "warp"
+
 
 class Tcgen05Relinquish(Op, frozen=True):
     private = spins = True
+    aligned = "warp"
 
 
 class TmemAccess(Fusable, frozen=True):
@@ -129,6 +155,7 @@ class TmemAccess(Fusable, frozen=True):
 
     unit = "tmem"
     permeable = True
+    aligned = "warp"
 
 
 class Tcgen05Ld(TmemAccess, frozen=True):
@@ -137,6 +164,7 @@ class Tcgen05Ld(TmemAccess, frozen=True):
     reads = Spaces(tmem="addresses")
     results_from = "tmem"
     probed_as = Action.TMEM_LOAD
+    tracks = Tracks("tcgen05.ld", "starts")
 
 
 class Tcgen05St(TmemAccess, frozen=True):
@@ -144,13 +172,18 @@ class Tcgen05St(TmemAccess, frozen=True):
 
     writes = Spaces(tmem="addresses")
     probed_as = Action.TMEM_STORE
+    tracks = Tracks("tcgen05.st", "starts")
 
 
 class Tcgen05WaitLd(Op, frozen=True):
     blocks = private = permeable = True
     probed_as = Action.TMEM_LOAD_WAIT
+    tracks = Tracks("tcgen05.ld", "waits")
+    aligned = "warp"
 
 
 class Tcgen05WaitSt(Op, frozen=True):
     blocks = private = permeable = True
     probed_as = Action.TMEM_STORE_WAIT
+    tracks = Tracks("tcgen05.st", "waits")
+    aligned = "warp"

@@ -12,7 +12,7 @@ from warpsight.sim.ir.builder import Builder
 from warpsight.sim.ir.casts import wrap
 from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, Ref, dtype_of, variables
 from warpsight.sim.ir.operators import SCALE_IDS, apply
-from warpsight.sim.ir.ops.op import TIMED, Op, Role, names_of
+from warpsight.sim.ir.ops.op import TIMED, Fusable, Op, Role, names_of
 from warpsight.sim.ir.program import Assign, Block, For, If, Program, Statement, While
 
 
@@ -129,7 +129,10 @@ class _Abstraction(Builder):
 
     def _timed(self, op: Op) -> Op:
         op = op.without(*names_of(type(op), Role.RESULT, Role.DETAIL, Role.ACCUMULATOR))
-        return replace(op.mapped(self.expr, *TIMED, Role.SOURCE), spelling="")
+        op = op.mapped(self.expr, *TIMED, Role.SOURCE)
+        if isinstance(op, Fusable):  # those that take as long must be equal, so as to be fused
+            return replace(op, spelling="relaxed" if op.is_strong else "")
+        return op
 
     def _load(self, op: ops.Load | ops.CoherentLoad, space: str, address: Expr) -> None:
         self._issue(replace(op, signed=False))
@@ -157,7 +160,7 @@ class _Abstraction(Builder):
                 self._issue(ops.StoreInteger(op.site, element, value, size))
 
     def _atomic(self, op: ops.Atomic) -> None:
-        self._issue(replace(op, operation="", dtype=""))
+        self._issue(replace(op, operation="", spelling="atom"))
         old: Expr = Data("result", unit=op.space)
         if not is_float(op.dtype):
             operands = (wrap(self.expr(each), op.dtype) for each in (*op.values, *op.expected))
@@ -170,20 +173,22 @@ class _Abstraction(Builder):
             self.write(target, old)
 
     def _cp_async(self, op: ops.CpAsync) -> None:
-        """A lane that has no source reads nothing."""
-        with self.guarded(apply("ne", self.expr(op.source_bytes), 0)):
+        """A lane that has no source reads nothing, and writes zeros."""
+        with self.nested() as copy:
             self._issue(op)
             if self.has_arrays:  # it may be indices that are copied
                 copied = Apply("read", (op.addresses[0], op.width), "copy")
                 self._issue(ops.StoreInteger(op.site, op.to[0], copied, op.width))
+        zeros = self._timed(replace(op, addresses=(), count=0))
+        self.emit(If(op.site, apply("ne", self.expr(op.source_bytes), 0), tuple(copy), (zeros,)))
 
     def _try_wait(self, op: ops.MbarrierTryWait) -> None:
         """In a loop that polls it, this is a wait. Anywhere else it is one only if it passes."""
         barrier, parity = self.expr(op.barrier), self.expr(op.parity)
         polled = variables(*filter(None, op.done)) & self.polled
         done = 1 if polled else self.keep(Apply("phase_done", (barrier, parity)))
-        fails = self._timed(op).without("barrier", "parity")
-        self.emit(If(op.site, done, (ops.MbarrierWait(op.site, barrier, parity),), (fails,)))
+        passes = ops.MbarrierWait(op.site, barrier, parity, spelling=op.spelling)
+        self.emit(If(op.site, done, (passes,), (self._timed(op).without("barrier", "parity"),)))
         for target in op.done:
             self.write(target, done)
 

@@ -6,7 +6,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from warpsight.sim.ir.expr import Apply, Expr, Ref, parts, variables
-from warpsight.sim.ir.ops import Load, Op, PlainAccess, Store
+from warpsight.sim.ir.ops import Load, Op, PlainAccess, Read, RegisterUse, Store
 from warpsight.sim.ir.ops.op import TIMED, Fusable, Role, names_of
 from warpsight.sim.ir.program import (
     Assign,
@@ -73,6 +73,8 @@ class _Batch:
         if first := self.ops.get(key):
             joined = {n: first.operand(n) + op.operand(n) for n in names_of(type(op), Role.EACH)}
             op = replace(first, count=first.count + op.count, **joined)
+        if isinstance(op, Read) and not all(map(_is_load, self.ops.values())):
+            op = replace(op, hoisted=True)
         self.ops[key] = op
 
     def close(self) -> list[Statement]:
@@ -96,7 +98,7 @@ def _pieces(op: Op) -> list[Op]:
 
 
 def _is_load(op: Op) -> bool:
-    return isinstance(op, PlainAccess) and any(op.reads)
+    return isinstance(op, Read)
 
 
 def _shared_part(op: Fusable) -> Op:
@@ -147,6 +149,8 @@ def fuse(block: Block, sites: dict[int, Site], new_variable: Callable[[], int]) 
             written_since[s.target.var] = written_since.get(s.target.var, 0) + 1
             batch.fetched[s.target.var] = batch.chain(s.value)
             batch.addresses[s.target] = s.value
+            out.append(s)
+        elif isinstance(s, RegisterUse):
             out.append(s)
         elif isinstance(s, Work):
             if batch.after and not batch.ops:  # stretches that were kept apart on purpose

@@ -57,6 +57,9 @@ class Pointers:
             ),
         )
 
+    def touched_by(self, op: Op, maps: Sequence[TensorMap]) -> int:
+        return self._through(maps, [(op, op.reads.gmem or op.writes.gmem)])
+
     def _through(self, maps: Sequence[TensorMap], operands: Iterable[tuple[Op, str]]) -> int:
         mask = 0
         for op, name in operands:

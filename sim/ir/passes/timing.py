@@ -14,6 +14,7 @@ from warpsight.sim.ir.passes.fusing import fuse
 from warpsight.sim.ir.passes.registers import estimate_registers
 from warpsight.sim.ir.passes.taint import drop_data
 from warpsight.sim.ir.passes.unroll import unroll
+from warpsight.sim.ir.passes.wgmma_registers import note_wgmma_registers
 from warpsight.sim.ir.program import Program, walk
 
 
@@ -22,7 +23,7 @@ def for_timing(decoded: Program, arrays: Mapping[str, NDArray[Any]]) -> Program:
     program, sites = abstract(decoded, bool(arrays)), decoded.sites
     program = replace(program, body=unroll(program.body, {}))
     registers = program.registers or estimate_registers(program)
-    body = add_work(program.body, sites)
+    body = note_wgmma_registers(add_work(program.body, sites), sites)
     body, read, changed = drop_data(body, sites, program.tensors, program.maps, list(arrays))
     new_variables = itertools.count(program.variable_count)
     body = fuse(body, sites, new_variables.__next__)

@@ -25,7 +25,7 @@ def check(name, **params):
 def test_the_first_finding_is_the_bug(bug):
     run = check(bug.name)
     first = run.findings[0]
-    assert (first.kind, first.severity) == (bug.kind, bug.severity)
+    assert (first.code, first.severity) == (bug.code, bug.severity)
     assert bug.file.samefile(first.file)
     assert first.line in bug.lines
     assert run.failed == (bug.severity == "error")
@@ -40,7 +40,7 @@ def test_a_fixed_kernel_is_clean(bug):
 def test_our_kernels_keep_every_rule(name):
     run = check(name, **({"M": 128, "N": 128, "K": 128} if name.startswith("simt") else {}))
     assert run.findings == []
-    assert not any("Not checked" in note or "budget" in note for note in run.notes)
+    assert run.coverage.gaps == []
 
 
 @pytest.mark.parametrize(
@@ -49,5 +49,5 @@ def test_our_kernels_keep_every_rule(name):
 def test_upstream_leaves_out_only_tcgen05_fences_and_load_waits(name, params):
     run = warpsight.check(name, **params)  # by name, to share the builds of other tests
     assert not run.failed
-    missing = {finding.message.split()[1] for finding in run.findings}
-    assert missing == {"tcgen05.fence::after_thread_sync", *["tcgen05.wait::ld"] * (name == "fa4")}
+    in_fa4 = {"tmem-wait", "mma-order"} if name == "fa4" else set()
+    assert {f.code for f in run.findings} == {"fence-before-sync", "fence-after-sync", *in_fa4}

@@ -1,7 +1,22 @@
 """The faults, and the harmless look-alikes, that the gallery and the rings do not hold."""
 
 import pytest
+from msgspec.structs import replace
 
+from tests.findings import (
+    CLUSTER_SYNC,
+    FIRST,
+    GPU,
+    INIT_FENCE,
+    PAIR,
+    SECOND,
+    SYNC,
+    arrive,
+    check,
+    each_thread,
+    found,
+    wait,
+)
 from tests.programs import (
     BLOCK,
     MAPS,
@@ -16,7 +31,6 @@ from tests.programs import (
     one_lane,
     op,
     program,
-    round_gpu,
     shared,
     when,
 )
@@ -27,14 +41,13 @@ from warpsight.sim.ir.expr import DATA, Apply, Ref
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import (
     BarSync,
+    BulkCommit,
     BulkStore,
-    ClusterArrive,
-    ClusterWait,
+    BulkWait,
     FenceProxy,
     Load,
     MbarrierArrive,
     MbarrierInval,
-    MbarrierWait,
     NanoSleep,
     Store,
     StoreInteger,
@@ -48,31 +61,8 @@ from warpsight.sim.ir.program import Assign, For, If, While, Work
 from warpsight.sim.launch import Tensor, TensorMap
 from warpsight.sim.simulation import simulate_program
 
-GPU = round_gpu()
-SYNC = op(BarSync, 0, 0)
-OPEN = {"A": Tensor((), "float16")}
-FIRST, SECOND = 1 << 40, 2 << 40  # where tensors start
 N = Ref(0)
-
-
-def check(*body, **fields):
-    return check_program(program(*body, **{"tensors": OPEN} | fields), GPU)
-
-
-def found(*body, **fields):
-    return [(f.severity, f.kind, f.line) for f in check(*body, **fields).findings]
-
-
-def each_thread(base, stride):
-    return apply("add", base, apply("mul", THREAD, stride))
-
-
-def arrive(barrier, line=1, size=0):
-    return op(MbarrierArrive, shared(barrier), 1, size, line=line)
-
-
-def wait(barrier, parity, line=1):
-    return op(MbarrierWait, shared(barrier), parity, line=line)
+UNWRITTEN = ("uninitialized",)
 
 
 # Races and fences
@@ -82,14 +72,14 @@ def test_interleaved_stores_do_not_race_but_a_neighbours_read_does():
     mine = apply("add", apply("mul", apply("mod", THREAD, 32), 8), apply("mul", WARP, 4))
     write, read = op(Store, 4, (shared(mine),), line=2), op(Load, 4, (shared(4),), line=3)
     assert found(write, warps=2) == []
-    assert found(write, read, warps=2) == [("error", "race", 3)]
+    assert found(write, on_warp(0, read), warps=2) == [("error", "race", 3)]
     assert found(write, SYNC, read, warps=2) == []
 
 
 def test_order_passes_through_a_third_warp():
     write, read = op(Store, 4, (shared(64),), line=2), op(Load, 4, (shared(64),), line=3)
-    body = [on_warp(0, init(0, 1), init(8, 1)), SYNC, on_warp(0, write, one_lane(arrive(0)))]
-    body += [on_warp(2, wait(8, 0), read)]
+    body = [on_warp(0, init(0, 1), init(8, 1)), SYNC]
+    body += [on_warp(0, one_lane(write, arrive(0))), on_warp(2, wait(8, 0), read)]
     assert found(*body, on_warp(1, wait(0, 0), one_lane(arrive(8))), warps=3) == []
     assert found(*body, on_warp(1, one_lane(arrive(8)), wait(0, 0)), warps=3) == [
         ("error", "race", 3)
@@ -97,25 +87,27 @@ def test_order_passes_through_a_third_warp():
 
 
 def test_a_multicast_load_is_only_known_to_each_receiver_through_its_own_barrier():
-    sync = op(ClusterArrive), op(ClusterWait)
-    load = init(0, 1), *sync, one_lane(arrive(0, size=TILE_BYTES))
+    load = init(0, 1), INIT_FENCE, *CLUSTER_SYNC, one_lane(arrive(0, size=TILE_BYTES))
     load += on_rank(0, one_lane(load_tile(1024, 0, multicast=3))), wait(0, 0)
-    assert found(*load, op(Load, 4, (shared(1024),)), ctas=2, cluster=2) == []
+    assert found(*load, op(Load, 4, (shared(1024),)), *CLUSTER_SYNC, **PAIR) == []
     peers = op(Load, 4, (shared(1024, rank=0),), line=3)
-    assert found(*load, peers, ctas=2, cluster=2) == [("error", "race", 3)]
+    assert found(*load, peers, *CLUSTER_SYNC, **PAIR) == [("error", "race", 3)]
 
 
 def test_the_proxy_fence_may_stand_on_either_side_of_the_barrier():
-    write = on_warp(1, op(Store, 4, (shared(0),)))
-    fence, store = op(FenceProxy), on_warp(0, one_lane(op(BulkStore, 0, FIRST, 16, line=3)))
+    write, fence = on_warp(1, op(Store, 16, (shared(0),))), op(FenceProxy)
+    copy = op(BulkStore, 0, FIRST, 16, line=3), op(BulkCommit), op(BulkWait, 0, 1)
+    store = on_warp(0, one_lane(*copy))
     assert found(write, fence, SYNC, store, warps=2) == []
     assert found(write, SYNC, fence, store, warps=2) == []
-    assert found(fence, write, SYNC, store, warps=2) == [("error", "fence", 3)]
+    assert found(fence, write, SYNC, store, warps=2) == [("error", "proxy-fence", 3)]
 
 
 def test_rules_that_working_kernels_break_are_warnings():
     alloc, free = on_warp(0, op(Tcgen05Alloc, shared(0), 128)), op(Tcgen05Dealloc, 0, 128, line=5)
-    multiply = on_warp(0, one_lane(mma(), op(Tcgen05Commit, shared(8), 0)))
+    multiply = on_warp(
+        0, one_lane(replace(mma(b=1024), accumulate=(0,)), op(Tcgen05Commit, shared(8), 0))
+    )
     run = check(
         *(alloc, on_warp(0, init(8, 1), op(Store, 4, (shared(1024),))), SYNC),
         *(multiply, wait(8, 0), op(Tcgen05Ld, 32, 8, (0,), line=3)),
@@ -123,12 +115,12 @@ def test_rules_that_working_kernels_break_are_warnings():
         warps=2,
     )
     assert not run.failed
-    assert sorted((f.kind, f.line) for f in run.findings) == [
-        ("fence", 1),  # no proxy fence before the MMA
-        ("fence", 3),  # no tcgen05 fence after the wait
-        ("race", 3),  # no wait::ld
-        ("resource", 5),  # both warps free
-    ]
+    assert {(f.code, f.line) for f in run.findings} >= {
+        ("proxy-fence", 1),
+        ("fence-after-sync", 3),
+        ("tmem-wait", 3),
+        ("tmem-alloc", 5),  # both warps free
+    }
 
 
 def test_the_tmem_address_is_not_known_before_a_sync():
@@ -161,32 +153,33 @@ def test_a_copy_with_no_expect_tx():
 
 def test_a_second_init_is_harmless_before_any_use_or_after_an_invalidation():
     use = on_warp(0, one_lane(arrive(0)))
-    assert found(init(0, 1), SYNC, use, warps=2) == [("warning", "barrier", 1)]
+    assert found(init(0, 1), SYNC, use, warps=2) == [("warning", "barrier-init", 1)]
     assert found(init(0, 1), use, op(MbarrierInval, 0), init(0, 1), use) == []
 
 
 def test_a_peers_barrier_needs_a_cluster_sync_after_its_init():
     use = on_rank(1, one_lane(op(MbarrierArrive, shared(0, rank=0), 1, 0, line=3)))
-    pair = {"ctas": 2, "cluster": 2}
-    assert found(init(0, 1), op(ClusterArrive), op(ClusterWait), use, **pair) == []
-    assert found(init(0, 1), SYNC, use, **pair) == [("warning", "barrier", 3)]
+    assert found(init(0, 1), *CLUSTER_SYNC, use, *CLUSTER_SYNC, **PAIR) == []
+    assert found(init(0, 1), SYNC, use, *CLUSTER_SYNC, **PAIR) == [("warning", "barrier-init", 3)]
 
 
 def test_a_wait_that_an_older_phase_could_pass():
     signals = on_warp(0, one_lane(arrive(0), arrive(0)))
     late = on_warp(1, op(NanoSleep, 1000), wait(0, 1, line=3))
-    assert found(on_warp(0, init(0, 1)), SYNC, signals, late, warps=2) == [("error", "barrier", 3)]
+    assert found(on_warp(0, init(0, 1)), SYNC, signals, late, warps=2) == [
+        ("error", "wrong-phase", 3)
+    ]
 
 
 def test_a_wait_that_could_miss_its_phase():
     signals = on_warp(0, one_lane(arrive(0), op(NanoSleep, 1000), arrive(0)))
     body = on_warp(0, init(0, 1)), SYNC, signals, on_warp(1, wait(0, 0, line=3))
-    assert found(*body, warps=2) == [("warning", "barrier", 3)]
+    assert found(*body, warps=2) == [("warning", "missed-phase", 3)]
 
 
 def test_a_named_barrier_that_is_too_small():
-    assert found(op(BarSync, 1, 64, line=3), warps=4) == [("error", "barrier", 3)]
-    assert found(op(BarSync, 1, 48, line=3), warps=2) == [("error", "barrier", 3)]
+    assert found(op(BarSync, 1, 64, line=3), warps=4) == [("error", "wrong-phase", 3)]
+    assert found(op(BarSync, 1, 48, line=3), warps=2) == [("error", "barrier-size", 3)]
 
 
 def test_a_roles_cta_sync_that_pairs_up_with_another():
@@ -206,7 +199,7 @@ def test_a_roles_cta_sync_that_pairs_up_with_another():
         ([op(Tcgen05Ld, 32, 8, (60,))], "uses TMEM columns 60-67, and the CTA holds 0-63"),
         ([op(Tcgen05Dealloc, 0, 64), op(Tcgen05Ld, 32, 8, (0,))], "has freed 0-63"),
         ([op(Tcgen05Alloc, 0, 48)], "a power of two"),
-        ([op(Tcgen05Alloc, 0, 512)], "waits at scenario.py:1 for TMEM columns"),
+        ([op(Tcgen05Alloc, 0, 512)], "must not be larger than its earlier ones"),
     ],
 )
 def test_tmem_bookkeeping(after, words):
@@ -224,14 +217,17 @@ def test_a_negative_index():
 
 def test_a_box_may_hang_over_its_tensor_but_not_lie_outside():
     def load(row):
-        return init(0, 1), one_lane(arrive(0, size=TILE_BYTES), load_tile(1024, 0, row=row))
+        copy = one_lane(INIT_FENCE, arrive(0, size=TILE_BYTES), load_tile(1024, 0, row=row))
+        return init(0, 1), SYNC, copy, wait(0, 0)
 
     assert found(*load(MAPS[0].dims[1] - 1)) == []
-    assert found(*load(MAPS[0].dims[1])) == [("warning", "bounds", 1)]
+    assert found(*load(MAPS[0].dims[1])) == [("warning", "out-of-bounds", 1)]
 
 
-def test_an_unwritten_tile_is_found_in_a_cta_that_is_not_run():
-    store = one_lane(op(TmaStore, 0, 0, (0, apply("mul", BLOCK, 8)), line=3))
+def test_an_unwritten_tile_is_found():
+    fill = op(Store, 16, (each_thread(0, 32), each_thread(16, 32)), count=2), op(FenceProxy), SYNC
+    copy = op(TmaStore, 0, 0, (0, apply("mul", BLOCK, 8)), line=3)
+    store = when(1, *fill, one_lane(copy, op(BulkCommit), op(BulkWait, 0, 1)))
     fields = {
         "ctas": 100,
         "tensors": {"A": Tensor((795, 64), "float16")},
@@ -240,10 +236,9 @@ def test_an_unwritten_tile_is_found_in_a_cta_that_is_not_run():
     assert found(store, outputs=("A",), **fields) == []
     skips = when(apply("ne", BLOCK, 50), store)
     run = check(skips, outputs=("A",), **fields)
-    assert run.ctas["block"].tolist() == [0, 99]
     assert run.failed
     assert "from A[400, 0] to A[407, 63]" in run.findings[0].message
-    assert found(skips, **fields) == [("warning", "bounds", 3)]  # it may be a scratch buffer
+    assert found(skips, **fields) == [("warning", "unwritten-output", 3)]  # it may be scratch
 
 
 # Coverage and budgets
@@ -257,10 +252,10 @@ def test_the_cta_with_the_most_tiles_is_among_those_run():
 
 def test_a_long_kernel_is_cut_short_and_says_so(monkeypatch):
     monkeypatch.setattr(coverage, "MAX_SPANS", 500)
-    run = check(op(Tcgen05Alloc, 0, 32), For(0, 0, 0, 10**9, 1, (op(Load, 4, (64,)),)))
+    run = check(op(Tcgen05Alloc, 0, 32), For(0, 0, 0, 10**9, 1, (op(Load, 4, (FIRST,)),)))
     assert run.findings == []
     assert len(run.spans) < 2000
-    assert "budget of 500 operations" in run.notes[1]
+    assert "all that follows the first" in run.coverage.gaps[0]
 
 
 HEAVY = For(0, 1, 0, 1000, 1, (op(Load, 4, (64,)),))

@@ -21,6 +21,7 @@ from warpsight.sim.ir.builder import Builder
 from warpsight.sim.ir.expr import Data, Ref, parts, variables
 from warpsight.sim.ir.ops.op import Op, Role
 from warpsight.sim.ir.passes.abstraction import abstract
+from warpsight.sim.ir.passes.wgmma_registers import note_wgmma_registers
 from warpsight.sim.ir.program import Assign, Program, operations, walk
 
 
@@ -83,6 +84,7 @@ def test_every_operation_comes_from_a_decoder(decoded):
     blocks = [block for _, _, block in decoded]
     blocks += from_ptx("nanosleep.u32", 100), from_ptx("trap")  # TVM's table lacks these
     timed = [abstract(Program(body=block, variable_count=1000), True).body for block in blocks]
+    timed += [note_wgmma_registers(block, {}) for block in timed]
     made = {type(op) for block in (*blocks, *timed) for op in operations(block, Op)}
     assert [kind.__name__ for kind in ops.DECLARED if kind not in made] == []
 
