@@ -65,6 +65,7 @@ class Selection(NamedTuple):
     groups: int  # of SMs
     max_spans: float  # the run stops soon after it has recorded more
     handlers: Handlers = HANDLERS
+    in_the_dark: list[NeedsData] | None = None  # see `Machine.run`
 
     def is_spent(self, machine: Machine) -> bool:
         return machine.record.spans.count > self.max_spans
@@ -185,7 +186,7 @@ class _Simulation:
         machine = Machine(
             self.program, self.gpu, code, Memory, self.branches, groups, only.clusters
         )
-        machine.run(only.is_spent, only.handlers)
+        machine.run(only.is_spent, only.handlers, only.in_the_dark)
         return self._recorded(machine, None, None)
 
     def placed(self, placement: Placement) -> Run:

@@ -208,6 +208,12 @@ def explain_deadlock(run: Run) -> Finding:
     return finding(run, "hang", site, "\n  ".join(lines), spans=spans, place=place)
 
 
+def has_slipped(run: Run) -> bool:
+    """Whether a hang goes back to a wait that an old phase passed."""
+    waits = wait_graph(run).waits
+    return bool(waits and _first_slip(run, waits[0]))
+
+
 def _last_span(run: Run, warp: int) -> int:
     return int(np.flatnonzero(run.spans["warp"] == warp)[-1])
 

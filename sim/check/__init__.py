@@ -13,6 +13,7 @@ from warpsight.sim.check.launch import with_largest_buffers
 from warpsight.sim.check.outputs import output_faults
 from warpsight.sim.check.trace import Trace, with_shuffles
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.ir.passes.taint import needs_array, without_values
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
@@ -61,7 +62,7 @@ class _Checker:
         program, shown = replace(self.program, body=with_shuffles(self.program.body)), None
         for selection in self.plan.batches():
             trace = Trace()
-            only = selection._replace(handlers=trace.handlers)
+            only = selection._replace(handlers=trace.handlers, in_the_dark=[])
             run = simulate_program(program, self.gpu, name, params, False, alternately, only)
             self.plan.note(selection, run)
             if not len(run.spans):
@@ -75,6 +76,9 @@ class _Checker:
             if any(each.severity == "error" for each in found):
                 self.findings = found + _without_spans(self.findings)
                 return run
+            if only.in_the_dark:  # and no race on an address explains it
+                site = program.sites.get(only.in_the_dark[0].site)
+                raise needs_array(site, without_values(program))
             self.findings += found if shown is None else _without_spans(found)
             shown = shown or run
         assert shown

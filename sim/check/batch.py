@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from warpsight.sim.analysis.deadlock import has_slipped
 from warpsight.sim.check import (
     alignment,
     barriers,
@@ -44,6 +45,7 @@ class Batch:
         named = [phase for phase in order.phases if not phase.is_mbarrier]
         mbarriers = [phase for phase in order.phases if phase.is_mbarrier]
         finished = len(trace.exited) == len(run.warps)
+        hangs = [found for found in run.findings if found.code == "hang" and not has_slipped(run)]
         findings = [
             *collectives.partial_warps(run, order),
             *collectives.partial_warpgroups(run, order),
@@ -64,9 +66,10 @@ class Batch:
                 barriers.named_barrier_faults(run, order),
                 overtaking.early_signals(run, order, named),
             ),
-            *run.findings,
+            *(found for found in run.findings if found not in hangs),
             *registers.wgmma_faults(run, trace),
             *Races(run, self.order, order, footprints).findings(accesses),
+            *hangs,  # a warp that does not wait races first, and then upsets its barriers
             *self._once_a_ring(
                 overtaking.early_signals(run, order, mbarriers), overtaking.early_waits(run, order)
             ),

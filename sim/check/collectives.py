@@ -9,7 +9,7 @@ from typing import Any
 from warpsight.sim.analysis.wording import counted, finding_at, line_of, who, who_at
 from warpsight.sim.check.names import called, name_of
 from warpsight.sim.check.order import Order
-from warpsight.sim.check.trace import Issued
+from warpsight.sim.check.trace import Issued, Trace
 from warpsight.sim.engine.lanes import ALL_LANES
 from warpsight.sim.ir import ops
 from warpsight.sim.run import Finding, Run
@@ -72,7 +72,9 @@ def partial_warpgroups(run: Run, order: Order) -> Iterator[Finding]:
             came = [each for each in together if each]
             alike = {e.warp for e in came if _asks(e.op) == _asks(came[0].op)}
             absent = [
-                w for w, e in zip(warps, together, strict=True) if e or w in order.trace.exited
+                warp
+                for warp, each in zip(warps, together, strict=True)
+                if each or _has_passed(order.trace, warp, came[0])
             ]
             if absent := [warp for warp in absent if warp not in alike]:
                 span = came[0].span
@@ -83,6 +85,15 @@ def partial_warpgroups(run: Run, order: Order) -> Iterator[Finding]:
                 )
                 yield finding_at(run, "partial-warp", span, message)
                 break
+
+
+def _has_passed(trace: Trace, warp: int, other: Issued) -> bool:
+    """Whether a warp has exited, or got to a line that another only reaches after this."""
+    if warp in trace.exited:
+        return True
+    theirs = [each for each in trace.issued if each.warp == other.warp]
+    later = {e.op.site for e in theirs} - {e.op.site for e in theirs if e.span <= other.span}
+    return any(each.warp == warp and each.op.site in later for each in trace.issued)
 
 
 def _asks(op: Any) -> int:

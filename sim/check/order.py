@@ -171,10 +171,10 @@ class Order:
         together: dict[int, int] = {}  # by warp: the lanes that have done nothing since they met
         for span, (warp, op) in enumerate(zip(self.warp, self.op, strict=True)):
             if span in begins and not self.lockstep:
-                converges = op.aligned or isinstance(op, ops.WarpSync)
-                if converges and (op.per_lane or together.get(warp) != begins[span]):
-                    self._converge(span, self.threads.among(warp, begins[span]))
-                together[warp] = begins[span] if converges else 0
+                lanes, converges = begins[span], op.aligned or isinstance(op, ops.WarpSync)
+                if converges and (op.per_lane or op.writes.smem or together.get(warp) != lanes):
+                    self._converge(span, self.threads.among(warp, lanes))
+                together[warp] = lanes if converges else 0
             self._clocks.append(final[warp])
             if self.action[span] in _BARRIER_WAITS:
                 self._pass_barrier(span, op, signal_of[span])

@@ -1,11 +1,12 @@
 """What to say about two accesses that break a rule, and whether that is an error."""
 
 from functools import cached_property
+from itertools import islice, pairwise
 
 import numpy as np
 
 from warpsight.sim.analysis.deadlock import repeated_phase
-from warpsight.sim.analysis.wording import barrier_name, finding, line_of, memory_name, who_at
+from warpsight.sim.analysis.wording import barrier_name, finding, line_of, memory_name, who, who_at
 from warpsight.sim.check.accesses import Access
 from warpsight.sim.check.names import called, lanes_named, name_of
 from warpsight.sim.check.order import Order
@@ -59,13 +60,20 @@ class _Pair:
 
     def race(self) -> Said:
         sentences = [self.overlap, "Nothing orders them.", *self._what_is_missing()]
-        for access in (self.later, self.earlier):
-            wait = self._last_wait(access.span)
-            is_mbarrier = wait != NONE and self.order.action[wait] == Action.MBARRIER_WAIT
-            if is_mbarrier and (stale := repeated_phase(self.run, wait)):
-                sentences.append(stale)
-                break
-        return self.victim, " ".join(sentences), "error"
+        doubts = filter(None, map(self._doubtful_wait, (self.later, self.earlier)))
+        return self.victim, " ".join([*sentences, *islice(doubts, 1)]), "error"
+
+    def _doubtful_wait(self, access: Access) -> str | None:
+        run, wait = self.run, self._last_wait(access.span)
+        if wait == NONE or self.order.action[wait] != Action.MBARRIER_WAIT:
+            return None
+        if run.spans["signal"][wait] == NONE and not access.piece.writes:
+            return (
+                f"The wait on {barrier_name(run, run.spans['barrier'][wait])} at "
+                f"{line_of(run, wait)} passed at once, as one for parity 1 of a new barrier does. "
+                "A reader's first wait must be for parity 0."
+            )
+        return repeated_phase(run, wait)
 
     def _what_is_missing(self) -> list[str]:
         run, span, first = self.run, self.earlier.span, self.first
@@ -83,16 +91,40 @@ class _Pair:
                     f"Its warp signals {name} at {line}, and the {name_of(self.second)} does not "
                     "wait for that signal."
                 )
+        elif first.tracks and (wait := self._own_wait()) != NONE:
+            sentences.append(
+                f"Its own warp waits for it at {line_of(run, wait)}, and no barrier after that "
+                f"tells {who(run, self.order.warp[self.later.span])}."
+            )
         return sentences
 
+    def _own_spans(self) -> list[int]:
+        """What the warp of the earlier access does from then on."""
+        span = self.earlier.span
+        return (
+            span + np.flatnonzero(self.run.spans["warp"][span:] == self.order.warp[span])
+        ).tolist()
+
+    def _own_wait(self) -> int:
+        """The span with which the warp of the earlier access sees it end."""
+        spans = pairwise(self._own_spans())
+        return next((a for a, b in spans if self.order.knows(b, self.earlier.done)), NONE)
+
     def _next_signal(self) -> int:
-        """The first arrival after the earlier access, or the last that the later one follows."""
-        run, span = self.run, self.earlier.span
-        spans = np.unique(run.signals["span"][run.signals["kind"] == Signal.ARRIVE])
-        own = spans[(spans > span) & (run.spans["warp"][spans] == self.order.warp[span])].tolist()
-        heard = [s for s in own if s < self.later.span and self.order.before(s, self.later.span)]
-        crosses = self.order.warp[span] != self.order.warp[self.later.span]
-        return (heard[-1:] * crosses or own or [NONE])[0]
+        """The last arrival that the later access follows, or else the first meant for it."""
+        run, order, later = self.run, self.order, self.later.span
+        arrivals = set(run.signals["span"][run.signals["kind"] == Signal.ARRIVE].tolist())
+        own = [span for span in self._own_spans()[1:] if span in arrivals]
+        heard = [span for span in own if span < later and order.before(span, later)]
+        if heard and order.warp[self.earlier.span] != order.warp[later]:
+            return heard[-1]
+        waits = run.spans[["warp", "barrier"]][np.isin(run.spans["action"], _WAITS)]
+        waited = {(w, run.barrier_name(b, False)) for w, b in set(waits.tolist()) if b != NONE}
+        others = {ring for _, ring in waited if (order.warp[later], ring) not in waited}
+        rings = (run.barrier_name(run.spans["barrier"][span], False) for span in own)
+        return next(
+            (span for span, ring in zip(own, rings, strict=True) if ring not in others), NONE
+        )
 
     @cached_property
     def stand_in(self) -> int:
@@ -221,7 +253,9 @@ class _Pair:
         return self.later.span, message, "warning"
 
     def fence_before_sync(self) -> Said:
-        signal = self._next_signal()
+        if (signal := self._next_signal()) == NONE:  # a flag in memory hands it on
+            message = f"No tcgen05.fence::before_thread_sync follows the {self.the_first}."
+            return self.earlier.span, message, "warning"
         name = barrier_name(self.run, self.run.spans["barrier"][signal])
         message = (
             f"No tcgen05.fence::before_thread_sync stands between the {self.the_first} and the "

@@ -7,7 +7,7 @@ from warpsight.sim.engine.codegen import WarpCode, compile_block
 from warpsight.sim.engine.context import Branches
 from warpsight.sim.engine.endless import max_trips
 from warpsight.sim.engine.events import EventQueue
-from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import Integers
 from warpsight.sim.engine.recorder import Recorder
@@ -78,18 +78,31 @@ class Machine:
     def is_stuck(self) -> bool:
         return bool(self.unfinished) and not self.fault and not self.over_budget
 
-    def run(self, should_stop: "StopRule | None" = None, handlers: Handlers = HANDLERS) -> None:
+    def run(
+        self,
+        should_stop: "StopRule | None" = None,
+        handlers: Handlers = HANDLERS,
+        in_the_dark: list[NeedsData] | None = None,
+    ) -> None:
         """Run until every CTA has exited, nothing more can happen, a fault, or `should_stop`.
 
-        `handlers` are those that the code was compiled with.
+        `handlers` are those that the code was compiled with. With `in_the_dark`, a warp that needs
+        a value which is not known is noted there and stops, and the others go on.
         """
         self.cta_scheduler.fill(self.groups)
         if should_stop:
             self._watch_budget(should_stop)
-        try:
-            self.queue.run()
-        except KernelFault as fault:
-            self.fault = fault
+        while not self.fault:
+            try:
+                self.queue.run()
+                break
+            except KernelFault as fault:
+                self.fault = fault
+            except NeedsData as error:
+                if in_the_dark is None:
+                    raise
+                in_the_dark.append(error)
+                self.over_budget = True  # those that wait for it are not stuck
         if self.unfinished:
             self._freeze()
             if self.is_stuck:

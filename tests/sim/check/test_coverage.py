@@ -65,7 +65,7 @@ def test_a_comment_silences_one_kind_of_warning_on_its_line_and_is_counted():
     assert found(*TWO_INITS, warps=2) == [("warning", "barrier-init", 1)]
     run = commented("# warpsight: ignore[race, barrier-init]", *TWO_INITS)
     assert run.findings == []
-    assert "silenced" in verdict(run)
+    assert "Comments silence 1 more warning" in verdict(run)
     assert commented("# warpsight: ignore[init-fence]", *TWO_INITS).findings
 
 

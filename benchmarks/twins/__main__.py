@@ -1,0 +1,35 @@
+"""What each broken Hopper kernel, and its corrected twin, does on an H100.
+
+python benchmarks/twins BUNDLE                    # needs no GPU
+python BUNDLE/on_card.py BUNDLE RESULTS.csv       # on an H100, with nvcc and apache-tvm-ffi
+
+RESULTS.csv then replaces benchmarks/data/h100_twins.csv.
+"""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import msgspec
+from broken import TWINS
+
+from warpsight.kernels.hardware.arguments import describe_arguments
+from warpsight.kernels.hardware.bundle import _write_runner as write_runner
+from warpsight.kernels.hardware.compile import cuda_source, generate
+
+bundle = Path(sys.argv[1])
+write_runner(bundle)
+factories = {factory.__name__: factory for factory, _ in TWINS.values()}
+cases = [(name, None) for name in factories]
+cases += [(factory.__name__, fault) for fault, (factory, _) in TWINS.items()]
+described = {}
+for kernel, fault in cases:
+    launch, name = factories[kernel](fault), fault or kernel
+    module = generate(launch.kernel, "sm_90a")
+    module.export_library(str(bundle / f"{name}.so"))
+    (bundle / f"{name}.cu").write_text(cuda_source(module))
+    arguments, tensors = describe_arguments(launch)
+    described[name] = {"kernel": kernel, "arguments": arguments, "tensors": tensors}
+(bundle / "twins.json").write_text(json.dumps(msgspec.to_builtins(described)))
+shutil.copy(Path(__file__).with_name("on_card.py"), bundle)
