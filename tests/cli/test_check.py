@@ -38,9 +38,10 @@ def test_a_readers_exercise_that_hangs(tmp_path):
     result = warpsight("check", *kernel, "--json")
     assert result.returncode == 1
     findings = json.loads(result.stdout)["findings"]
+    both = {"severity": "error", "message": "", "file": str(file)}
     assert [{**finding, "message": ""} for finding in findings] == [
-        {"kind": kind, "severity": "error", "message": "", "file": str(file), "line": line}
-        for kind, line in (("barrier", 13), ("deadlock", 14))
+        {"kind": "barrier", "code": "arrival-count", "line": 13, **both},
+        {"kind": "deadlock", "code": "hang", "line": 14, **both},
     ]
     for command in ("check", "simulate"):  # the Program now comes from the cache
         result = warpsight(command, *kernel)
@@ -55,6 +56,18 @@ def test_warnings_alone_exit_with_0():
     assert result.returncode == 0
     assert "Checked clusters 0, " in result.stdout
     assert result.stdout.splitlines()[-1].startswith("0 errors, ")
+
+
+def test_strict_fails_on_warnings():
+    assert warpsight("check", "gemm", "--strict").returncode == 1
+
+
+def test_full_runs_every_cta():
+    kernel = "simt-gemm-tiled", "M=64", "N=96", "K=64", "--json"
+    some, every = (
+        json.loads(warpsight("check", *kernel, *more).stdout) for more in ([], ["--full"])
+    )
+    assert some["coverage"]["checked"] < every["coverage"]["checked"] == 6
 
 
 def test_bad_input_exits_with_2():

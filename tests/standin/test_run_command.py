@@ -37,7 +37,8 @@ def run(folder, driver, *words, file="script.py"):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True)
 
 
-def test_a_script_gets_its_arguments_and_its_launches_are_reported(tmp_path):
+def test_a_script_gets_its_arguments_and_its_launches_are_reported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # a run file keeps no absolute path
     driver = "ones(), print(__name__, sys.argv[1:], ones().sum().item())"
     options = "--gpu", "h100", "-o", "runs", "--report", "all.json"
     done = run(tmp_path, driver, *options, "script.py", "-o", "x")
