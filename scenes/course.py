@@ -59,7 +59,7 @@ _TOPICS = [
     ),
     Topic(
         "mbarrier",
-        "Arrivals, bytes and the phase flip; a full and empty pair",
+        "A race for a slot, the barrier that settles it, and the first wait",
         "gemm-step7",
         "a simulated ring of stages with full and empty mbarriers",
         mbarrier.fits,

@@ -2,10 +2,14 @@
 
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from warpsight.scenes.lettering import balanced, block, inside, shortened
+from warpsight.scenes.motion import faded, moved, part
+from warpsight.scenes.script import Script
 from warpsight.scenes.shapes import (
+    BOTTOM,
     INK,
     LARGE,
     LEFT,
@@ -20,12 +24,15 @@ from warpsight.scenes.shapes import (
     Label,
     Shape,
     dot,
+    during,
     mix,
 )
-from warpsight.scenes.storyboard import Beat, Chapter, Source, still
+from warpsight.scenes.storyboard import Beat, Chapter, Picture, Source, still
 from warpsight.sim.analysis.reports.text import printable
 
 QUESTION, POINT, CODE = 44, 38, 20  # sizes of text
+ROOM = Area(LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP)
+BACK, POINTS = ROOM.part(0.19, 0, 0.81, 0.62), Area(110, 436, RIGHT - 110, 270)
 CODE_LINE, MAX_LINES = 31, 12
 
 
@@ -34,6 +41,31 @@ def question(title: str, text: str, source: Source) -> Chapter:
     lines = balanced(text, area.width, QUESTION, "bold")
     picture = still(block(lines, area, QUESTION, style="bold"))
     return Chapter(title, [Beat(text, picture, source, captioned=False)])
+
+
+def summing_up(say: Script, points: list[str], picture: Picture, source: Source) -> Chapter:
+    """The picture steps back and plays on, while the points come one at a time, and stay."""
+    shown: list[list[Shape]] = []
+    for text, area in zip(points, POINTS.cells(max(len(points), 3), 1), strict=False):
+        lines = block(balanced(text, area.width, LARGE), area, LARGE, anchor="left")
+        assert isinstance(lines[0], Label)
+        shown.append([dot((area.x - 28, lines[0].y), 7, TMA), *lines])
+
+    def draw(number: int, progress: float) -> list[Shape]:
+        back, shapes = part(number + progress, 0, 0.15), picture((number + progress) / len(points))
+        labels = faded((each for each in shapes if isinstance(each, Label)), 1 - 4 * back)
+        drawing = [each for each in shapes if not isinstance(each, Label)]
+        return [
+            *moved(drawing + labels, ROOM, ROOM.towards(BACK, back)),
+            *(shape for point in shown[:number] for shape in point),
+            *faded(shown[number], during(progress, 0.15, 0.22) if number == 0 else 1),
+        ]
+
+    beats = [
+        Beat(text, partial(draw, number), source, 4, captioned=False)
+        for number, text in enumerate(points)
+    ]
+    return Chapter(say("conclusion"), beats)
 
 
 def conclusion(points: list[str], source: Source) -> Chapter:

@@ -50,6 +50,23 @@ def bar_rows(rows: Sequence[Row], area: Area, shown: int, progress: float = 1) -
     return shapes
 
 
+def racing(rows: Sequence[Row], area: Area, progress: float) -> list[Shape]:
+    """Bars that grow at one speed, so that the shortest ends first. Each then gets its text."""
+    longest = max(row.value for row in rows) or 1
+    names = min(max(width_of(row.name, NORMAL) for row in rows), area.width * 0.4) + 1
+    room = area.width - names - max(width_of(row.text, NORMAL, "bold") for row in rows) - 32
+    shapes: list[Shape] = []
+    for row, cell in zip(rows, area.cells(len(rows), 1), strict=True):
+        reached, y = longest * min(progress / 0.85, 1), cell.centre[1]
+        bar = Area(
+            cell.x + names + 18, y - 18, max(room * min(row.value, reached) / longest, 2), 36
+        )
+        shapes += inside(row.name, cell._replace(width=names), anchor="right")
+        shapes.append(Box(bar, row.colour, radius=3))
+        shapes += [Label(row.text, bar.right + 12, y, style="bold")] * (reached >= row.value)
+    return shapes
+
+
 def figure(name: str, value: str, area: Area, colour: str = INK) -> list[Shape]:
     """A number with its name above it."""
     x, y = area.x, area.centre[1]

@@ -84,7 +84,13 @@ def arithmetic_share(run: Run, lane: Lane) -> float:
 def role_strip(
     run: Run, lane: Lane, window: Window, colour: Callable[[Action, Cause], str] = span_colour
 ) -> Strip:
-    spans = spans_of(run, lane)
+    return Strip(lane.name, span_bars(spans_of(run, lane), window, colour))
+
+
+def span_bars(
+    spans: Table, window: Window, colour: Callable[[Action, Cause], str] = span_colour
+) -> list[Bar]:
+    """Of one warp. Neighbours of one colour are joined."""
     shown = spans[(spans["end"] > window.start) & (spans["start"] < window.end)]
     bars: list[Bar] = []
     for start, end, action, cause in shown[["start", "end", "action", "cause"]].tolist():
@@ -93,7 +99,7 @@ def role_strip(
         if bars and (bars[-1].end, bars[-1].colour) == (start, bar.colour):
             bar = bar._replace(start=bars.pop().start)
         bars.append(bar)
-    return Strip(lane.name, bars)
+    return bars
 
 
 def unit_strip(

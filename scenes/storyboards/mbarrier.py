@@ -1,64 +1,40 @@
-"""One mbarrier, signal by signal, and then a full and an empty one around each slot of a ring."""
+"""The race for a slot, the mbarrier that settles it, and a full and an empty one for each stage."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
-from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.scenes.figures.barriers import CARD_HEIGHT, actor, barrier_card
-from warpsight.scenes.figures.cards import conclusion, question
-from warpsight.scenes.figures.machine import slot
-from warpsight.scenes.figures.playback import Moment, Window, playing, stage_time
-from warpsight.scenes.lettering import inside
-from warpsight.scenes.shapes import (
-    INK,
-    LEFT,
-    PANEL,
-    PAPER,
-    QUIET,
-    RIGHT,
-    RULE,
-    SMALL,
-    SYNC,
-    TENSOR,
-    TMA,
-    Area,
-    Box,
-    Label,
-    Line,
-    Shape,
-    arrow,
-    between,
-    dot,
-    eased,
-)
-from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.figures.cards import summing_up
+from warpsight.scenes.figures.flow import Flow
+from warpsight.scenes.figures.playback import Window, busy_share
+from warpsight.scenes.figures.stages import Fill, fills_of
+from warpsight.scenes.motion import part
+from warpsight.scenes.shapes import Shape, between
+from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
+from warpsight.scenes.storyboards.mbarrier_slot import MAX_STAGES, OneSlot, ring_shapes
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
 from warpsight.sim.analysis.state.barriers import MbarrierState
 from warpsight.sim.analysis.state.sm import SmState, sm_state
 from warpsight.sim.analysis.timeline import role_name
-from warpsight.sim.analysis.wording import counted
 from warpsight.sim.run import Run
-from warpsight.sim.tables import NONE, Action, Signal, Table
+from warpsight.sim.tables import NONE, Action, Signal, Space, Table
 
-MAX_SLOTS, MAX_SIGNALS = 7, 4  # that are drawn, and that get a beat of their own
-PRODUCER, ENGINE = Area(LEFT, 318, 220, 120), Area(LEFT, 458, 220, 120)
-BARRIER, CONSUMER = Area(440, 120, 400, 470), Area(RIGHT - 220, 188, 220, 120)
+MAX_DELIVERIES = 4  # that are shown one by one
+LAPS = 3  # of the ring, that are played
 
 
 @dataclass(frozen=True)
 class Pair:
-    """The barriers around a ring, by slot, and who stands on each side."""
+    """The barriers around a ring, by stage."""
 
     state: SmState
+    fills: list[Fill]
     full: list[MbarrierState]
     empty: list[MbarrierState]
-    first: int  # the row in `run.barriers` of full[0]
-    producer: str
-    consumer: str
+    first_phase: Table  # the signals of full[0], from its set-up to its first flip
+    starts_on_1: bool  # whether the producer's first wait passes because its barrier is new
 
 
 def _pair_of(run: Run) -> Pair | None:
@@ -79,13 +55,14 @@ def _pair_of(run: Run) -> Pair | None:
     readers = [waiter.role for barrier in full for waiter in barrier.waiters.values]
     if guard == group or len(full) != len(empty) or not readers:
         return None
-    first = next(
-        (b for b in loads["barrier"].tolist() if run.barrier_name(b) == full[0].name), NONE
-    )
-    producer = role_name(run, run.warps["role"][warp])
-    if first == NONE or producer == readers[0]:
+    rows = (row for row in loads["barrier"].tolist() if run.barrier_name(row) == full[0].name)
+    signals = run.signals[run.signals["barrier"] == next(rows, NONE)]
+    fills = [fill for fill in fills_of(run, state) if fill.stage < len(full)]
+    if not (len(signals) and fills) or role_name(run, run.warps["role"][warp]) == readers[0]:
         return None
-    return Pair(state, full, empty, first, producer, readers[0])
+    first = next(w for w in waits if run.barrier_name(w["barrier"], with_slot=False) == guard)
+    first_phase = signals[: int(signals["flips"].argmax()) + 1]
+    return Pair(state, fills, full, empty, first_phase, bool(first["signal"] == NONE))
 
 
 def fits(run: Run) -> bool:
@@ -93,186 +70,91 @@ def fits(run: Run) -> bool:
 
 
 def storyboard(subject: Subject) -> Storyboard:
-    run, pair, source = subject.run, _pair_of(subject.run), Source.of(subject.run)
+    run, say, pair = subject.run, subject.say, _pair_of(subject.run)
     assert pair
-    asked = "A copy runs by itself. How does a warp know that its tile has landed?"
-    points = [
-        "A phase ends when no arrivals and no bytes are due. Then the barrier re-arms itself.",
-        "A waiter names the phase as 0 or 1, so it must flip that bit on every lap.",
-        "The full barrier holds the reader back, and the empty barrier holds the writer back.",
-    ]
-    chapters = [_one_phase(run, pair), _ring(run, pair)]
-    return Storyboard([question("mbarriers", asked, source), *chapters, conclusion(points, source)])
-
-
-class Gauges(NamedTuple):
-    phase: int
-    arrivals: int
-    bytes: int
-
-
-def _close_up(pair: Pair, gauges: Gauges, consumer: str, lit: str = "") -> list[Shape]:
-    shapes: list[Shape] = [
-        *actor(f"{pair.producer} warp", "the producer", PRODUCER, SYNC),
-        *actor("TMA engine", "copies tiles", ENGINE, TMA),
-        *actor(f"{pair.consumer} warp", consumer, CONSUMER, TENSOR, consumer.startswith("waits")),
-        Box(BARRIER, PANEL, RULE),
-        *inside(pair.full[0].name, BARRIER.part(0.05, 0.02, 0.95, 0.13), 28, style="bold"),
-    ]
-    cells = BARRIER.part(0.05, 0.15, 0.95, 0.96).cells(3, 1, 12)
-    shown = gauges._replace(phase=gauges.phase % 2)._asdict()
-    for (name, value), cell in zip(shown.items(), cells, strict=True):
-        x, y = cell.centre
-        shapes += [
-            Box(cell, PAPER, INK if name == lit else None),
-            Label(name + " due" * (name != "phase"), x, y - 34, colour=QUIET, anchor="centre"),
-            Label(f"{value:,}".replace("-", "−"), x, y + 16, 52, anchor="centre", style="bold"),
-        ]
-    return shapes
-
-
-def _signal(
-    pair: Pair, before: Gauges, after: Gauges, kind: Signal, amount: int, progress: float
-) -> list[Shape]:
-    """A token travels from the sender, and the gauge changes when it gets there."""
-    sender, colour = (ENGINE, TMA) if kind == Signal.BYTES else (PRODUCER, SYNC)
-    start, end = (sender.right + 8, sender.centre[1]), (BARRIER.x - 8, sender.centre[1])
-    gauge = "arrivals" if kind == Signal.ARRIVE else "bytes"
-    text = f"{'+' if kind == Signal.EXPECT_BYTES else '−'}{amount:,}"
-    token = between(start[0] + 8, end[0] - 20, eased(progress)), start[1]
-    there = progress == 1
-    return [
-        *_close_up(pair, after if there else before, "waits for phase 0", gauge if there else ""),
-        arrow(start, end, colour),
-        Label(text, (start[0] + end[0]) / 2, start[1] - 30, 28, colour, "centre", "bold"),
-        *([] if there else [dot(token, 9, colour)]),
-    ]
-
-
-def _one_phase(run: Run, pair: Pair) -> Chapter:
-    source = Source.of(run, "Step by step, not in real time")
-    signals = run.signals[run.signals["barrier"] == pair.first]
-    init, *rest = signals[: int(signals["flips"].argmax()) + 1]
-    count, flip = int(init["pending"]), rest[-1]
-    gauges, expected = Gauges(0, count, 0), max(int(signal["bytes"]) for signal in rest)
-    intro = (
-        "An mbarrier is a word of shared memory that holds three numbers. This one starts with "
-        f"{counted(count, 'arrival')} due."
+    signals, stages = pair.first_phase, len(pair.full)
+    delivered = signals["amount"][signals["kind"] == Signal.BYTES]
+    parts = np.array_split(delivered, min(len(delivered), MAX_DELIVERIES))
+    has_tmem = any(each.space == Space.TMEM for each in pair.state.parts)
+    flow = Flow(say, tuple(pair.fills[: LAPS * stages]), stages, has_tmem)
+    slot = OneSlot(
+        replace(flow, stages=1, numbered=False),
+        pair.full[0].name,
+        int(signals["pending"][0]),
+        [int(each.sum()) for each in parts],
     )
-    waits = f"The {pair.consumer} warp needs the tiles, so it waits for phase 0 to end."
-    beats = [
-        Beat(intro, still(_close_up(pair, gauges, "the consumer")), source),
-        Beat(waits, still(_close_up(pair, gauges, "waits for phase 0")), source),
-    ]
-    groups = [list(group) for _, group in groupby(rest[:-1], lambda signal: signal["kind"])]
-    for group in [*groups[:MAX_SIGNALS], [flip]]:
-        last, kind = group[-1], Signal(group[-1]["kind"])
-        amount = sum(int(signal["amount"]) for signal in group)
-        after = Gauges(0, 0 if last["flips"] else int(last["pending"]), int(last["bytes"]))
-        picture = partial(_signal, pair, gauges, after, kind, amount)
-        beats.append(Beat(_told(pair, last, amount, expected, after), picture, source, motion=1.6))
-        gauges = after
-    flipped = (
-        f"So the phase flips to 1, the arrivals are set back to {count}, and the {pair.consumer} "
-        "warp wakes up."
+    told, imagined = Source.of(run, say("step_by_step")), Source.of(run, say("imagined"))
+    real, playing = Source.of(run, say("one_sm")), partial(_playing, pair, flow)
+
+    def growing(progress: float) -> list[Shape]:
+        count = between(1, stages, part(progress, 0, 0.8))
+        gates = [(0, 0.0)] * stages
+        upper = replace(flow, stages=count).shapes([], 0)
+        return upper + ring_shapes(say, count, gates, gates)
+
+    start = say("start_on_1") if pair.starts_on_1 else say("start_otherwise")
+    chapters = {
+        say("title"): [
+            Beat(say("question"), slot.loading, told, 6),
+            Beat(say("slot"), slot.asking, told, 6, defines=("slot", "producer", "role")),
+            Beat(say("too_early"), slot.too_early, imagined, 7, defines=("consumer",)),
+            Beat(say("race"), slot.racing, imagined, 7, defines=("race",)),
+        ],
+        say("one_phase"): [
+            Beat(say("cure"), slot.building, told, 4, defines=("barrier", "mbarrier")),
+            Beat(say("due"), partial(slot.numbers, 0), told, 4, defines=("arrival",)),
+            Beat(
+                say("rounds", count=slot.count),
+                partial(slot.numbers, 2),
+                told,
+                4,
+                defines=("phase",),
+            ),
+            Beat(say("waits"), slot.waiting, told, 3),
+            Beat(say("expects", bytes=slot.expected), slot.expecting, told, 4),
+            Beat(say("arrives", count=slot.count), slot.arriving, told, 4),
+            Beat(say("lands"), slot.landing, told, 9, poster=True),
+            Beat(say("flips", count=slot.count), slot.flipping, told, 4),
+            Beat(say("wakes"), slot.reading, told, 5),
+        ],
+        say("full_and_empty"): [
+            Beat(say("overwrites"), slot.overwriting, imagined, 7),
+            Beat(say("second"), slot.doubling, told, 5),
+            Beat(say("parity"), slot.alternating, told, 10, defines=("parity",)),
+        ],
+        say("the_start"): [
+            Beat(say("names"), partial(slot.starting, None), told, 5),
+            Beat(say("both_on_0"), partial(slot.starting, 0), imagined, 5),
+            Beat(start, partial(slot.starting, 1), told if pair.starts_on_1 else imagined, 7),
+        ],
+        say("the_ring"): [
+            Beat(say("ring", stages=stages), growing, real, 3, defines=("stage", "ring")),
+            Beat(say("first_lap"), partial(playing, 0, 0.45), real, 9),
+            Beat(say("laps"), partial(playing, 0.45, 1), real, 11),
+        ],
+    }
+    points = [say("point_race"), say("point_phase"), say("point_parity")]
+    ending = summing_up(say, points, partial(playing, 0, 1), real)
+    return Storyboard([*(Chapter(*each) for each in chapters.items()), ending])
+
+
+def _playing(pair: Pair, flow: Flow, first: float, last: float, progress: float) -> list[Shape]:
+    """The run's first laps, from one share of them to another."""
+    window = Window(flow.examples[0].asked - 1, max(fill.done for fill in flow.examples))
+    cycle = between(*window, between(first, last, progress))
+
+    def gate(barrier: MbarrierState) -> tuple[int, float]:
+        counts, then = barrier.counts, np.linspace(cycle, cycle - window.length / 30, 5)
+        phases = [sum(count.phase for count in counts.at(each)) for each in then]
+        return phases[0] % 2, sum(phase != phases[0] for phase in phases) / 4
+
+    def awaited(barriers: list[MbarrierState]) -> int | None:
+        return next(
+            (n for n, each in enumerate(barriers[:MAX_STAGES]) if each.waiters.at(cycle)), None
+        )
+
+    busy = busy_share(pair.state, Window(cycle - window.length / 100, cycle))
+    full, empty = ([gate(each) for each in side] for side in (pair.full, pair.empty))
+    return flow.shapes(pair.fills, cycle, busy) + ring_shapes(
+        flow.say, flow.stages, full, empty, waits=(awaited(pair.empty), awaited(pair.full))
     )
-    y = CONSUMER.centre[1]
-    wakes = arrow((BARRIER.right + 8, y), (CONSUMER.x - 8, y), TENSOR)
-    picture_after = [*_close_up(pair, Gauges(1, count, 0), "reads the tiles", "phase"), wakes]
-    beats.append(Beat(flipped, still(picture_after), source))
-    return Chapter("One phase", beats)
-
-
-def _told(pair: Pair, signal: Table, amount: int, expected: int, after: Gauges) -> str:
-    match signal["kind"]:
-        case Signal.EXPECT_BYTES:
-            return (
-                f"The {pair.producer} warp tells the barrier to expect {amount:,} bytes of copies."
-            )
-        case Signal.ARRIVE:
-            text = f"The producer makes {counted(amount, 'arrival')}."
-        case _:
-            which = "the last " * bool(signal["flips"] and amount < expected)
-            text = f"By cycle {signal['time']:,}, TMA has delivered {which}{amount:,} bytes."
-    if signal["flips"]:
-        return f"{text} Now nothing is due."
-    return (
-        f"{text} The phase goes on, because {'bytes' if after.bytes else 'arrivals'} are still due."
-    )
-
-
-def _parts_by_slot(run: Run, pair: Pair) -> list[list[int]]:
-    """For each full barrier, the parts that its loads fill."""
-    reports_to = [
-        {
-            run.barrier_name(row)
-            for row in {
-                int(run.ops["barrier"][a.op]) for a in part.accesses if a.action == Action.TMA_LOAD
-            }
-        }
-        for part in pair.state.parts
-    ]
-    return [[n for n, names in enumerate(reports_to) if full.name in names] for full in pair.full]
-
-
-def _ring_picture(pair: Pair, parts: list[list[int]], moment: Moment) -> list[Shape]:
-    count = min(len(pair.full), MAX_SLOTS)
-    width = min(count * 320, 790)
-    ring = Area(640 - width / 2, 132, width, 448)
-    left, right = Area(LEFT, 291, 170, 130), Area(RIGHT - 170, 291, 170, 130)
-    top, bottom = ring.y + CARD_HEIGHT / 2, ring.bottom - CARD_HEIGHT / 2
-    (x0, y), (x1, _) = left.centre, right.centre
-    shapes: list[Shape] = [
-        *actor(f"{pair.producer} warp", "fills", left, TMA),
-        *actor(f"{pair.consumer} warp", "reads", right, TENSOR),
-        Line(((x0, left.y - 6), (x0, top), (ring.x - 8, top)), TMA, 3, arrow=True),
-        Line(((ring.right + 8, top), (x1, top), (x1, right.y - 6)), TMA, 3, arrow=True),
-        Line(((x1, right.bottom + 6), (x1, bottom), (ring.right + 8, bottom)), TENSOR, 3, True),
-        Line(((ring.x - 8, bottom), (x0, bottom), (x0, left.bottom + 6)), TENSOR, 3, arrow=True),
-        *inside(f"full: {pair.full[0].group}", Area(340, 98, 600, 30), SMALL, QUIET),
-        *inside(f"empty: {pair.empty[0].group}", Area(340, 584, 600, 30), SMALL, QUIET),
-    ]
-    for number, column in enumerate(ring.cells(1, count, 10)):
-        upper = column._replace(height=CARD_HEIGHT)
-        lower = upper._replace(y=ring.bottom - CARD_HEIGHT)
-        shapes += barrier_card(pair.full[number], upper, moment, f"full {number}")
-        shapes += barrier_card(pair.empty[number], lower, moment, f"empty {number}")
-        own = parts[number][:3]
-        middle = Area(column.x, y - 72, column.width, 144).cells(len(own) or 1, 1, 8)
-        for part, area in zip(own, middle, strict=False):
-            shapes += slot(pair.state, part, area, moment)
-    return shapes
-
-
-def _first_flip(barrier: MbarrierState) -> float:
-    """The cycle by which its first phase has ended, and whoever waited for that has woken."""
-    counts, waiters = barrier.counts, barrier.waiters
-    flip = counts.start[np.argmax([count.phase > 0 for count in counts.values])]
-    return float(waiters.end[(waiters.start <= flip) & (flip < waiters.end)].max(initial=flip))
-
-
-def _ring(run: Run, pair: Pair) -> Chapter:
-    cut = f"Only the first {MAX_SLOTS} slots. " * (len(pair.full) > MAX_SLOTS)
-    source = Source.of(run, f"{cut}Hatching means that a warp waits")
-    draw = partial(_ring_picture, pair, _parts_by_slot(run, pair))
-    filled, freed = (_first_flip(barrier) for barrier in (pair.full[0], pair.empty[0]))
-    set_up = float(max(each.counts.start[0] for each in (*pair.full, *pair.empty)))
-    asked = max(float(pair.full[0].counts.start[1]) - 1, set_up)
-    end = min(freed + 2 * len(pair.full) * stage_time(pair.state), pair.state.products.end.max())
-    captions = (
-        f"A ring has {counted(len(pair.full), 'slot')} here, and each slot has two barriers: full "
-        "and empty.",
-        "The producer loads every slot. When the bytes of the first have landed, its full barrier "
-        "flips.",
-        "The producer may not reuse that slot until its MMA is done. That is when its empty "
-        "barrier flips.",
-        "And so round the ring, with neither side overtaking the other. A phase is one bit, and "
-        "it flips once a lap.",
-    )
-    beats = [
-        Beat(captions[0], still(draw(Moment(asked))), source),
-        playing(captions[1], draw, Window(asked, filled), 6, source),
-        playing(captions[2], draw, Window(filled, freed), 4, source, poster=True),
-        playing(captions[3], draw, Window(freed, max(end, freed)), 14, source),
-    ]
-    return Chapter("Full and empty", beats)

@@ -1,261 +1,318 @@
-"""Data on its way through one SM, the stall, and the same kernel with another depth of ring."""
+"""A tile's way through one SM, the stall, and the same kernel with another depth of ring."""
 
+import math
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from warpsight.jobs.knobs import DEPTH, KnobStep, knob_steps
-from warpsight.scenes.figures.cards import conclusion, question
-from warpsight.scenes.figures.contrast import contrast
-from warpsight.scenes.figures.machine import SmFigure
-from warpsight.scenes.figures.playback import (
-    Moment,
-    Window,
-    busy_share,
-    playing,
-    stage_time,
-    typical_window,
-)
+from warpsight.scenes.figures.cards import summing_up
+from warpsight.scenes.figures.charts import Row, racing
+from warpsight.scenes.figures.flow import Flow
+from warpsight.scenes.figures.losses import losses
+from warpsight.scenes.figures.playback import Window, busy_share, typical_window
+from warpsight.scenes.figures.stages import Fill, fills_of, round_trip
 from warpsight.scenes.figures.timeline import (
-    LOADS,
-    STORES,
     TENSOR_CORE,
+    Bar,
     Strip,
     Timeline,
     arithmetic_share,
     coarse_colour,
     lanes_of,
     role_strip,
-    spans_of,
     strip_of,
-    unit_strip,
 )
 from warpsight.scenes.lettering import byte_size, percent
-from warpsight.scenes.shapes import INK, LEFT, RIGHT, WAITING, Area, Box, Shape
-from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.motion import drawn, faded, part, staggered
+from warpsight.scenes.script import Script
+from warpsight.scenes.shapes import (
+    INK,
+    LEFT,
+    PAPER,
+    RIGHT,
+    SHARED,
+    SMALL,
+    TENSOR,
+    TMA,
+    WAITING,
+    Area,
+    Bars,
+    Box,
+    Label,
+    Line,
+    Shape,
+    between,
+    during,
+    mix,
+)
+from warpsight.scenes.storyboard import Beat, Chapter, Picture, Source, Storyboard
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
-from warpsight.sim.analysis.reports.verdict import verdict
-from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.stalls.rings import Ring, main_ring
-from warpsight.sim.analysis.state.captions import captions
+from warpsight.sim.analysis.stalls.rings import main_ring
 from warpsight.sim.analysis.state.sm import sm_state
-from warpsight.sim.analysis.wording import counted
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
-from warpsight.sim.tables import Action
+from warpsight.sim.tables import Action, Space
 
-STAGES_SHOWN = 6  # in one timeline
-EPILOGUE = 1500  # the fewest cycles that are shown on each side of a store
-NOTICEABLE = 0.03  # of the time: a stall, or a change of speed, that is worth pointing at
+TRIPS_SHOWN = 2.6  # round trips of a stage, in one timeline
+MAX_STAGES, MAX_GHOSTS = 8, 24  # that are drawn on it
+NOTICEABLE = 0.03  # a change of speed that is worth pointing at
+STARVED = 0.1  # of the time, lost to loads or to anything else: from here on it is the story
 HEAVY = 0.2  # of a role's time
-BELOW = Area(LEFT, 398, RIGHT - LEFT, 218)
+BELOW = Area(LEFT, 416, RIGHT - LEFT, 202)
 
 
 def fits(run: Run) -> bool:
-    units = lanes_of(run, leading_sm(run)) if is_finished_simulation(run) else {}
-    return LOADS in units and TENSOR_CORE in units
+    if not (is_finished_simulation(run) and Action.MMA in run.ops["action"]):
+        return False
+    return bool(fills_of(run, sm_state(run, leading_sm(run))))
 
 
-class Stage:
-    """The machine above a timeline."""
+class Stretch:
+    """A typical stretch of one SM's work: the flow of tiles, above a timeline of the stages."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.source = run, Source.of(run, "One SM, not to scale")
-        self.state = sm_state(run, leading_sm(run))
-        self.machine, self.lanes = SmFigure(self.state), lanes_of(run, self.state.sm)
-        self.roles = [lane for lane in self.lanes.values() if lane.table == "spans"]
-        self.ops = run.ops[run.ops["sm"] == self.state.sm]
+    def __init__(self, say: Script, run: Run, cycles: float | None = None) -> None:
+        self.say, self.run, self.source = say, run, Source.of(run, say("one_sm"))
+        self.state = state = sm_state(run, leading_sm(run))
+        every = fills_of(run, state)
+        self.stages = 1 + max(fill.stage for fill in every)
+        trip = np.median([round_trip(every, fill) for fill in every[:: len(every) // 50 + 1]])
+        typical = typical_window(state, cycles or TRIPS_SHOWN * float(trip))
+        later = (fill for fill in every if fill.stage == 0 and fill.asked >= typical.start)
+        self.followed = next(later, every[0])
+        asked = self.followed.asked
+        self.trip = Window(asked, asked + round_trip(every, self.followed))
+        start = asked - 0.03 * typical.length
+        end = max(start + typical.length, 0 if cycles else self.trip.end)
+        self.window = Window(start, end)
+        self.fills = [fill for fill in every if fill.done > start and fill.asked < end]
+        has_tmem = any(part.space == Space.TMEM for part in state.parts)
+        self.flow = Flow(say, tuple(self.fills), self.stages, has_tmem)
+        lanes = lanes_of(run, state.sm)
+        self.core = strip_of(run, lanes[TENSOR_CORE], self.window)._replace(name=say("tensor_core"))
+        roles = (lane for lane in lanes.values() if lane.table == "spans")
+        heavy = [role for role in roles if arithmetic_share(run, role) > HEAVY][:1]
+        self.roles = [role_strip(run, role, self.window, coarse_colour) for role in heavy]
+        self.timeline = self._timeline(self.fills, self.core, self.roles)
 
-    def timeline(self, window: Window, *more: Strip) -> Timeline:
-        tiles = {
-            access.op: held.name
-            for part in self.state.parts
-            for access, held in zip(part.accesses, self.state.held[part], strict=True)
-            if access.action == Action.TMA_LOAD
-        }
-        units = [unit_strip(self.run, self.lanes[n], window, tiles) for n in (LOADS, TENSOR_CORE)]
-        return Timeline([*units, *more], window, BELOW)
+    def _timeline(self, fills: list[Fill], core: Strip, roles: list[Strip]) -> Timeline:
+        strips = [Strip(self.say("stage", n=n), []) for n in range(min(self.stages, MAX_STAGES))]
+        for fill in (fill for fill in fills if fill.stage < MAX_STAGES):
+            strips[fill.stage].bars.extend(
+                [
+                    Bar(fill.asked, fill.landed, TMA, text=self.say("loading")),
+                    Bar(fill.landed, fill.begun, SHARED, text=self.say("ready")),
+                    Bar(fill.begun, fill.done, TENSOR, text=self.say("in_use")),
+                ]
+            )
+        return Timeline(
+            [*strips, *roles, core], self.window, BELOW, self.trip.start, self.say("cycles")
+        )
 
-    def writing_out(self, window: Window) -> list[Strip]:
-        """The role that fills the slots which TMA stores, and the stores."""
-        stored = (p.accesses for p in self.state.parts)
-        stored = (each for each in stored if any(a.action == Action.TMA_STORE for a in each))
-        sites = [a.site for each in stored for a in each if a.action == Action.SHARED_STORE]
-        roles = [r for r in self.roles if np.isin(spans_of(self.run, r)["site"], sites).any()]
-        return [strip_of(self.run, lane, window) for lane in (*roles[:1], self.lanes[STORES])]
+    def at(self, cycle: float) -> list[Shape]:
+        recent = Window(cycle - self.window.length / 80, cycle)
+        return self.flow.shapes(self.fills, cycle, busy_share(self.state, recent))
 
-    def computing(self, window: Window) -> list[Strip]:
-        """Roles with so much arithmetic that the tensor core may have to wait for it."""
-        heavy = [role for role in self.roles if arithmetic_share(self.run, role) > HEAVY]
-        return [role_strip(self.run, role, window, coarse_colour) for role in heavy[:2]]
+    def playing(self, first: float = 0, last: float = 1) -> Picture:
+        """From one share of the stretch to another."""
 
-    def play(
-        self, caption: str, timeline: Timeline, cycles: Window, seconds: float, poster: bool = False
-    ) -> Beat:
-        def draw(moment: Moment) -> list[Shape]:
-            return self.machine.shapes(moment) + timeline.shapes(moment.cycle, moment.cycle)
+        def picture(progress: float) -> list[Shape]:
+            cycle = between(*self.window, between(first, last, progress))
+            return self.at(cycle) + self.timeline.shapes(cycle, cycle)
 
-        return playing(caption, draw, cycles, seconds, self.source, poster)
+        return picture
 
-    def load_time(self, window: Window) -> float:
-        """The mean of the loads that are in flight at some time in `window`, or else of all."""
-        loads = self.ops[self.ops["action"] == Action.TMA_LOAD]
-        seen = loads[(loads["end"] > window.start) & (loads["issue"] < window.end)]
-        loads = seen if len(seen) else loads
-        return float(np.mean(loads["end"] - loads["issue"]))
+    def following(self, first: float, last: float) -> Picture:
+        """Only one use of one stage, from one cycle to another."""
+        fill, core = self.followed, self.core._replace(bars=[])
+        timeline = self._timeline([fill], core, [role._replace(bars=[]) for role in self.roles])
+
+        def picture(progress: float) -> list[Shape]:
+            cycle = between(first, last, progress)
+            return self.flow.shapes([fill], cycle) + timeline.shapes(cycle, cycle)
+
+        return picture
+
+    def growing(self, stages: int, progress: float) -> list[Shape]:
+        """The empty ring, as it gets from that many stages to its own."""
+        flow = replace(self.flow, stages=between(stages, self.stages, progress))
+        strips = self.timeline.shapes(self.window.start)
+        return flow.shapes([], 0) + faded(strips, progress)
+
+    @property
+    def work(self) -> float:
+        """The tensor core's cycles in the round trip."""
+        return busy_share(self.state, self.trip) * self.trip.length
+
+    def gathering(self, progress: float, ghosts: int = 0, filled: float = 0) -> list[Shape]:
+        """One round trip plays again, and then its work slides together at the start."""
+        timeline, trip = self.timeline, self.trip
+        row, left, right = timeline.rows()[-1], timeline.x(trip.start), timeline.x(trip.end)
+        cycle, top = between(*trip, during(progress, 0, 0.55)), BELOW.y - 8
+        blocks, reached = [], left
+        for bar in self.core.bars:
+            start, end = timeline.x(max(bar.start, trip.start)), timeline.x(min(bar.end, trip.end))
+            if bar.colour == TENSOR and end > start:
+                x = between(start, reached, part(progress, 0.55, 1))
+                blocks.append(Area(x, row.y, max(end - start - 1, 1), row.height))
+                reached += end - start
+        shapes = [
+            *self.at(cycle),
+            *timeline.shapes(playhead=cycle),
+            Box(Area(left, row.y, right - left, row.height), WAITING, radius=0),
+            Bars(tuple(blocks), TENSOR),
+            *drawn(Line(((left, top), (right, top)), INK, 3), during(progress, 0, 0.55)),
+            Line(((left, top), (left, row.bottom)), INK),
+            Label(self.say("round_trip", cycles=round(trip.length)), left, top - 14, SMALL),
+            *faded([Line(((right, top), (right, row.bottom)), INK)], during(progress, 0.5, 0.55)),
+        ]
+        room = Area(reached, row.y, max(right - reached, 1), row.height)
+        for number, place in enumerate(room.cells(1, ghosts) if ghosts else ()):
+            come = staggered(filled, number, ghosts, 0.4)
+            block = self.flow.rows[-1].towards(place, come)
+            shapes += faded([Box(block, mix(PAPER, TENSOR, 0.35), TENSOR, 2)], min(5 * come, 1))
+        return shapes
 
 
 def storyboard(subject: Subject) -> Storyboard:
-    run, stage = subject.run, Stage(subject.run)
-    ring = main_ring(run)
-    window = typical_window(stage.state, STAGES_SHOWN * stage_time(stage.state))
-    use = run.tensor_utilization or 0
-    asked = f"Why do this kernel's tensor cores work only {percent(use)} of the time?"
-    if busy_share(stage.state, window) >= 1 - NOTICEABLE:
-        asked = "Every load takes a long time. How does this kernel keep its tensor core fed?"
+    run, say = subject.run, subject.say
+    own, lost = Stretch(say, run), losses(run)
+    use = percent(run.tensor_utilization or 0)
+    idles = busy_share(own.state, own.window) < 1 - STARVED
+    starved = idles and lost["tma"] >= STARVED
+    asked = say("why_idle", use=use) if idles else say("how_fed")
     chapters = [
-        question("The pipeline", asked, Source.of(run)),
-        _journey(stage, ring),
-        _rhythm(stage, ring, window),
+        Chapter(say("title"), [Beat(asked, own.playing(), own.source, 8)]),
+        _journey(own),
+        _rhythm(own, starved, lost),
     ]
-    points = [
-        "Loads take long, so they must start well before the tensor core needs them.",
-        "A ring hides that wait if its other stages hold as much work as a load takes.",
-    ]
-    if ring and (other := _other_depth(subject, ring)):
-        chapter, point = _depths(run, ring, *other, window)
+    load = round(own.followed.landed - own.followed.asked)
+    points = [say("point_early", load=load)]
+    if starved:
+        points.append(say("point_starved", stages=own.stages, share=percent(lost["tma"])))
+    else:
+        points.append(say("point_fed", stages=own.stages, share=percent(lost["tma"])))
+    last = own
+    if other := _other_depth(subject, own.stages):
+        last = Stretch(say, other, own.window.length)
+        chapter, point = _depths(own, last)
         chapters.append(chapter)
         points.append(point)
-    return Storyboard([*chapters, conclusion(points, Source.of(run))])
+    return Storyboard([*chapters, summing_up(say, points, last.playing(), last.source)])
 
 
-def _journey(stage: Stage, ring: Ring | None) -> Chapter:
-    run, transfers, products = stage.run, stage.state.transfers, stage.state.products
-    assert run.gpu
-    load = next(
-        i for i, transfer in enumerate(transfers.values) if transfer.action == Action.TMA_LOAD
-    )
-    asked, landed = int(transfers.start[load]), int(transfers.end[load])
-    begins, ends, product = int(products.start[0]), int(products.end[0]), products.values[0]
-    pace = stage_time(stage.state)
-    last = min(ends + 4 * pace, products.end.max() + 200)
-    timeline = stage.timeline(Window(max(asked - 200, 0), last))
-    start, middle = timeline.window.start, (begins + ends) / 2
-    operands = " by ".join(f"tile {name}" for name in product.operands) or "them"
-    sums = "TMEM" if stage.machine.sums else "registers"
-    slots = "A slot that has been read is free, and TMA can fill it again."
-    if ring and ring.stages > 1:
-        slots += f" The slots form a ring of {ring.stages} stages of {byte_size(ring.stage_bytes)}."
+def _journey(own: Stretch) -> Chapter:
+    say, fill, source = own.say, own.followed, own.source
+    sums = say("tmem") if own.flow.has_tmem else say("in_registers")
     beats = [
-        stage.play(
-            f"On one of the {run.gpu.whole('sm_count')} SMs, a warp asks TMA to copy the first "
-            "tiles into shared memory. "
-            f"Tile {transfers.values[load].name} takes {landed - asked:,} cycles to arrive.",
-            timeline,
-            Window(start, begins - 1),
-            6,
+        Beat(
+            say("stages", stages=own.stages), partial(own.growing, 0), source, 3, defines=("stage",)
         ),
-        stage.play(
-            f"The tensor core multiplies {operands} in just {ends - begins:,} cycles, and keeps "
-            f"the sums in {sums}.",
-            timeline,
-            Window(begins - 1, middle),
-            2,
+        Beat(
+            say("load", cycles=round(fill.landed - fill.asked)),
+            own.following(own.window.start, fill.landed),
+            source,
+            7,
         ),
-        stage.play(slots, timeline, Window(middle, last), 8),
+        Beat(
+            say("multiply", cycles=round(fill.done - fill.begun), sums=sums),
+            own.following(fill.landed, fill.done),
+            source,
+            3,
+        ),
     ]
-    if len(stores := stage.ops[stage.ops["action"] == Action.TMA_STORE]):
-        stored, around = int(stores["issue"][0]), max(2 * pace, EPILOGUE)
-        window = Window(max(stored - around, 0), stored + around)
-        caption = (
-            f"When an output tile is complete, warps move it from {sums} to shared memory, and TMA "
-            "stores it."
-        )
-        beats.append(
-            stage.play(caption, stage.timeline(window, *stage.writing_out(window)), window, 8)
-        )
-    return Chapter("A tile's journey", beats)
+    return Chapter(say("journey"), beats)
 
 
-def _rhythm(stage: Stage, ring: Ring | None, window: Window) -> Chapter:
-    run, timeline = stage.run, stage.timeline(window, *stage.computing(window))
-    busy = busy_share(stage.state, window)
-    caption = (
-        f"Here is a typical stretch of {window.length:,.0f} cycles. The tensor core works for "
-        f"{percent(busy)} of it."
+def _rhythm(own: Stretch, starved: bool, lost: dict[str, float]) -> Chapter:
+    say, source, trip = own.say, own.source, round(own.trip.length)
+    early = round(float(np.mean([fill.begun - fill.landed for fill in own.fills])))
+    overlap = say("overlap") if own.stages > 1 else say("no_overlap")
+    outcome = say("stall") if starved else say("fed", cycles=early)
+    counted = say(
+        "count",
+        trip=trip,
+        stages=own.stages,
+        work=round(own.work),
+        busy=percent(own.work / own.trip.length),
     )
-    stalls = busy < 1 - NOTICEABLE
-    beats = [stage.play(caption + " Red is idle time." * stalls, timeline, window, 11)]
-    cycle, marks = window.start + window.length / 2, list[Shape]()
-    if stalls:
-        idle = [bar for bar in timeline.strips[1].bars if bar.colour == WAITING]
-        gap = max(idle, key=lambda bar: (bar.end < window.end, bar.end - bar.start))  # a whole one
-        told = Moment(gap.end - 1, gap.end - gap.start).recent(captions(run, stage.state))
-        cycle, row = (gap.start + gap.end) / 2, timeline.rows()[1]
-        left, right = timeline.x(gap.start), timeline.x(gap.end)
-        marks.append(Box(Area(left, row.y, right - left, row.height), None, INK, 2))
-        caption = max(told, key=lambda each: each[1])[0].text
-        caption = f"{caption} This gap lasts {gap.end - gap.start:,.0f} cycles."
-    paused = still(stage.machine.shapes(Moment(cycle)) + timeline.shapes(playhead=cycle) + marks)
-    if stalls:
-        beats.append(Beat(caption, paused, stage.source, poster=True))
-    if ring:
-        beats.append(Beat(_cover(ring, stage.load_time(window)), paused, stage.source, poster=True))
-    overall = verdict(run, diagnose(run))[0].replace("The", "Over all SMs and all its time, the", 1)
-    beats.append(Beat(overall, paused, stage.source))
-    return Chapter("The stall" if stalls else "In full flow", beats)
+    beats = [
+        Beat(overlap, own.playing(0, 0.5), source, 7, defines=("pipeline",)),
+        Beat(outcome, own.playing(0.5, 1), source, 7, poster=True, defines=("stall",) * starved),
+        Beat(counted, own.gathering, source, 9),
+    ]
+    needed = math.ceil(own.stages * own.trip.length / max(own.work, 1))
+    if starved and needed > own.stages:
+        ghosts = min(needed - own.stages, MAX_GHOSTS)
+        beats.append(
+            Beat(say("needed", stages=needed), partial(own.gathering, 1, ghosts), source, 5)
+        )
+    colour, share = next(iter(lost.items()))
+    if colour != "tma" and share >= NOTICEABLE:
+        caption = say("other_loss", loss=say(f"lost_{colour}"), share=percent(share))
+        beats.append(Beat(caption, own.playing(), source, 8))
+    return Chapter(say("the_stall") if starved else say("in_flow"), beats)
 
 
-def _cover(ring: Ring, load_time: float) -> str:
-    others = ring.stages - 1
-    text = f"The average load takes {load_time:,.0f} cycles here"
-    if not others:
-        return f"{text}, and there is no other stage to work on meanwhile."
-    work = others * ring.stage_work
-    held = "the one other stage holds" if others == 1 else f"the {others} other stages hold"
-    if work < load_time:
-        return f"{text}, but {held} only {work:,.0f} cycles of work."
-    return f"{text}, and {held} {work:,.0f} cycles of work: enough to hide it."
-
-
-def _other_depth(subject: Subject, ring: Ring) -> tuple[Run, int, str] | None:
-    """The deepest ring that works, or else a shallow one; its stages; and why none is deeper."""
+def _other_depth(subject: Subject, stages: int) -> Run | None:
+    """With the deepest ring that works, or else a shallow one."""
     offered = knob_steps(subject.kernel, subject.run) if subject.kernel else ()
-    depths = sorted((t for t in offered if DEPTH.search(t.name)), key=lambda step: -step.value)
-    obstacle = next((step.obstacle for step in depths if step.obstacle), "")
-    possible = [step for step in depths if not step.obstacle]
-    if possible and 2 < possible[0].value < ring.stages:  # one stage fewer would rarely show
+    possible = [step for step in offered if DEPTH.search(step.name) and not step.obstacle]
+    possible.sort(key=lambda step: -step.value)
+    if possible and 2 < possible[0].value < stages:  # one stage fewer would rarely show
         possible.insert(0, KnobStep(possible[0].name, 2))
     for step in possible:
         with suppress(InputError):  # the kernel refuses that depth
             run = subject.variant(**{step.name: step.value}).simulate()
-            if fits(run) and (found := main_ring(run)) and found.stages != ring.stages:
-                return run, found.stages, obstacle
+            found = fills_of(run, sm_state(run, leading_sm(run))) if fits(run) else []
+            if found and 1 + max(fill.stage for fill in found) != stages:
+                return run
     return None
 
 
-def _depths(
-    run: Run, ring: Ring, other: Run, stages: int, obstacle: str, window: Window
-) -> tuple[Chapter, str]:
-    """The chapter, and the point that it makes."""
-    stage, deeper = Stage(other), stages > ring.stages
-    own = typical_window(stage.state, window.length)
-    caption = f"Now the same kernel with {stages} stages, so that more loads are in flight at once."
-    if not deeper:
-        why = f"does not fit. {obstacle}" if obstacle else "does not work here."
-        caption = f"A deeper ring {why} So try {counted(stages, 'stage')} instead."
-    (few, shallow), (many, deep) = sorted([(ring.stages, run), (stages, other)], key=lambda e: e[0])
-    assert shallow.time_us and deep.time_us
-    gain = shallow.time_us / deep.time_us
-    times = f"{shallow.time_us:,.1f} µs with {counted(few, 'stage')}, and {deep.time_us:,.1f} µs"
-    point = f"Here {many} stages are {gain:.2f}× as fast as {few}. The price is shared memory."
-    if gain < 1 + NOTICEABLE:
-        point = f"Here {many} stages are {gain:.2f}× as fast as {few}: depth is not the limit."
-    runs = {counted(few, "stage"): shallow, counted(many, "stage"): deep}
-    both = contrast(runs, (LOADS, TENSOR_CORE), window.length)
-    source = Source(str(run.origin), run.kernel, "A typical stretch of one SM in each")
-    beats = [
-        stage.play(caption, stage.timeline(own, *stage.computing(own)), own, 11),
-        Beat(f"The whole kernel takes {times} with {many}.", both, source, 4, study=2),
+def _depths(own: Stretch, other: Stretch) -> tuple[Chapter, str]:
+    """The chapter, and the point that its two runs make."""
+    say, deeper, ring = own.say, other.stages > own.stages, main_ring(own.run)
+    few, many = (own, other) if deeper else (other, own)
+    assert few.run.time_us and many.run.time_us
+    gain, size = few.run.time_us / many.run.time_us, byte_size(ring.stage_bytes if ring else 0)
+    rows = [
+        Row(
+            say("n_stages", stages=each.stages),
+            each.run.time_us or 0,
+            say(
+                "total",
+                time=f"{each.run.time_us:,.1f}",
+                use=percent(each.run.tensor_utilization or 0),
+            ),
+            SHARED,
+        )
+        for each in (own, other)
     ]
-    return Chapter("A deeper ring" if deeper else "A shallower ring", beats), point
+
+    def totals(progress: float) -> list[Shape]:
+        return other.at(between(*other.window, progress)) + racing(rows, BELOW, progress)
+
+    busy = [percent(busy_share(each.state, each.window)) for each in (own, other)]
+    change = say("deeper" if deeper else "shallower", stages=other.stages, size=size)
+    whole = say(
+        "totals",
+        few=few.stages,
+        many=many.stages,
+        shallow=f"{few.run.time_us:,.1f}",
+        deep=f"{many.run.time_us:,.1f}",
+    )
+    both = Source(str(own.run.origin), own.run.kernel, say("one_sm"))
+    beats = [
+        Beat(change, partial(other.growing, own.stages), other.source, 3),
+        Beat(say("replay", before=busy[0], after=busy[1]), other.playing(), other.source, 11),
+        Beat(whole, totals, both, 6),
+    ]
+    if gain >= 1 + NOTICEABLE:
+        point = say("point_deeper", few=few.stages, many=many.stages, gain=f"{gain:.2f}")
+    else:
+        loss = say(f"lost_{next(iter(losses(many.run)))}")
+        point = say("point_no_gain", few=few.stages, many=many.stages, loss=loss)
+    return Chapter(say("deeper_ring") if deeper else say("shallower_ring"), beats), point

@@ -13,12 +13,14 @@ from warpsight.kernels.bugs.gallery import BUGS
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.figures.cards import MAX_LINES
 from warpsight.scenes.figures.playback import Moment, Window, covered, playing
+from warpsight.scenes.figures.stages import fills_of
 from warpsight.scenes.lettering import balanced, shortened, width_of
 from warpsight.scenes.shapes import PANEL, TENSOR, TMA, TMEM, Area, Bars, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
 from warpsight.scenes.storyboards import deadlock
 from warpsight.scenes.storyboards.fix import changes
-from warpsight.scenes.subject import open_subject
+from warpsight.scenes.subject import leading_sm
+from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.state.track import intervals
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu
@@ -36,7 +38,7 @@ def assert_says(storyboard, *phrases):
 @pytest.mark.parametrize("scene", COURSE)
 def test_a_scene_asks_explains_and_concludes_legibly(lecture, scene):
     _, storyboard = lecture(scene)
-    assert 60 <= storyboard.seconds <= 180
+    assert 60 <= storyboard.seconds <= 240
     assert storyboard.shots[0].beat.caption.endswith("?")
     assert storyboard.chapters[-1].title == "Conclusion"
     assert any(shot.beat.picture(0) != shot.beat.picture(1) for shot in storyboard.shots)
@@ -65,33 +67,61 @@ def test_tiling_counts_the_runs_tiles_and_bytes(lecture):
     )
 
 
-def test_mbarrier_follows_a_real_barriers_first_phase(lecture):
+def shot_saying(storyboard, phrase):
+    return next(shot for shot in storyboard.shots if phrase in shot.beat.caption)
+
+
+def labels(shapes):
+    return {shape.text: shape for shape in shapes if isinstance(shape, Label)}
+
+
+def test_mbarrier_sends_a_real_barriers_bytes_to_the_gauge_of_bytes(lecture):
     subject, storyboard = lecture("mbarrier")
     run = subject.run
     barrier = run.ops["barrier"][run.ops["action"] == Action.TMA_LOAD][0]
     signals = run.signals[run.signals["barrier"] == barrier]
-    expected = signals[signals["kind"] == Signal.EXPECT_BYTES][0]
-    flip = signals[signals["flips"] == 1][0]
-    assert_says(
-        storyboard,
-        f"expect {expected['amount']:,} bytes",
-        f"By cycle {flip['time']:,}, TMA has delivered the last {flip['amount']:,} bytes",
-        f"A ring has {run.params['stages']} slots",
-    )
+    size = signals["amount"][signals["kind"] == Signal.EXPECT_BYTES][0]
+    assert_says(storyboard, f"This kernel has {run.params['stages']},", "starts by naming 1")
+    shown = labels(shot_saying(storyboard, f"expect {size:,} bytes").still)
+    assert {"arrivals a phase", "arrivals due", "bytes due", "phase"} < shown.keys()
+    assert shown[f"+{size:,}"].x == shown[f"{size:,}"].x == pytest.approx(shown["bytes due"].x)
+    assert f"{size:,}" not in labels(shot_saying(storyboard, "off the count").still)
+
+
+def test_mbarrier_shows_the_race_before_its_cure(lecture):
+    _, storyboard = lecture("mbarrier")
+    race, cure, right = (shot_saying(storyboard, s) for s in ("a race", "The cure", "are right"))
+    assert race.start < cure.start < right.start
+    assert "wrong" in labels(race.still).keys() - labels(right.still)
+
+
+def test_the_fills_of_a_ring_take_its_stages_in_turn(lecture):
+    run = lecture("pipeline")[0].run
+    fills = fills_of(run, sm_state(run, leading_sm(run)))
+    own = run.ops[run.ops["sm"] == leading_sm(run)]
+    loads, mmas = (own[own["action"] == each] for each in (Action.TMA_LOAD, Action.MMA))
+    assert [fill.stage for fill in fills] == [0, 1] * (len(loads) // 4)
+    assert [copy.landed for fill in fills for copy in fill.copies] == loads["end"].tolist()
+    assert [(fill.begun, fill.done) for fill in fills] == mmas[["start", "free"]].tolist()
+    assert [(copy.tensor, copy.column) for copy in fills[3].copies] == [("A", 3), ("B", 3)]
 
 
 def test_pipeline_times_the_runs_own_operations_and_a_deeper_ring(lecture):
     subject, storyboard = lecture("pipeline")
     run = subject.run
-    load, mma = (run.ops[run.ops["action"] == each][0] for each in (Action.TMA_LOAD, Action.MMA))
+    loads, mmas = (run.ops[run.ops["action"] == each] for each in (Action.TMA_LOAD, Action.MMA))
+    work = mmas["free"][0] - mmas["start"][0]
     deep = subject.variant(stages=6).simulate()  # the most that fit
     assert_says(
         storyboard,
         f"only {run.tensor_utilization:.0%} of the time",
-        f"takes {load['end'] - load['issue']:,} cycles to arrive",
-        f"in just {mma['free'] - mma['start']} cycles",
+        f"done with them in {work} cycles",
         f"{run.time_us:.1f} µs with 2 stages, and {deep.time_us:.1f} µs with 6",
+        f"6 are {run.time_us / deep.time_us:.2f} times as fast as 2",
     )
+    caption = shot_saying(storyboard, "the last one lands").beat.caption
+    said = int(re.search(r"after ([\d,]+)", caption)[1].replace(",", ""))
+    assert said in loads["end"][1::2] - loads["issue"][::2]
 
 
 def test_a_slower_gpu_changes_what_is_said(lecture):
@@ -102,12 +132,12 @@ def test_a_slower_gpu_changes_what_is_said(lecture):
     assert_says(storyboard, f"takes {slow.time_us:,.1f} µs with 2 stages")
 
 
-@pytest.mark.parametrize("kernel", ["gemm", "fa4", "hopper-gemm"])
-def test_pipeline_lays_out_other_machines(kernel):
-    subject = replace(open_subject(kernel, {}), kernel=None)  # so no other depth has to be built
-    assert COURSE["pipeline"].fits(subject.run)
+@pytest.mark.parametrize("kernel", ["gemm", "fa4", "hopper-gemm", "hopper-attention"])
+def test_pipeline_does_not_blame_the_loads_of_a_kernel_that_hides_them(kernel):
+    subject = replace(COURSE["pipeline"].open(kernel, {}), kernel=None)  # so only one is built
     storyboard = COURSE["pipeline"].storyboard(subject)
-    assert_says(storyboard, "registers" if kernel == "hopper-gemm" else "TMEM")
+    assert_says(storyboard, "registers" if "hopper" in kernel else "TMEM", "does start them early")
+    assert "The stall" not in [chapter.title for chapter in storyboard.chapters]
     assert faults(storyboard) == []
 
 
