@@ -5,7 +5,7 @@ VIDEO := .venv/video-installed
 VIDEO_PACKAGES := libcairo2-dev libpango1.0-dev pkg-config fonts-liberation
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: app install test test-slow test-video lint video video-install
+.PHONY: app install test test-slow test-video lint video video-install voice-install
 
 app: $(INSTALLED)
 	$(BIN)/warpsight app
@@ -31,6 +31,9 @@ video: $(VIDEO)
 	$(BIN)/warpsight render pipeline -o pipeline.mp4
 
 video-install: $(VIDEO)
+
+voice-install: $(VIDEO)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[voice]"
 
 $(VIDEO): $(INSTALLED)
 	@pkg-config --exists cairo pangocairo 2>/dev/null || { \

@@ -1,16 +1,19 @@
 """The scenes, in the order in which they are taught, and which of them a run can fill."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from warpsight.scenes.lettering import one_line
-from warpsight.scenes.script import shipped
-from warpsight.scenes.storyboard import Storyboard
+from warpsight.scenes.script import Script, shipped
+from warpsight.scenes.shapes import Look, Theme
+from warpsight.scenes.storyboard import Beat, Storyboard
 from warpsight.scenes.storyboards import (
     attention,
     compare,
     deadlock,
+    gpu,
     ladder,
     mbarrier,
     pipeline,
@@ -24,6 +27,8 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 
+_ORIGINS = re.compile(r"\b(simulated|measured|published)\b")
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -34,12 +39,18 @@ class Topic:
     fits: Callable[[Run], bool]
     storyboard: Callable[[Subject], Storyboard]
 
-    def open(self, name: str | None, params: Mapping[str, Param], **options: Any) -> Subject:
+    def open(
+        self,
+        name: str | None,
+        params: Mapping[str, Param],
+        say: Script | None = None,
+        **options: Any,
+    ) -> Subject:
         """As `open_subject`, but it refuses a run that does not fit this scene."""
         subject = open_subject(name or self.default, params, **options)
         run = subject.run
         if self.fits(run):
-            return replace(subject, say=shipped(self.name))
+            return replace(subject, say=say or shipped(self.name))
         others = [topic.name for topic in COURSE.values() if topic.fits(run)]
         what = one_line(run.kernel)[:60] + ", which has a fault" * run.failed
         raise InputError(
@@ -47,8 +58,27 @@ class Topic:
             f"{what}. " + (f"Scenes that do: {listed(others)}." if others else "No scene does.")
         )
 
+    def tell(self, subject: Subject, theme: Theme = "dark") -> Storyboard:
+        """The storyboard, with the heading's mark in the language of the subject's script."""
+        say = subject.say
+
+        def marked(beat: Beat) -> Beat:
+            origin = _ORIGINS.sub(lambda word: say(word[0]), beat.source.origin)
+            origin = " · ".join(filter(None, [origin, say("translation_note")]))
+            return replace(beat, source=beat.source._replace(origin=origin))
+
+        return replace(self.storyboard(subject).each_beat(marked), look=Look(theme, say.language))
+
 
 _TOPICS = [
+    Topic(
+        "gpu",
+        "Threads, warps, CTAs and SMs; the memories; the tensor core",
+        "gemm-step7",
+        "a simulated kernel",
+        gpu.fits,
+        gpu.storyboard,
+    ),
     Topic(
         "tiling",
         "From the naive GEMM to tiles, and tiles over the SMs in waves",

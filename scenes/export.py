@@ -1,8 +1,8 @@
-"""Writing a storyboard as a video, a GIF or a still. A failure leaves earlier files whole."""
+"""Writing a storyboard as a video, slides, a GIF or a still. A failure leaves old files whole."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, NamedTuple
@@ -13,8 +13,9 @@ from manim import Camera, tempconfig
 from PIL import Image
 
 from warpsight.scenes.lecture import Lecture
-from warpsight.scenes.painter import mobjects
-from warpsight.scenes.shapes import PAPER, Frame, in_theme
+from warpsight.scenes.movie import copy_shots
+from warpsight.scenes.painter import PathCamera, mobjects, require_letters
+from warpsight.scenes.shapes import PAPER, USUAL_LOOK, Frame, Look, Theme, in_theme
 from warpsight.scenes.storyboard import Storyboard
 from warpsight.sim.formats.atomic import replacing
 
@@ -42,20 +43,25 @@ def export(
         while told < int(seconds):
             count(told := told + 1, int(storyboard.seconds))
 
-    with replacing(path) as file, configured(quality):
-        match path.suffix.lower():
+    with replacing(path) as file, configured(quality, storyboard.look.theme):
+        require_letters(storyboard.texts(samples=1), storyboard.look.language)
+        match suffix := path.suffix.lower():
             case ".png":
-                poster = storyboard.poster
-                photograph(poster.frame(poster.beat.seconds)).save(file, "PNG", optimize=True)
+                frame = storyboard.poster.frame(storyboard.poster.beat.seconds)
+                photograph(frame, look=storyboard.look).save(file, "PNG", optimize=True)
             case ".gif":
                 _write_gif(storyboard, file, quality, reached)
+            case ".html" | ".pptx":
+                _write_slides(storyboard, file, suffix, reached)
             case _:
                 with replacing(path.with_suffix(".srt")) as subtitles:
-                    _write_video(storyboard, file, subtitles, reached)
+                    movie = _rendered(storyboard, reached)
+                    subtitles.write(movie.with_suffix(".srt").read_bytes())
+                    copy_shots(movie, storyboard.shots, file, storyboard.contents())
 
 
 @contextmanager
-def configured(quality: VideoMode) -> Iterator[None]:
+def configured(quality: VideoMode, theme: Theme = "dark") -> Iterator[None]:
     """manim, kept quiet and with its working files out of the way."""
     with TemporaryDirectory(prefix="warpsight-") as folder:
         settings = {
@@ -64,7 +70,7 @@ def configured(quality: VideoMode) -> Iterator[None]:
             "pixel_width": quality.width,
             "pixel_height": quality.height,
             "frame_rate": quality.rate,
-            "background_color": in_theme(PAPER, "dark"),
+            "background_color": in_theme(PAPER, theme),
             "disable_caching": True,
             "progress_bar": "none",
             "verbosity": "ERROR",
@@ -74,46 +80,36 @@ def configured(quality: VideoMode) -> Iterator[None]:
             yield
 
 
-def photograph(frame: Frame, camera: Camera | None = None) -> Image.Image:
-    camera = camera or Camera()
-    camera.reset().capture_mobjects(mobjects(frame))
+def photograph(frame: Frame, camera: Camera | None = None, look: Look = USUAL_LOOK) -> Image.Image:
+    camera = camera or PathCamera()
+    camera.reset().capture_mobjects(mobjects(frame, look))
     return camera.get_image().convert("RGB")
 
 
-def _write_video(
-    storyboard: Storyboard, file: BinaryIO, subtitles: BinaryIO, reached: Reached
-) -> None:
+def _rendered(storyboard: Storyboard, reached: Reached) -> Path:
     scene = Lecture(storyboard=storyboard, reached=reached)
     scene.render()
-    movie = scene.renderer.file_writer.movie_file_path
-    subtitles.write(movie.with_suffix(".srt").read_bytes())
-    # manim keeps its sections out of the movie, so copy that into one which has chapters.
-    with av.open(movie) as plain, av.open(file, "w", format="mp4") as marked:
-        stream = marked.add_stream_from_template(plain.streams.video[0])
-        marked.set_chapters(
-            [
-                {
-                    "id": number,
-                    "start": round(start * 1000),
-                    "end": round(end * 1000),
-                    "time_base": Fraction(1, 1000),
-                    "metadata": {"title": title},
-                }
-                for number, (title, start, end) in enumerate(storyboard.contents())
-            ]
-        )
-        for packet in plain.demux(video=0):
-            if packet.size:
-                packet.stream = stream
-                marked.mux(packet)
+    return Path(scene.renderer.file_writer.movie_file_path)
+
+
+def _write_slides(storyboard: Storyboard, file: BinaryIO, suffix: str, reached: Reached) -> None:
+    from warpsight.scenes.slides import write_slides  # only slides need manim-slides
+
+    movie = _rendered(storyboard, reached)
+    clips = [movie.with_name(f"beat{number}.mp4") for number in range(len(storyboard.shots))]
+    for shot, clip in zip(storyboard.shots, clips, strict=True):
+        with clip.open("wb") as part:
+            copy_shots(movie, [shot], part)
+    write_slides(storyboard, clips, deck := movie.with_suffix(suffix))
+    file.write(deck.read_bytes())
 
 
 def _write_gif(
     storyboard: Storyboard, file: BinaryIO, quality: VideoMode, reached: Reached
 ) -> None:
     """manim's own GIF writer holds every frame in memory to choose a palette. We use the stills."""
-    camera = Camera()
-    stills = (photograph(shot.frame(shot.beat.seconds), camera) for shot in storyboard.shots)
+    take = partial(photograph, camera=PathCamera(), look=storyboard.look)
+    stills = (take(shot.frame(shot.beat.seconds)) for shot in storyboard.shots)
     montage = Image.fromarray(np.concatenate([np.asarray(each)[::2, ::2] for each in stills]))
     palette = montage.quantize(255, Image.Quantize.MAXCOVERAGE)
     colours = np.full((256, 4), 255, np.uint8)  # opaque
@@ -129,7 +125,7 @@ def _write_gif(
             for number in range(last + 1):
                 frame = shot.frame(number / GIF_RATE)
                 if frame != shown or number == last:  # else the one before stays up for longer
-                    image = photograph(shown := frame, camera)
+                    image = take(shown := frame)
                     indices = np.asarray(image.quantize(palette=palette, dither=Image.Dither.NONE))
                     picture = av.VideoFrame.from_ndarray((indices, colours), format="pal8")
                     picture.pts = round(shot.start * GIF_RATE) + number

@@ -9,8 +9,9 @@ from manim import Animation, Mobject, Scene, UpdateFromAlphaFunc, VGroup, config
 from warpsight.progress import showing_progress
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.lettering import one_line
-from warpsight.scenes.painter import mobjects
-from warpsight.scenes.shapes import PAPER, in_theme
+from warpsight.scenes.painter import PathCamera, mobjects
+from warpsight.scenes.script import shipped
+from warpsight.scenes.shapes import PAPER, Theme, in_theme
 from warpsight.scenes.storyboard import FADE, Shot, Storyboard
 from warpsight.sim.launch import Param
 
@@ -24,6 +25,8 @@ class Lecture(Scene):
     topic = ""
     subject: str | None = None
     params: Mapping[str, Param] = MappingProxyType({})
+    language = "en"
+    theme: Theme = "dark"
 
     def __init__(
         self,
@@ -33,17 +36,19 @@ class Lecture(Scene):
         **kwargs: Any,
     ) -> None:
         """`reached` is told how many seconds of the video have been rendered."""
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, camera_class=PathCamera, **kwargs)
         self.storyboard, self.reached = storyboard or self._own_storyboard(), reached
         self.fixed, self.moving = VGroup(), VGroup()
 
     def _own_storyboard(self) -> Storyboard:
         topic = COURSE[self.topic]
         with showing_progress() as progress:
-            return topic.storyboard(topic.open(self.subject, self.params, progress=progress))
+            say = shipped(self.topic, self.language)
+            subject = topic.open(self.subject, self.params, say, progress=progress)
+            return topic.tell(subject, self.theme)
 
     def construct(self) -> None:
-        self.camera.background_color = in_theme(PAPER, "dark")
+        self.camera.background_color = in_theme(PAPER, self.storyboard.look.theme)
         self.add(self.fixed, self.moving)
         starts = {start: title for title, start, _ in self.storyboard.contents()}
         for shot in self.storyboard.shots:
@@ -62,7 +67,7 @@ class Lecture(Scene):
         if moved > faded:
             self._animate(shot, range(faded, moved), fixed=len(shot.page))
         self.fixed.submobjects = []
-        self.moving.submobjects = mobjects(shot.frame(shot.beat.seconds))
+        self.moving.submobjects = mobjects(shot.frame(shot.beat.seconds), self.storyboard.look)
         self.wait((end - moved + 0.5) / rate)  # manim rounds a wait's frames down
         self.reached(shot.end)
 
@@ -72,10 +77,14 @@ class Lecture(Scene):
 
         def show(canvas: Mobject, alpha: float) -> None:
             number = frames[min(round(alpha * (len(frames) - 0.5)), len(frames) - 1)]
-            self.moving.submobjects = mobjects(shot.frame(number / rate)[fixed:])
+            self.moving.submobjects = mobjects(
+                shot.frame(number / rate)[fixed:], self.storyboard.look
+            )
             self.reached(shot.start + number / rate)
 
-        self.fixed.submobjects = mobjects(shot.frame(frames[0] / rate)[:fixed])
+        self.fixed.submobjects = mobjects(
+            shot.frame(frames[0] / rate)[:fixed], self.storyboard.look
+        )
         self.moving.submobjects = []  # or the animation would begin by copying them all
         seconds = (len(frames) - 0.5) / rate  # manim rounds an animation's frames up
         self.play(UpdateFromAlphaFunc(self.moving, show), run_time=seconds, rate_func=linear)

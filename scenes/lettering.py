@@ -15,7 +15,7 @@ _EMS = {"ijl'|": 0.23, " ftI.,:;!/[]": 0.28, "r()-·": 0.34, "cksvxyzJ": 0.5, "w
 _EMS |= {"mM": 0.84, "W%@→←…—": 1.0}
 _WIDE = "\u2e80-\u9fff\uff00-\uffef"  # Chinese and Japanese, which break between any two letters
 _OPENS, _CLOSES = "（「『“(", "、。，．：；？！）」』”ー・々っゃゅょァィゥェォッャュョ"
-_PIECE = re.compile(f" ?[{_OPENS}]*(?:[ァ-ヺー]{{1,10}}|[{_WIDE}]|[^ {_WIDE}]+)[{_CLOSES}]*")
+_PIECE = re.compile(f" ?[{_OPENS}]*(?:[ァ-ヺー]{{1,10}}|[{_WIDE}]|[^ {_WIDE}]{{1,40}})[{_CLOSES}]*")
 _PAUSES = {".?。？": 0.8, ":;：；": 0.5, ",、，": 0.3}
 _EM_OF = {letter: ems for letters, ems in _EMS.items() for letter in letters}
 

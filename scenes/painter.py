@@ -5,17 +5,21 @@ that changes in every frame. So each letter is made once, and a label is its let
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
+from unicodedata import east_asian_width
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from manim import BOLD, NORMAL, LineJointType, Text, VMobject, config
+from manim import BOLD, NORMAL, Camera, LineJointType, Text, VMobject, config
 
 from warpsight.scenes.lettering import extent, one_line
 from warpsight.scenes.shapes import (
     HEIGHT,
     PAPER,
+    USUAL_LOOK,
     WAITING,
     WIDTH,
     Area,
@@ -24,16 +28,22 @@ from warpsight.scenes.shapes import (
     Frame,
     Label,
     Line,
+    Look,
     Polygon,
     Shape,
     Style,
-    Theme,
     in_theme,
     mix,
 )
+from warpsight.sim.errors import InputError
 from warpsight.sim.tables import Table
 
-SANS, MONO = "Liberation Sans,Arial,sans-serif", "Liberation Mono,Menlo,monospace"
+SANS, MONO = "Liberation Sans,Arial", "Liberation Mono,Menlo,monospace"
+EAST_ASIAN = {  # on Linux, macOS and Windows
+    "ja": "Noto Sans CJK JP,Hiragino Sans,Yu Gothic",
+    "zh": "Noto Sans CJK SC,PingFang SC,Microsoft YaHei",
+}
+HEX_BOX = 5  # parts, at least, of what Pango draws for a letter that no font has
 EM = 4  # manim's units in an em of the letters that Pango draws; a unit is 72 of its font size
 BASELINE = 0.35  # ems below a label's middle
 HATCH = 9  # pixels from stripe to stripe
@@ -42,15 +52,32 @@ ROUND = 0.5523  # how far a Bézier's handles reach, to make a quarter circle
 
 
 class Brush(NamedTuple):
-    theme: Theme
+    look: Look
     opacity: float
 
 
-def mobjects(frame: Frame, theme: Theme = "dark") -> list[VMobject]:
+class PathCamera(Camera):
+    """Our mobjects never change, so each one's outline is handed to Cairo only once."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.paths: WeakKeyDictionary[VMobject, Any] = WeakKeyDictionary()
+
+    def set_cairo_context_path(self, ctx: Any, vmobject: VMobject) -> "PathCamera":
+        ctx.new_path()
+        if vmobject in self.paths:
+            ctx.append_path(self.paths[vmobject])
+        else:
+            super().set_cairo_context_path(ctx, vmobject)
+            self.paths[vmobject] = ctx.copy_path()
+        return self
+
+
+def mobjects(frame: Frame, look: Look = USUAL_LOOK) -> list[VMobject]:
     return [
         each
         for shape, opacity in frame
-        for each in _painted(shape, Brush(theme, round(opacity * shape.opacity, 2)))
+        for each in _painted(shape, Brush(look, round(opacity * shape.opacity, 2)))
     ]
 
 
@@ -58,7 +85,7 @@ def mobjects(frame: Frame, theme: Theme = "dark") -> list[VMobject]:
 def _painted(shape: Shape, brush: Brush) -> list[VMobject]:
     match shape:
         case Label():
-            return [_mobject(_text(shape), brush, fill=shape.colour)]
+            return [_mobject(_text(shape, brush.look.language), brush, fill=shape.colour)]
         case Line():
             return _line(shape, brush)
         case Polygon(points, fill):
@@ -82,9 +109,9 @@ def _mobject(
     """`points` are in pixels, four to a Bézier curve."""
     unit = config.frame_height / HEIGHT
     mobject = VMobject(
-        fill_color=fill and in_theme(fill, brush.theme),
+        fill_color=fill and in_theme(fill, brush.look.theme),
         fill_opacity=brush.opacity if fill else 0,
-        stroke_color=stroke and in_theme(stroke, brush.theme),
+        stroke_color=stroke and in_theme(stroke, brush.look.theme),
         stroke_opacity=brush.opacity,
         stroke_width=100 * unit * width if stroke else 0,
         joint_type=LineJointType.ROUND,
@@ -145,10 +172,10 @@ def _line(line: Line, brush: Brush) -> list[VMobject]:
     return [_mobject(shaft, brush, stroke=line.colour, width=line.width), *head]
 
 
-def _text(label: Label) -> Table:
+def _text(label: Label, language: str) -> Table:
     outlines, pen = [np.zeros((0, 2))], 0.0
     for letter in label.text:
-        outline, advance = _letter(one_line(letter) or " ", label.style)
+        outline, advance, _ = _letter(one_line(letter) or " ", label.style, language)
         outlines.append(outline + np.array([pen, BASELINE]))
         pen += advance
     room = extent(label)
@@ -157,12 +184,32 @@ def _text(label: Label) -> Table:
     return np.concatenate(outlines) * (across, label.size) + (room.x + spare, label.y)
 
 
+class Letter(NamedTuple):
+    outline: Table  # in ems
+    advance: float  # how far it moves the pen
+    missing: bool
+
+
+def require_letters(texts: Iterable[str], language: str) -> None:
+    """Refuse to draw a box in place of a letter."""
+    for letter in dict.fromkeys(one_line("".join(texts))):
+        if not letter.isascii() and _letter(letter, "plain", language).missing:
+            family, package = "a font that has it", "fonts-noto"
+            if east_asian_width(letter) in "WF":
+                family, package = "the font Noto Sans CJK", "fonts-noto-cjk"
+            raise InputError(
+                f"No installed font has the letter {letter} (U+{ord(letter):04X}). Install "
+                f"{family}. On Debian: sudo apt-get install {package}."
+            )
+
+
 @cache
-def _letter(letter: str, style: Style) -> tuple[Table, float]:
-    """Its outline and how far it moves the pen, in ems. An H on each side shows where it stands."""
+def _letter(letter: str, style: Style, language: str) -> Letter:
+    """An H on each side shows where the letter stands."""
+    families = MONO if style == "code" else SANS, EAST_ASIAN.get(language), "sans-serif"
     first, *own, last = Text(
         f"H{letter}H",
-        font=MONO if style == "code" else SANS,
+        font=",".join(filter(None, families)),
         font_size=72 * EM,
         weight=BOLD if style == "bold" else NORMAL,
         warn_missing_font=False,  # it is a list
@@ -170,7 +217,8 @@ def _letter(letter: str, style: Style) -> tuple[Table, float]:
     origin, step = first.get_corner(np.array([-1, -1, 0]))[:2], 0.0
     apart = (last.get_left()[0] - origin[0]) / EM
     if letter:
-        step = _letter("", style)[1]
+        step = _letter("", style, language).advance
     bearing = (step - first.width / EM) / 2  # an H stands in the middle of its room
     points = np.concatenate([np.zeros((0, 2)), *(part.points[:, :2] for part in own)])
-    return (points - origin) * (1 / EM, -1 / EM) + (bearing - step, 0), apart - step
+    outline = (points - origin) * (1 / EM, -1 / EM) + (bearing - step, 0)
+    return Letter(outline, apart - step, len(own) >= HEX_BOX)

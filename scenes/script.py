@@ -14,11 +14,12 @@ from pathlib import Path
 from warpsight.sim.errors import InputError, too_deep, unknown
 
 FOLDER = Path(__file__).with_name("scripts")
-SHARED = "figures"  # the file of the labels that several scenes use
+SHARED = ("page", "figures")  # the files of the labels that several scenes use
 TABLES = ("captions", "labels")
 LANGUAGES = {"en": "English", "ja": "Japanese", "zh": "Chinese"}
 PLACEHOLDER = re.compile(r"\{(\w+)(?::([^{}|]*)\|([^{}|]*))?\}")
 MAX_BYTES, MAX_LETTERS = 1 << 18, 400  # of a file, and of one text
+MAX_DOTS = 100  # in a line, because tomllib's memory grows with the square of a key's parts
 
 Value = int | str  # a float is formatted by the storyboard, which knows how exact it is
 
@@ -69,13 +70,18 @@ class Script:
         lines = [
             "# Edit the texts between the quotes, then render with --script FILE. A word in braces",
             "# stands for a value of the run. {n:stage|stages} is the first word if n is 1.",
+            *["# Model-translated from English. Once you have checked it, empty translation_note."]
+            * bool(self.labels.get("translation_note")),
             f'language = "{self.language}"',
         ]
         for name in TABLES:
             lines += ["", f"[{name}]"]
             for key, text in getattr(self, name).items():
                 if key in self.said:
-                    values = [f"{n} = {_quoted(str(v))}" for n, v in self.said[key].items()]
+                    given = self.said[key].items()
+                    values = [
+                        f"{n} = {_quoted(str(v))}" for n, v in given if n in placeholders(text)
+                    ]
                     lines += [f"# {', '.join(values)}"] * bool(values)
                     lines.append(f"{key} = {_quoted(text)}")
         return "\n".join(lines) + "\n"
@@ -83,17 +89,17 @@ class Script:
 
 def shipped(scene: str, language: str = "en") -> Script:
     """A scene's own script. What a translation lacks stays in English."""
-    files = [FOLDER / "en" / f"{name}.toml" for name in (SHARED, scene)]
+    files = [
+        FOLDER / each / f"{name}.toml"
+        for name in (*SHARED, scene)
+        for each in dict.fromkeys(["en", language])
+    ]
     documents = [tomllib.loads(file.read_text("utf-8")) for file in files if file.exists()]
     captions, labels = (
         {key: text for each in documents for key, text in each.get(name, {}).items()}
         for name in TABLES
     )
-    script = Script(captions, labels, language)
-    for file in files if language != "en" else ():
-        if (translation := FOLDER / language / file.name).exists():
-            script = script.edited(translation)
-    return script
+    return Script(captions, labels, language)
 
 
 def placeholders(text: str) -> set[str]:
@@ -110,6 +116,8 @@ def _read(path: Path) -> dict[str, object]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} is too large for a script: over {MAX_BYTES >> 10} KB.")
+        if any(line.count(b".") > MAX_DOTS for line in content.split(b"\n")):
+            raise InputError(f"{path} has a line with over {MAX_DOTS} dots, so it is no script.")
         return tomllib.loads(content.decode("utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error

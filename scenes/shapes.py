@@ -12,6 +12,14 @@ SMALL, NORMAL, LARGE = 18, 22, 28  # sizes of text; none is smaller
 Theme = Literal["dark", "light"]
 
 
+class Look(NamedTuple):
+    theme: Theme = "dark"
+    language: str = "en"  # Japanese and Chinese draw some of the same letters differently
+
+
+USUAL_LOOK = Look()
+
+
 def themed(dark: str, light: str) -> str:
     """A colour holds its value in both themes, so a picture need not know which one it is in."""
     return dark + light[1:]

@@ -6,27 +6,40 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from warpsight.scenes.lettering import balanced, block, extent, inside, letters, one_line, shortened
+from warpsight.scenes.lettering import (
+    LEADING,
+    balanced,
+    block,
+    extent,
+    inside,
+    letters,
+    one_line,
+    shortened,
+)
 from warpsight.scenes.shapes import (
     LARGE,
     LEFT,
     QUIET,
     RIGHT,
     SMALL,
+    USUAL_LOOK,
     Area,
     Frame,
     Label,
     Line,
+    Look,
     Shape,
     during,
 )
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
+from warpsight.sim.tables import Table
 
 LETTERS_A_SECOND = 16  # that a class can read, while it also looks at the picture
 FADE, LOOK = 0.4, 0.8  # seconds: from one beat to the next, and after a picture comes to rest
 TICKS = 5  # in a second. Beats last whole ticks, which are whole frames at 15, 30 and 60 a second
-CAPTION = Area(LEFT, 630, RIGHT - LEFT, 76)
+CAPTION = Area(LEFT, 628, RIGHT - LEFT, 80)
+CAPTION_SIZES = (LARGE, 24, 20)  # the first at which it fits
 
 Picture = Callable[[float], list[Shape]]  # of the progress of its motion, from 0 to 1
 
@@ -43,6 +56,15 @@ class Source(NamedTuple):
         return cls(str(run.origin), run.title, caveat)
 
 
+class Sound(NamedTuple):
+    samples: Table  # of 16 bits
+    rate: int
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+
 @dataclass(frozen=True)
 class Beat:
     caption: str
@@ -53,11 +75,12 @@ class Beat:
     captioned: bool = True  # False if the picture spells the caption out itself
     poster: bool = False  # the picture that stands for the whole video
     defines: tuple[str, ...] = ()  # the glossary's terms that its caption explains
-    speech: float = 0  # the seconds that a narrator takes over the caption
+    speech: Sound | None = None  # the caption, as a narrator says it
 
     @property
     def seconds(self) -> float:
-        needed = max(letters(self.caption) / LETTERS_A_SECOND, self.speech - FADE, self.motion)
+        spoken = self.speech.seconds - FADE if self.speech else 0
+        needed = max(letters(self.caption) / LETTERS_A_SECOND, spoken, self.motion)
         return math.ceil((FADE + needed + LOOK + self.study) * TICKS) / TICKS
 
     @property
@@ -93,14 +116,13 @@ class Shot:
         title, under = (
             Area(LEFT, beside.y - 15, extent(beside).x - LEFT - 24, 30) for beside in (mark, note)
         )
-        lines = balanced(self.beat.caption, CAPTION.width, LARGE) if self.beat.captioned else []
         return [
             *inside(self.chapter, title, LARGE, anchor="left", style="bold"),
             *inside(subject, under, SMALL, QUIET, "left"),
             mark,
             note,
             Line(((LEFT, 86), (RIGHT, 86)), width=1),
-            *block(lines, CAPTION, LARGE),
+            *(_caption(self.beat.caption) if self.beat.captioned else []),
         ]
 
     @cached_property
@@ -119,6 +141,17 @@ class Shot:
         if self.before is None:  # players show a video's first frame before it starts
             return [(shape, 1) for shape in new]
         return _faded(self.before.still, new, seconds / FADE)
+
+
+def _caption(text: str) -> list[Shape]:
+    for size in CAPTION_SIZES:
+        lines = balanced(text, CAPTION.width, size)
+        if len(lines) * size * LEADING <= CAPTION.height:
+            return block(lines, CAPTION, size)
+    raise InputError(
+        f"The caption {one_line(text)[:40]!r}… does not fit under the picture. Shorten it, or "
+        "render with --no-captions."
+    )
 
 
 def _outline(shape: Shape) -> object:
@@ -149,6 +182,7 @@ def _faded(old: list[Shape], new: list[Shape], progress: float) -> Frame:
 @dataclass(frozen=True)
 class Storyboard:
     chapters: list[Chapter]
+    look: Look = USUAL_LOOK
 
     @cached_property
     def shots(self) -> list[Shot]:
@@ -173,6 +207,21 @@ class Storyboard:
         for title, beats in self.chapters:
             own = [next(shots) for _ in beats]
             yield title, own[0].start, own[-1].end
+
+    def each_beat(self, change: Callable[[Beat], Beat]) -> "Storyboard":
+        chapters = [Chapter(title, list(map(change, beats))) for title, beats in self.chapters]
+        return replace(self, chapters=chapters)
+
+    def without_captions(self) -> "Storyboard":
+        """They still set the pace, and go into subtitles, speech and a slide's notes."""
+        return self.each_beat(lambda beat: replace(beat, captioned=False))
+
+    def texts(self, samples: int = 8) -> Iterator[str]:
+        """What is written on screen, at some moments of each beat."""
+        for shot in self.shots:
+            for step in range(samples + 1):
+                shapes = shot.page + shot.beat.picture(step / samples)
+                yield from (shape.text for shape in shapes if isinstance(shape, Label))
 
     def only(self, chapter: int) -> "Storyboard":
         """One chapter, counted from 1."""
