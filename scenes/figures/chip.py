@@ -44,6 +44,7 @@ HBM, L2, SM = Area(LEFT, 104, 150, 440), Area(226, 104, 150, 440), Area(404, 104
 CTA, REGISTERS = Area(424, 184, 290, 126), Area(750, 150, 200, 160)
 CORES, COPIER = Area(1010, 150, 200, 160), Area(424, 384, 130, 120)
 SCRATCHPAD, TENSOR_CORE = Area(600, 364, 350, 164), Area(1010, 364, 200, 164)
+LANES = CORES.part(0.06, 0.4, 0.94, 0.65)  # where a warp's threads compute
 ROAD, TILE = 337, 40  # the height at which reads travel, and the side of a tile
 
 
@@ -184,7 +185,7 @@ class Chip:
             row = row.part(0, 0, 1, min(row.width / WARP / row.height, 1))
             shapes.append(Bars(tuple(row.cells(1, WARP, row.width / 220)), COMPUTE))
             if dials.turns % 1 and int(dials.turns) % self.warps == number:
-                busy = row.towards(CORES.part(0.08, 0.45, 0.92, 0.55), eased(dials.turns % 1))
+                busy = row.towards(LANES, eased(dials.turns % 1))
                 shapes.append(Bars(tuple(busy.cells(1, WARP, 1)), INK))
         name = self.say("cta_name", warps=self.warps)
         shown = during(dials.team, 0.8, 1) - during(dials.grid, 0, 0.1) + during(dials.zoom, 0.9, 1)
@@ -195,6 +196,7 @@ class Chip:
         shapes: list[Shape] = [Box(seat.towards(SM, eased(dials.zoom)), PANEL, RULE)]
         title = Label(self.say("sm_name"), SM.x + 20, SM.y + 26, 26, style="bold")
         cores = unit(CORES, self.say("cores_name"), COMPUTE)
+        cores.append(Bars(tuple(LANES.cells(1, WARP, 1)), RULE))
         shapes += faded([title, *cores], during(dials.zoom, 0.9, 1))
         tokens: list[Shape] = []
         for name, (area, colour, road) in MEMORIES.items():
@@ -240,8 +242,8 @@ class Chip:
             title = Label(name, matrix.x, matrix.y - 16, style="bold")
             shapes += faded([Bars(tuple(cells), RULE), title], dials.tensor)
             home = cells[math.ceil(dials.rounds) % len(cells)].centre
-            y = 430 + (TILE + 6) * row
-            road = home, (L2.centre[0], y), (SCRATCHPAD.centre[0], y)
+            height = 430 + (TILE + 6) * row
+            road = home, (L2.centre[0], height), (SCRATCHPAD.centre[0], height)
             x, y = along(road, load)
             x = between(x, state.x + 26, part(multiply, 0, 0.4))
             side = TILE * during(dials.cut, 0.5, 1) * (1 - during(multiply, 0.6, 1))

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from warpsight.scenes.figures.chip import WARP, Chip, Dials
 from warpsight.scenes.figures.reel import Reel
 from warpsight.scenes.lettering import byte_size, percent
@@ -40,7 +38,7 @@ def _chip(run: Run, say: Script) -> Chip:
     assert run.gpu and run.threads and run.grid
     loads, mmas = (run.ops[run.ops["action"] == each] for each in (Action.TMA_LOAD, Action.MMA))
     times = loads["end"] - loads["issue"], mmas["free"] - mmas["start"]
-    load, multiply = (round(float(np.median(each))) if len(each) else 0 for each in times)
+    load, multiply = (round(float(each.mean())) if len(each) else 0 for each in times)
     return Chip(
         say,
         warps=math.ceil(run.threads / WARP),

@@ -7,7 +7,7 @@ from warpsight.jobs.prepare import prepare
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.script import shipped
-from warpsight.scenes.subject import Subject
+from warpsight.scenes.subject import Subject, open_subject
 from warpsight.sim.frontends.tirx.target import load_launch
 
 
@@ -30,9 +30,12 @@ class QuickSubject(Subject):
 def lecture():
     """A scene's subject and storyboard, by default for its own kernel."""
 
+    simulated = cache(lambda name: open_subject(name, {}))  # several scenes share a kernel
+
     @cache
     def build(scene, name=None, language="en"):
-        opened = COURSE[scene].open(name, {})
+        opened = simulated(name or COURSE[scene].default)
+        assert COURSE[scene].fits(opened.run)
         subject = QuickSubject(opened.run, opened.kernel, say=shipped(scene, language))
         return subject, COURSE[scene].storyboard(subject)
 

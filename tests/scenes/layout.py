@@ -2,7 +2,7 @@
 
 from itertools import combinations
 
-from warpsight.scenes.lettering import extent
+from warpsight.scenes.lettering import extent, letters
 from warpsight.scenes.shapes import HEIGHT, SMALL, WIDTH, Area, Bars, Box, Label, Line, Polygon
 from warpsight.scenes.storyboard import FADE
 
@@ -32,7 +32,7 @@ def faults(storyboard, samples=4):
         said = " ".join(shape.text for shape in shot.still if isinstance(shape, Label))
         if "".join(beat.caption.split()) not in "".join(said.split()):
             found.append(f"{beat.caption!r} is not all on screen")
-        if len(beat.caption) / (beat.seconds - FADE) > FASTEST_READING:
+        if letters(beat.caption) / (beat.seconds - FADE) > FASTEST_READING:
             found.append(f"{beat.caption!r} is gone too soon")
         if not beat.source.origin.startswith(("simulated", "measured", "published")):
             found.append(f"{beat.caption!r} does not say where its numbers come from")
@@ -41,6 +41,15 @@ def faults(storyboard, samples=4):
             shapes = [shape for shape, _ in shot.frame(seconds)]
             found += [f"{shot.start + seconds:.1f} s: {fault}" for fault in _of_frame(shapes)]
     return found
+
+
+def cut_off(storyboard, samples=4):
+    """The pictures' labels that did not fit. A line of source may run on."""
+    pictures = (
+        shot.beat.picture(n / samples) for shot in storyboard.shots for n in range(samples + 1)
+    )
+    labels = (shape for shapes in pictures for shape in shapes if isinstance(shape, Label))
+    return {label.text for label in labels if label.text.endswith("…") and label.style != "code"}
 
 
 def _of_frame(shapes):

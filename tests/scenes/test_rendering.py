@@ -2,6 +2,9 @@
 
 import subprocess
 import sys
+from base64 import b64decode
+from dataclasses import replace
+from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
 
@@ -12,14 +15,17 @@ pytest.importorskip("manim", reason="needs the video extra: make video-install")
 
 import av
 import srt
+from bs4 import BeautifulSoup
 from PIL import Image
+from pptx import Presentation
 
 from tests.cli.test_simulate import warpsight
 from warpsight import scenes
 from warpsight.scenes.export import VideoMode, configured, export, photograph
 from warpsight.scenes.lettering import extent
 from warpsight.scenes.shapes import PAPER, TENSOR, Area, Box, Label
-from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.storyboard import FADE, Beat, Chapter, Sound, Source, Storyboard, still
+from warpsight.sim.errors import InputError
 
 pytestmark = pytest.mark.video
 
@@ -56,20 +62,22 @@ def changed(first, second):
 
 
 def test_a_draft_has_the_storyboards_length_motion_and_words(lecture, tmp_path):
-    _, storyboard = lecture("tiling")
-    chapter = storyboard.only(3)
-    result = warpsight("render", "tiling", "--quality", "low", "--chapter", 3, cwd=tmp_path)
+    _, storyboard = lecture("gpu")
+    chapter = storyboard.only(last := len(storyboard.chapters))
+    options = "--quality", "low", "--chapter", last, "--theme", "light", "--no-captions"
+    result = warpsight("render", "gpu", *options, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert f"{int(chapter.seconds)} of {int(chapter.seconds)}" in result.stderr
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["tiling.mp4", "tiling.srt"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["gpu.mp4", "gpu.srt"]
 
-    frames = frames_of(tmp_path / "tiling.mp4")
+    frames = frames_of(tmp_path / "gpu.mp4")
     assert (len(frames), *frames[0].shape) == (round(chapter.seconds * 15), 480, 854)
     second = chapter.shots[1]
     moving = round((second.start + FADE) * 15)
     assert changed(frames[moving], frames[moving + 15]) > 1000
+    assert frames[moving][420:].min() > 230  # white, with no caption
     assert changed(frames[-1], frames[-10]) == 0
-    subtitles = list(srt.parse((tmp_path / "tiling.srt").read_text("utf-8")))
+    subtitles = list(srt.parse((tmp_path / "gpu.srt").read_text("utf-8")))
     assert [(s.content, s.end.total_seconds()) for s in subtitles] == [
         (shot.beat.caption, pytest.approx(shot.end, abs=0.01)) for shot in chapter.shots
     ]
@@ -106,7 +114,7 @@ def test_a_gif_moves_for_as_long_and_a_png_is_the_poster(tmp_path):
     assert len(list(tmp_path.iterdir())) == 2
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".gif", ".png"])
+@pytest.mark.parametrize("suffix", [".mp4", ".gif", ".png", ".html"])
 def test_a_failed_render_leaves_earlier_files_whole(tmp_path, suffix):
     def failing(progress):
         if progress > 0.5:
@@ -119,6 +127,54 @@ def test_a_failed_render_leaves_earlier_files_whole(tmp_path, suffix):
     with pytest.raises(RuntimeError, match="halfway"):
         write(short_storyboard(picture=failing), tmp_path / f"lecture{suffix}")
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == earlier
+
+
+def humming(storyboard):
+    hum = Sound((8000 * np.sin(np.arange(3 * 22050) / 8)).astype(np.int16), 22050)
+    return storyboard.each_beat(lambda beat: replace(beat, speech=hum))
+
+
+def loud_seconds(file):
+    with av.open(file) as video:
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in video.decode(audio=0)])
+    return np.flatnonzero(abs(samples) > 0.1) / 22050
+
+
+def test_speech_is_heard_during_its_beat(tmp_path):
+    storyboard = humming(short_storyboard())
+    write(storyboard, path := tmp_path / "spoken.mp4")
+    loud, second = loud_seconds(path), storyboard.shots[1].start
+    heard = [loud[0], loud[loud < second][-1], loud[loud > second][0], loud[-1]]
+    assert heard == pytest.approx([0.2, 3.2, second + 0.2, second + 3.2], abs=0.06)
+    assert len(frames_of(path)) == round(storyboard.seconds * 15)
+
+
+def test_slides_hold_one_clip_for_each_beat_and_their_words_stay_text(tmp_path):
+    storyboard = humming(short_storyboard(caption := '"><script>alert({{ 1 }})</script>'))
+    for name in ("deck.html", "deck.pptx"):
+        write(storyboard, tmp_path / name)
+    assert len(list(tmp_path.iterdir())) == 2
+
+    page = BeautifulSoup((tmp_path / "deck.html").read_text("utf-8"), "html.parser")
+    assert [each["aria-label"] for each in page("video")] == ["It stands.", caption]
+    assert [each.get("src") for each in page("script")] == [None]  # its own, and none from the web
+    clips = [b64decode(each["src"].partition(",")[2]) for each in page("video")]
+    stands, slides = (frames_of(BytesIO(clip)) for clip in clips)
+    assert [len(stands), len(slides)] == [round(s.beat.seconds * 15) for s in storyboard.shots]
+    assert changed(stands[0], stands[-1]) == 0 < changed(slides[0], slides[-1])
+    assert loud_seconds(BytesIO(clips[1]))[0] == pytest.approx(0.2, abs=0.06)
+
+    deck = Presentation(tmp_path / "deck.pptx")
+    notes = [slide.notes_slide.notes_text_frame.text for slide in deck.slides]
+    assert notes == ["It stands.", caption]
+    assert all(slide.shapes[0].shape_type.name == "MEDIA" for slide in deck.slides)
+
+
+def test_a_letter_that_no_font_has_is_named_and_the_earlier_file_stays(tmp_path):
+    (path := tmp_path / "still.png").write_bytes(b"earlier")
+    with pytest.raises(InputError, match=r"U\+18B00.*Noto Sans CJK.*fonts-noto-cjk"):
+        write(short_storyboard("\U00018b00"), path)  # Khitan, which hardly a font has
+    assert path.read_bytes() == b"earlier"
 
 
 def test_markup_in_a_subtitle_is_only_text(tmp_path):

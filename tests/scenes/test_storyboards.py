@@ -22,7 +22,6 @@ from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.subject import leading_sm
 from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.state.track import intervals
-from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action, Cause, Signal
 from warpsight.sim.teaching import softmax
@@ -260,20 +259,6 @@ def test_a_files_names_stay_text_and_are_never_built(lecture, tmp_path):
         texts = [s.text for shot in storyboard.shots for s in shot.still if isinstance(s, Label)]
         assert any(text.startswith("absent.module:<b>kernel long") for text in texts)
         assert all(text.isprintable() for text in texts)
-
-
-@pytest.mark.parametrize(
-    ("scene", "subject", "others"),
-    [
-        ("softmax", "gemm-step7", "tiling, mbarrier, pipeline, ladder and roofline"),
-        ("tiling", "fa4", "mbarrier, pipeline, softmax, attention and roofline"),
-        ("pipeline", "bug-same-phase", "deadlock"),
-        ("pipeline", "h100-gemm-deep", "compare"),
-    ],
-)
-def test_a_scene_that_does_not_fit_names_those_that_do(scene, subject, others):
-    with pytest.raises(InputError, match=f"^{scene} needs .* Scenes that do: {others}.$"):
-        COURSE[scene].open(subject, {})
 
 
 def test_a_fade_keeps_shared_shapes_and_their_depth():
