@@ -3,8 +3,8 @@
     python benchmarks/breadth.py [--write] [--size small|medium|large] [KERNEL ...]
 
 Each kernel runs in the configuration that the package's suite calls medium, unless --size says
-otherwise. It is also checked and analysed, to see that nothing crashes. --write puts the table
-into docs/upstream-kernels.md. The exit status is 1 if a kernel crashes, hangs or gets a fault.
+otherwise. It is also checked, and analysed to see that nothing crashes. --write puts the table
+into docs/upstream-kernels.md. The exit status is 1 if a kernel crashes, hangs or gets a new error.
 """
 
 import argparse
@@ -27,6 +27,8 @@ from warpsight.sim.analysis.reports.text import as_text
 PAGE = Path(__file__).parents[1] / "docs" / "upstream-kernels.md"
 MARK = "<!-- written by benchmarks/breadth.py -->"
 FITTED_ON = ("fp16_bf16_gemm", "flash_attention4")  # so their times say nothing here
+# Errors that `check` is right to report, as (code, file, line). docs/checking.md explains each.
+UPSTREAMS_ERRORS = {("race", "nvfp4_gemm.py", 802)}
 CPU_SECONDS = 300  # for one kernel, before it counts as hanging
 T = TypeVar("T")
 
@@ -55,11 +57,16 @@ def attempt(name: str, config: str) -> Row:
         checked = job.check()
     except InputError as error:
         return Row(name, config, remark=re.sub(r"/\S+/", "", str(error)))
-    faults = [*run.findings, *(found for found in checked.findings if found.kind == "deadlock")]
-    if faults:
-        return Row(name, config, None, faults[0].message, is_broken=True)
+    errors = {
+        (found.code, Path(found.file or "").name, found.line): found.message
+        for found in (*run.findings, *checked.findings)
+        if found.severity == "error"
+    }
+    if new := [f"{key}: {said}" for key, said in errors.items() if key not in UPSTREAMS_ERRORS]:
+        return Row(name, config, run.time_us, " ".join(new), is_broken=True)
     remarks = [f"{len(job.program.then) + 1} launches"] * bool(job.program.then)
     remarks += ["branches on data"] * any("tensor data" in note for note in run.notes)
+    remarks += ["[a fault](checking.md#faults-in-upstream-kernels)"] * bool(errors)
     return Row(name, config, run.time_us, ", ".join(remarks))
 
 

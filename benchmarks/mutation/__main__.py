@@ -51,7 +51,7 @@ def judge(found: Finding, original: Run, mutant: Mutant) -> str:
 def is_harmless(kernel: str, mutant: Mutant, text: str) -> bool:
     return any(
         re.fullmatch(each["kernels"], kernel)
-        and each["change"] == mutant.change
+        and mutant.change in each["changes"]
         and re.search(each["line"], text)
         for each in HARMLESS
     )
@@ -60,7 +60,8 @@ def is_harmless(kernel: str, mutant: Mutant, text: str) -> bool:
 def outcomes(kernel: str, verbose: bool) -> Iterator[str]:
     job = prepare(kernel, CATALOGUE[kernel].small)
     original = job.check()
-    known = Counter((found.code, found.severity, found.line) for found in original.findings)
+    assert not original.failed, original
+    known = {(found.code, found.severity, found.line) for found in original.findings}
     for mutant in mutants(job.program, set(original.spans["site"].tolist())):
         findings = replace(job, program=mutant.program).check().findings
         new = [each for each in findings if (each.code, each.severity, each.line) not in known]
@@ -69,7 +70,7 @@ def outcomes(kernel: str, verbose: bool) -> Iterator[str]:
             outcome = judge(new[0], original, mutant)
         else:
             outcome = "harmless" if is_harmless(kernel, mutant, text) else "MISSED"
-        if outcome == "MISSED" or (verbose and outcome == "elsewhere"):
+        if outcome == "MISSED" or (verbose and outcome in ("elsewhere", "harmless")):
             where = f"{Path(mutant.file).name}:{mutant.line}"
             print(f"  {outcome}: {where}, {mutant.change}: {text}", flush=True)
             print(*(f"    [{f.code}] {f.line}: {f.message}\n" for f in new[:1]), end="")
@@ -87,7 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kernels", nargs="*", default=[n for n in CATALOGUE if n not in BUGS])
     parser.add_argument(
-        "--verbose", action="store_true", help="list the findings that point elsewhere"
+        "--verbose", action="store_true", help="list the harmless, and the badly named"
     )
     given, every = parser.parse_args(), Counter[str]()
     print("| Kernel | Mutants | Found | Named | Named, or the gap | Harmless |")

@@ -1,7 +1,7 @@
 """Who waits for whom, and why, in a run that could not go on."""
 
 import math
-from collections import deque
+from collections import defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -149,6 +149,7 @@ def _innocence(run: Run, waits: list[Wait], number: int, in_cycle: bool) -> tupl
         interrupts,
         in_cycle,
         Action.TMA_LOAD in owed["action"],  # a pipeline starts at its producer
+        Action.MMA_COMMIT in owed["action"],
     )
     return *(not suspicion for suspicion in suspicions), int(run.spans["start"][wait.span])
 
@@ -191,8 +192,10 @@ def explain_deadlock(run: Run) -> Finding:
     if len(cycle) > 1 and 0 in cycle:
         names = [who(run, *waits[number].warps) for number in (*cycle, cycle[0])]
         lines[0] += f" {names[0]} waits for {', which waits for '.join(names[1:])}."
-    if _has_never_loaded(run, waits[0]):
+    if _has_never(run, waits[0], Action.TMA_LOAD):
         lines[0] += " Nothing has been loaded yet: a producer's first wait must be for parity 1."
+    elif cycle and _has_never(run, waits[0], Action.MMA_COMMIT):
+        lines[0] += " No MMA has run yet: the first wait for a free buffer must be for parity 1."
     lines += [_describe(run, waits, wait) for wait in causes[:MAX_WAITS]]
     if len(causes) > MAX_WAITS:
         lines.append(f"And {counted(len(causes) - MAX_WAITS, 'more wait')}.")
@@ -218,21 +221,23 @@ def _last_span(run: Run, warp: int) -> int:
     return int(np.flatnonzero(run.spans["warp"] == warp)[-1])
 
 
-def _has_never_loaded(run: Run, wait: Wait) -> bool:
-    """Whether it is the first wait of a producer."""
+def _has_never(run: Run, wait: Wait, action: Action) -> bool:
+    """Whether it holds up the first time that its warps would do this."""
     owed, done = (table[np.isin(table["warp"], wait.warps)] for table in (run.owed, run.spans))
-    loads = Action.TMA_LOAD
-    return (
-        _is_mbarrier(run, wait.barrier) and loads in owed["action"] and loads not in done["action"]
-    )
+    is_first = action in owed["action"] and action not in done["action"]
+    return _is_mbarrier(run, wait.barrier) and is_first
+
+
+def _holders(run: Run, waits: list[Wait], wait: Wait) -> str:
+    by_line: dict[str, list[int]] = defaultdict(list)
+    for holder, site in wait.holders.items():
+        by_line[run.where(site)] += waits[holder].warps
+    return listed(f"{who(run, *warps)} at {line}" for line, warps in by_line.items())
 
 
 def _describe_shortage(run: Run, waits: list[Wait], wait: Wait) -> str:
-    holders = listed(
-        f"{who(run, *waits[h].warps)} at {run.where(s)}" for h, s in wait.holders.items()
-    )
     if run.spans["action"][wait.span] == Action.SETMAXNREG:
-        givers = f"{holders} would give some back, but cannot get there"
+        givers = f"{_holders(run, waits, wait)} would give some back, but cannot get there"
         givers = givers if wait.holders else "no other warp gives enough back"
         return f"for more registers, and {givers}."
     cta = run.warps["cta"][wait.warps[0]]
@@ -286,10 +291,7 @@ def _describe(run: Run, waits: list[Wait], wait: Wait) -> str:
         lacks.append(f"lacks {size:,} bytes" if size > 0 else f"got {-size:,} bytes unexpected")
     sentences = [f"{start}, whose phase {signals['phase'][-1]} {listed(lacks)}."]
     if wait.holders and pending > 0:
-        holders = (
-            f"{who(run, *waits[h].warps)} at {run.where(s)}" for h, s in wait.holders.items()
-        )
-        sentences.append(f"Its next signal would come from {listed(holders)}.")
+        sentences.append(f"Its next signal would come from {_holders(run, waits, wait)}.")
     elif pending > 0:
         sentences.append(_no_more_signals(run, wait))
     return " ".join(sentences)

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from warpsight.sim.analysis.deadlock import wait_graph
 from warpsight.sim.analysis.wording import (
     barrier_name,
     counted,
@@ -21,7 +22,7 @@ from warpsight.sim.check.order import Agent, Order
 from warpsight.sim.check.phases import Phase, SignalRow
 from warpsight.sim.rules import Severity
 from warpsight.sim.run import Finding, Run
-from warpsight.sim.tables import NONE, Action, BarrierKind, Cause, Signal
+from warpsight.sim.tables import NONE, Action, BarrierKind, Signal
 
 MAX_SET_UP_FAULTS = 32  # of one barrier: every use of one that has no init would be another
 Fault = tuple[int, Finding]  # with the row of its barrier
@@ -50,6 +51,12 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
         elif order.action[span] != Action.MBARRIER_INIT:
             if not inits or not all(order.before(init, span) for init in inits):
                 yield _early_use(run, barrier, span, inits, spans)
+            elif not _is_released(order, inits[-1], span):
+                message = (
+                    f"{name} is used by {who_at(run, span)}, and the barrier after its init by "
+                    f"{who_at(run, inits[-1])} is .relaxed. Put fence.mbarrier_init after the init."
+                )
+                yield finding_at(run, "init-fence", inits[-1], message, "warning")
             elif order.op[span].proxy == "async" and not is_fenced:
                 is_fenced = True  # later copies follow this one, or would only say the same
                 yield from _unfenced(run, order, barrier, inits[-1], span)
@@ -61,6 +68,11 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
             yield finding_at(
                 run, "barrier-init", span, message, "error" if unordered else "warning"
             )
+
+
+def _is_released(order: Order, init: int, use: int) -> bool:
+    agents = Agent.MEMORY, Agent.INIT_FENCED
+    return any(order.knows(use, order.stamp(init, agent)) for agent in agents)
 
 
 def _unfenced(run: Run, order: Order, barrier: int, init: int, use: int) -> Iterator[Finding]:
@@ -110,8 +122,8 @@ def arrivals_in(run: Run, signals: list[SignalRow]) -> str:
 
 
 def _stuck_on(run: Run) -> dict[int, int]:
-    """The barrier that each warp waits for, at a deadlock."""
-    return dict(run.spans[run.spans["cause"] == Cause.DEADLOCK][["warp", "barrier"]].tolist())
+    """The barrier that each warp waits for, in the cluster whose deadlock is explained."""
+    return {warp: wait.barrier for wait in wait_graph(run).waits for warp in wait.warps}
 
 
 def arrival_faults(run: Run, order: Order) -> Iterator[Fault]:
@@ -141,7 +153,9 @@ def arrival_faults(run: Run, order: Order) -> Iterator[Fault]:
 
 def _all_came(run: Run, order: Order, phase: Phase, stuck: dict[int, int]) -> bool:
     """Whether a phase lacks only arrivals that no other stuck warp is still to make."""
-    came = {order.warp[signal.span] for signal in phase.signals}
+    came, cluster = {order.warp[signal.span] for signal in phase.signals}, order.threads.cluster
+    if {cluster[warp] for warp in came} != {cluster[warp] for warp in stuck}:
+        return False  # what the warps of other clusters still owe is not known
     owing = set(run.owed["warp"][run.owed["barrier"] == phase.barrier].tolist())
     return all(stuck.get(warp) == phase.barrier for warp in owing - came)
 
@@ -164,7 +178,13 @@ def named_barrier_faults(run: Run, order: Order) -> Iterator[Fault]:
         is_alone = all(at != NONE and kinds[at] != BarrierKind.MBARRIER for at in elsewhere)
         is_too_large = phase.count > (run.threads or 0) + 31
         is_short = is_too_large or (is_alone and _all_came(run, order, phase, stuck))
-        if (hangs and is_short) or phase.count % 32:
+        declared = {order.op[span].threads: span for span in spans if order.op[span].threads}
+        if len(declared) > 1:
+            sizes = listed(f"{size} by {who_at(run, span)}" for size, span in declared.items())
+            message = f"{barrier_name(run, phase.barrier)} is declared in several sizes: {sizes}."
+            seen.add(phase.barrier)
+            yield phase.barrier, finding_at(run, "barrier-size", declared[max(declared)], message)
+        elif (hangs and is_short) or phase.count % 32:
             message = (
                 f"{barrier_name(run, phase.barrier)} is declared for {phase.count} threads, and "
                 f"{32 * len(spans)} come: {who_at(run, *spans)}."

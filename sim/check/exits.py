@@ -7,7 +7,7 @@ import numpy as np
 
 from warpsight.sim.analysis.wording import barrier_name, finding, memory_name
 from warpsight.sim.check.accesses import Access
-from warpsight.sim.check.names import called
+from warpsight.sim.check.names import called, lax_wait
 from warpsight.sim.check.order import Order, Stamp
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Signal, Space
@@ -64,6 +64,7 @@ class Exits:
                     remedy = f"Wait on {barrier_name(run, run.spans['barrier'][span])} first."
                 else:
                     remedy = "The thread that issued it must commit it and wait for it first."
+                    remedy = " ".join([remedy, *lax_wait(run, order, span, len(run.spans))])
                 message = (
                     f"The CTA can exit while the {called(run, op, span)} is still "
                     f"{'writing' if piece.writes else 'reading'} {place}, which may by then belong "
@@ -85,11 +86,15 @@ class Exits:
             # A commit fires as its last MMA ends, so it is enough to know of that one.
             if self._may_be_gone(cta, order.signalled(span), *self._work_of(span)):
                 name = barrier_name(run, barrier)
-                message = (
-                    f"The {called(run, order.op[span], span)} signals {name}, and that CTA can "
-                    f"have exited by then. {_CLUSTER_SYNC}"
-                )
-                yield finding(run, "early-exit", site, message, "error", (span,), name)
+                said = f"The {called(run, order.op[span], span)} signals {name}, and that CTA can "
+                # Working kernels end with a handshake of only the warps that finish last.
+                senders = (order.threads.of_warp[w] for w in self.warps[self.cta[order.warp[span]]])
+                if self._may_be_gone(cta, *((thread, span) for own in senders for thread in own)):
+                    message = f"{said}have exited by then. {_CLUSTER_SYNC}"
+                    yield finding(run, "early-exit", site, message, "error", (span,), name)
+                else:
+                    message = f"{said}exit first, since it waits only for other warps of this CTA."
+                    yield finding(run, "early-exit", site, message, "warning", (span,), name)
 
     def _work_of(self, commit: int) -> list[Stamp]:
         order = self.order

@@ -1,11 +1,15 @@
-"""What findings call an operation."""
+"""What findings call an operation, and say of its wait."""
 
 from typing import Any
 
-from warpsight.sim.analysis.wording import who_at
+import numpy as np
+
+from warpsight.sim.analysis.wording import counted, line_of, who_at
+from warpsight.sim.check.order import Order
 from warpsight.sim.engine.lanes import active
 from warpsight.sim.ir import ops
 from warpsight.sim.run import Run
+from warpsight.sim.tables import NONE
 
 _NAMES: dict[type, str] = {
     ops.TmaLoad: "TMA load",
@@ -44,3 +48,25 @@ def called(run: Run, op: Any, span: int) -> str:
 def lanes_named(mask: int) -> str:
     lanes = active(mask)
     return f"lane {lanes[0]}" if len(lanes) == 1 else f"{len(lanes)} lanes"
+
+
+def lax_wait(run: Run, order: Order, span: int, until: int) -> list[str]:
+    """A sentence, if the last wait_group after some work and before `until` does not cover it."""
+    tracks, warp = order.op[span].tracks, order.warp[span]
+    own = (span + np.flatnonzero(run.spans["warp"][span:] == warp)).tolist()
+    alike = {
+        each: op.tracks.part
+        for each in own
+        if each < until and (op := order.op[each]) and tracks and op.tracks
+        if op.tracks.work == tracks.work and order.lanes[each] & order.lanes[span]
+    }
+    wait = max((each for each in alike if hasattr(order.op[each], "pending")), default=NONE)
+    after, done = next((each for each in own if each > wait), NONE), order.completion(span)
+    if wait == NONE or (
+        order.knows_at_exit(warp, done) if after == NONE else order.knows(after, done)
+    ):
+        return []
+    why = "no commit_group comes before it"
+    if any(part == "commits" and each < wait for each, part in alike.items()):
+        why = f"it lets {counted(order.op[wait].pending, 'group')} run on"
+    return [f"The wait_group at {line_of(run, wait)} does not cover it, because {why}."]

@@ -1,5 +1,6 @@
 """What to say about two accesses that break a rule, and whether that is an error."""
 
+from collections import defaultdict
 from functools import cached_property
 from itertools import islice, pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 from warpsight.sim.analysis.deadlock import repeated_phase
 from warpsight.sim.analysis.wording import barrier_name, finding, line_of, memory_name, who, who_at
 from warpsight.sim.check.accesses import Access
-from warpsight.sim.check.names import called, lanes_named, name_of
+from warpsight.sim.check.names import called, lanes_named, lax_wait, name_of
 from warpsight.sim.check.order import Order
 from warpsight.sim.ir import ops
 from warpsight.sim.rules import Severity
@@ -61,7 +62,28 @@ class _Pair:
     def race(self) -> Said:
         sentences = [self.overlap, "Nothing orders them.", *self._what_is_missing()]
         doubts = filter(None, map(self._doubtful_wait, (self.later, self.earlier)))
-        return self.victim, " ".join([*sentences, *islice(doubts, 1)]), "error"
+        sentences += list(islice(doubts, 1)) or self._unheard(" ".join(sentences))
+        return self.victim, " ".join(sentences), "error"
+
+    def _unheard(self, said: str) -> list[str]:
+        """A barrier that goes through its phases with nobody to wait for them."""
+        run, waited = self.run, {ring for _, ring in self._waited}
+        flips = run.signals[["barrier", "span"]][run.signals["flips"].astype(bool)].tolist()
+        by_ring = defaultdict(list)
+        for barrier, span in flips:
+            by_ring[run.barrier_name(barrier, with_slot=False)].append(span)
+        return [
+            f"No warp ever waits on {ring}, which {who_at(run, spans[0])} signals."
+            for ring, spans in by_ring.items()
+            if len(spans) > 1 and ring not in waited and ring not in said
+        ][:1]
+
+    @cached_property
+    def _waited(self) -> set[tuple[int, str]]:
+        """Each warp, with each ring of barriers that it waits on."""
+        run = self.run
+        waits = set(run.spans[["warp", "barrier"]][np.isin(run.spans["action"], _WAITS)].tolist())
+        return {(warp, run.barrier_name(at, with_slot=False)) for warp, at in waits if at != NONE}
 
     def _doubtful_wait(self, access: Access) -> str | None:
         run, wait = self.run, self._last_wait(access.span)
@@ -80,9 +102,14 @@ class _Pair:
         over = f"That {name_of(first)} is only known to be over after"
         if first.signals:
             name = barrier_name(run, run.spans["barrier"][span])
+            if self.second.signals and self._last_wait(self.later.span) < span:
+                return [f"It fills the stage of {name} again, with no wait for it to be emptied."]
             return [f"{over} a wait on {name}, which counts its bytes."]
         sentences = [f"{over} {_ENDS[first.tracks.work] if first.tracks else 'a barrier'}."]
-        if (signal := self._next_signal()) != NONE:
+        signal = self._next_signal()
+        until = signal if span < signal < self.later.span else self.later.span
+        sentences += lax_wait(run, self.order, span, until)
+        if signal != NONE:
             name, line = barrier_name(run, run.spans["barrier"][signal]), line_of(run, signal)
             if self.order.before(signal, self.later.span):
                 sentences.append(f"Its warp signals {name} at {line} without waiting for that.")
@@ -115,12 +142,12 @@ class _Pair:
         run, order, later = self.run, self.order, self.later.span
         arrivals = set(run.signals["span"][run.signals["kind"] == Signal.ARRIVE].tolist())
         own = [span for span in self._own_spans()[1:] if span in arrivals]
+        if order.warp[self.earlier.span] == order.warp[later]:
+            own = [span for span in own if span < later]
         heard = [span for span in own if span < later and order.before(span, later)]
         if heard and order.warp[self.earlier.span] != order.warp[later]:
             return heard[-1]
-        waits = run.spans[["warp", "barrier"]][np.isin(run.spans["action"], _WAITS)]
-        waited = {(w, run.barrier_name(b, False)) for w, b in set(waits.tolist()) if b != NONE}
-        others = {ring for _, ring in waited if (order.warp[later], ring) not in waited}
+        others = {ring for _, ring in self._waited if (order.warp[later], ring) not in self._waited}
         rings = (run.barrier_name(run.spans["barrier"][span], False) for span in own)
         return next(
             (span for span, ring in zip(own, rings, strict=True) if ring not in others), NONE
@@ -191,10 +218,13 @@ class _Pair:
         return sync, message, "error" if self.earlier.piece.writes else "warning"
 
     def proxy_fence(self) -> Said:
+        signal = self._next_signal()
+        is_own = signal == NONE or signal > self.later.span
+        before = "this" if is_own else f"the barrier at {line_of(self.run, signal)}"
         message = (
             f"The {self.the_second} reads {self.place} through the async proxy, with no "
             f"fence.proxy.async since the {self.the_first}. Each thread that writes needs one, "
-            "after its writes and before the barrier."
+            f"after its writes and before {before}."
         )
         # Kernels that feed an MMA without the fence are known to work.
         is_mma = self.order.action[self.later.span] == Action.MMA

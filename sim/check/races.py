@@ -26,15 +26,17 @@ class Races:
         self.cta: list[int] = run.warps["cta"].tolist()
         self.rank: list[int] = run.ctas["rank"].tolist()
 
-    def findings(self, accesses: list[Access]) -> Iterator[Finding]:
+    def findings(self, accesses: list[Access]) -> list[Finding]:
         """One for each pair of sites."""
-        reported, op = set(), self.order.op
+        found: dict[tuple[str, int, int], Finding] = {}
+        op = self.order.op
         for earlier, later in self._neighbours(accesses):
             if earlier.span != later.span and (code := self._broken_rule(earlier, later)):
                 key = code, op[earlier.span].site, op[later.span].site
-                if key not in reported:
-                    reported.add(key)
-                    yield describe_race(self.run, self.lockstep, code, earlier, later)
+                if key not in found:
+                    found[key] = describe_race(self.run, self.lockstep, code, earlier, later)
+        # A barrier that is missing between warps is also missing between lanes.
+        return sorted(found.values(), key=lambda each: each.code == "lane-race")
 
     def _neighbours(self, accesses: list[Access]) -> Iterator[tuple[Access, Access]]:
         """Each access, with every agent's last conflicting one, which is unordered if any is."""
@@ -97,8 +99,9 @@ class Races:
         if isinstance(first, _BOOKKEEPING) and isinstance(second, _BOOKKEEPING):
             return None  # the allocator's own matter: see tmem.py
         ctas = self.cta[order.warp[earlier.span]], self.cta[order.warp[later.span]]
-        if isinstance(first, ops.Tcgen05Alloc) and ctas[0] != ctas[1]:
-            return None  # a pair allocates together, so one's warp stands for both
+        if isinstance(first, ops.Tcgen05Alloc):  # it writes no TMEM, so any barrier will do
+            is_peers = ctas[0] != ctas[1]  # a pair allocates together: one's warp stands for both
+            return None if is_peers or self.lockstep.before(earlier.span, later.span) else "race"
         if isinstance(second, ops.Tcgen05Dealloc) and later.piece.rank != self.rank[ctas[1]]:
             return None if self.lockstep.knows(later.span, earlier.done) else "cta-pair"
         if isinstance(first, ops.Tcgen05Dealloc) and earlier.piece.rank != self.rank[ctas[0]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from warpsight.sim.analysis.wording import finding, finding_at, listed, who, who_at
+from warpsight.sim.analysis.wording import counted, finding, finding_at, listed, who, who_at
 from warpsight.sim.check.trace import Issued, Trace
 from warpsight.sim.hardware.register_pool import REGISTER_STEP
 from warpsight.sim.ir import ops
@@ -63,6 +63,7 @@ class _WgmmaState:
     groups: list[list[Issued]] = field(default_factory=lambda: [[]])  # the last is still open
     unfenced: list[Issued] = field(default_factory=list)  # uses since the last wgmma.fence
     has_fenced: bool = False
+    last_wait: Issued | None = None
 
 
 def wgmma_faults(run: Run, trace: Trace) -> Iterator[Finding]:
@@ -76,6 +77,7 @@ def wgmma_faults(run: Run, trace: Trace) -> Iterator[Finding]:
             state.groups.append([])
         elif isinstance(op, ops.WgmmaWait):
             del state.groups[: -1 - each.op.pending]
+            state.last_wait = each
         else:
             if op.site not in blamed and (found := _misuse(run, state, each)):
                 blamed.add(op.site)
@@ -101,6 +103,9 @@ def _misuse(run: Run, state: _WgmmaState, use: Issued) -> Finding | None:
                 "running. It is only known to be over after wgmma.commit_group, and then a "
                 "wgmma.wait_group that leaves no room for its group."
             )
+            if wait := state.last_wait:
+                groups = counted(wait.op.pending, "group")
+                message += f" The last wait, at {run.where(wait.op.site)}, left room for {groups}."
             return found("wgmma-wait", message)
     if not op.wgmma_n:
         return None

@@ -44,10 +44,16 @@ def test_our_kernels_keep_every_rule(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "params"), [("gemm", {}), ("fa4", {}), ("fa4", {"seq_len": 1024, "causal": True})]
+    ("name", "params"),
+    [
+        ("gemm", {}),
+        ("gemm", CATALOGUE["gemm"].small),  # its start-up has a relaxed barrier
+        ("fa4", {}),
+        ("fa4", {"seq_len": 1024, "causal": True}),
+    ],
 )
-def test_upstream_leaves_out_only_tcgen05_fences_and_load_waits(name, params):
+def test_upstream_gets_only_the_warnings_that_the_manual_lists(name, params):
     run = warpsight.check(name, **params)  # by name, to share the builds of other tests
     assert not run.failed
-    in_fa4 = {"tmem-wait", "mma-order"} if name == "fa4" else set()
-    assert {f.code for f in run.findings} == {"fence-before-sync", "fence-after-sync", *in_fa4}
+    own = {"tmem-wait", "mma-order"} if name == "fa4" else {"early-exit"} if params else set()
+    assert {f.code for f in run.findings} == {"fence-before-sync", "fence-after-sync", *own}
