@@ -44,6 +44,7 @@ _REASONS = {  # as the timeline shows the same thing; the rest is grey
     Reason.NARROW_MMAS: "tensor",
     Reason.LOAD_LATENCY: "tma",
     Reason.LOAD_BANDWIDTH: "tma",
+    Reason.UNCOALESCED: "tma",
     Reason.SHARED_MEMORY: "shared",
     Reason.ARITHMETIC: "compute",
     Reason.EPILOGUE: "compute",

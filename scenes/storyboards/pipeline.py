@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from warpsight.jobs.knobs import DEPTH, KnobStep, knob_steps
+from warpsight.jobs.knobs import other_depths
 from warpsight.scenes.figures.cards import summing_up
 from warpsight.scenes.figures.charts import Row, racing
 from warpsight.scenes.figures.flow import Flow
@@ -258,14 +258,9 @@ def _rhythm(own: Stretch, starved: bool, lost: dict[str, float]) -> Chapter:
 
 def _other_depth(subject: Subject, stages: int) -> Run | None:
     """With the deepest ring that works, or else a shallow one."""
-    offered = knob_steps(subject.kernel, subject.run) if subject.kernel else ()
-    possible = [step for step in offered if DEPTH.search(step.name) and not step.obstacle]
-    possible.sort(key=lambda step: -step.value)
-    if possible and 2 < possible[0].value < stages:  # one stage fewer would rarely show
-        possible.insert(0, KnobStep(possible[0].name, 2))
-    for step in possible:
+    for depth in other_depths(subject.kernel, subject.run) if subject.kernel else ():
         with suppress(InputError):  # the kernel refuses that depth
-            run = subject.variant(**{step.name: step.value}).simulate()
+            run = subject.variant(**depth).simulate()
             found = fills_of(run, sm_state(run, leading_sm(run))) if fits(run) else []
             if found and 1 + max(fill.stage for fill in found) != stages:
                 return run

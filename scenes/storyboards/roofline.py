@@ -76,7 +76,8 @@ def _roof_of(gpu: GpuFile) -> RoofPlot:
 
 def fits(run: Run) -> bool:
     found = roofline(run) if is_finished_simulation(run) else None
-    return bool(found and run.gpu and found.tflops <= _roof_of(run.gpu).peak)
+    is_known = found is not None and not found.is_estimate
+    return bool(found and is_known and run.gpu and found.tflops <= _roof_of(run.gpu).peak)
 
 
 def storyboard(subject: Subject) -> Storyboard:

@@ -1,5 +1,6 @@
 """Warps, lines and memory, in the words that findings use."""
 
+import math
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -58,6 +59,12 @@ def time_unit(run: Run) -> str:
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def figure(value: float) -> str:
+    """A whole number from 10 up, and two digits of a smaller one: 1,363, 4.2 or 0.041."""
+    digits = 1 - math.floor(math.log10(value)) if 0 < value < 9.95 else 0
+    return f"{value:,.{digits}f}"
 
 
 def listed(items: Iterable[str]) -> str:

@@ -67,6 +67,11 @@ def test_what_if_shows_what_a_simulation_of_that_change_gives(page, serve):
     row = page.locator(".ws-what-if tr", has_text="shared-memory rate × 2")
     expect(row).to_contain_text(f"{faster.cycles:,}")
 
+    page.locator("[class*='st-key-apply-shared-memory'] button").click()
+    expect(page.locator(".ws-figures")).to_contain_text(f"{faster.cycles:,}")
+    expect(page.get_by_role("button", name="Applied")).to_have_count(1)
+    expect(row).to_contain_text(f"{faster.cycles:,}")  # the table stays
+
     open_run(page, run_pipeline(steps=2))
     expect(page.locator(".ws-note")).to_contain_text("from a file")
     expect(page.locator(".ws-what-if")).to_have_count(0)

@@ -67,14 +67,16 @@ def current_choice() -> Choice | None:
 
 
 def apply(
-    params: Mapping[str, Param] | None = None, settings: Mapping[str, float] | None = None
+    params: Mapping[str, Param] | None = None,
+    settings: Mapping[str, float] | None = None,
+    to: Choice | None = None,
 ) -> None:
-    """Simulate the current kernel again with changes. Use it as a button's `on_click`.
+    """Simulate the current kernel, or `to`, with changes. Use it as a button's `on_click`.
 
     `params` are those of `name=value`, and `settings` those of `--set`. The sidebar and the address
     follow, the run before stays in `history()`, and Back returns to it. No file is changed.
     """
-    choice = current_choice()
+    choice = to or current_choice()
     assert choice, "a run from a file cannot be changed"
     params, settings = {**choice.params, **(params or {})}, {**choice.settings, **(settings or {})}
     choice = replace(choice, params=params, settings=settings)

@@ -5,6 +5,8 @@ from html import escape
 
 from warpsight.sim.analysis.reports.text import finding_text
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.roofline import memory_use
+from warpsight.sim.analysis.wording import figure
 from warpsight.sim.run import Origin, Run
 
 MAX_FINDINGS = 20
@@ -35,11 +37,13 @@ def figures(run: Run) -> dict[str, str]:
     if run.failed:
         return {}
     clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
+    hbm = [use for use in memory_use(run) if use.memory == "HBM" and not run.flops]
     every = (
         ("Time", run.time_us, "{:,.2f} µs"),
         (f"Cycles{clock}", run.cycles, "{:,}"),
-        ("TFLOP/s", run.tflops, "{:,.0f}"),
-        ("Tensor use", run.tensor_utilization, "{:.1%}"),
+        ("TFLOP/s", run.tflops and figure(run.tflops), "{}"),
+        ("HBM GB/s", figure(hbm[0].gb_per_s) if hbm else None, "{}"),
+        ("Tensor use", None if hbm else run.tensor_utilization, "{:.1%}"),
         ("Bottleneck", diagnose(run).bottleneck, "{}"),
     )
     return {name: form.format(value) for name, value, form in every if value is not None}

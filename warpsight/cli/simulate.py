@@ -20,7 +20,7 @@ def command(
     settings: options.Settings = None,
     full: Annotated[bool, typer.Option("--full", help="Simulate every SM.")] = False,
     what_if: Annotated[
-        bool, typer.Option("--what-if", help="Change one thing at a time, and rank the gains.")
+        bool, typer.Option("--what-if", help="Try changes, and recommend the best.")
     ] = False,
     output: options.Output = None,
     perfetto: options.Perfetto = None,
@@ -38,8 +38,9 @@ def command(
         # A page is read by people who did not run `check`, so it must not hide a fault.
         run = checked_run(job, full) if html else job.simulate(full)
     if not what_if or run.failed:
-        return deliver(run, as_json, output, perfetto, html=html)
+        hint = "" if run.failed else "--what-if simulates changes, and says what each would gain."
+        return deliver(run, as_json, output, perfetto, None, hint, html)
     with counting("What if") as count:
-        answers = ask_what_if(kernel, run, full, count)
-    extra = {"what_if": [answer.summary() for answer in answers]}
-    return deliver(run, as_json, output, perfetto, extra, what_if_text(run, answers), html)
+        advice = ask_what_if(kernel, run, full, count)
+    extra = advice.summary(run)
+    return deliver(run, as_json, output, perfetto, extra, what_if_text(run, advice), html)

@@ -6,20 +6,22 @@ import textwrap
 from collections.abc import Sequence
 
 from warpsight.jobs.sweep import SweepOutcome
-from warpsight.jobs.what_if import Answer
-from warpsight.sim.analysis.reports.text import WIDTH, printable
+from warpsight.jobs.what_if import Advice
+from warpsight.sim.analysis.reports.text import WIDTH, printable, tflops_figure
 from warpsight.sim.run import Run
 
 _FIGURES = ("µs", "cycles", "TFLOP/s", "tensor", "bottleneck")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def what_if_text(run: Run, answers: Sequence[Answer]) -> str:
-    labels = [
-        [a.change.name, a.change.of, f"{a.speedup:.2f}×" if a.speedup else ""] for a in answers
-    ]
+def what_if_text(run: Run, advice: Advice) -> str:
+    answers = advice.answers
+    labels = [[a.name, a.of, f"{a.speedup:.2f}×" if a.speedup else ""] for a in answers]
     table = table_text(["change", "of", "speed-up"], labels, [a.outcome for a in answers], left=2)
-    return f"What if one thing changed?  [{run.origin}]\n{table}"
+    notes = "\n".join(textwrap.fill(note, WIDTH, subsequent_indent="  ") for note in advice.notes)
+    step = textwrap.fill(f"Best next step: {advice.step}", WIDTH, subsequent_indent="  ")
+    sections = f"What if something changed?  [{run.origin}]\n{table}", notes, step, advice.diff
+    return printable("\n\n".join(filter(None, sections)))
 
 
 def table_text(
@@ -50,7 +52,7 @@ def _cells(outcome: SweepOutcome) -> list[str]:
     figures = (
         (outcome.time_us, "{:,.2f}"),
         (outcome.cycles, "{:,}"),
-        (outcome.tflops, "{:,.1f}"),
+        (outcome.tflops and tflops_figure(outcome.tflops), "{}"),
         (outcome.tensor_utilization, "{:.1%}"),
         (outcome.bottleneck, "{}"),
     )

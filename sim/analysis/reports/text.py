@@ -4,12 +4,18 @@ import math
 import re
 import textwrap
 
+from warpsight.sim.analysis.reports.resources import (
+    memory_sentence,
+    occupancy_sentence,
+    roofline_sentence,
+    waste_phrase,
+)
 from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.accesses import wasteful_lines
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
-from warpsight.sim.analysis.stalls.roofline import roofline
 from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
-from warpsight.sim.analysis.wording import check_verdict, counted, kind_and_place, time_unit
+from warpsight.sim.analysis.wording import check_verdict, counted, figure, kind_and_place, time_unit
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import Action, Cause
 
@@ -19,16 +25,24 @@ COSTLY_ROWS = 4  # of which the waits that cost time may take this many
 SMALLEST_SHARE = 0.01
 BREAKDOWN_COLUMNS = 3
 NO_RACES = "A simulation does not look for races or missing fences. `warpsight check` does."
+MAX_WASTEFUL_LINES = 3
+LONGER_THAN_WAIT = (
+    "A cost can be more than its wait. The wait is that of an average warp, and the cost is "
+    "that of whichever warp or CTA the SM is waiting for at the time."
+)
+_RESOURCES = roofline_sentence, memory_sentence, occupancy_sentence
 
 
 def as_text(run: Run) -> str:
     diagnosis = diagnose(run)
     opening, *losses = verdict(run, diagnosis) or [""]
+    last = _wrap(losses.pop()) if losses else []
+    resources = [] if run.failed else [say(run) for say in _RESOURCES]
     sections = [
         [*_wrap(f"{run.title}  [{run.origin}]"), *_figures(run)],
-        [*_wrap(opening), *(line for loss in losses for line in _wrap(f"- {loss}"))],
+        [*_wrap(opening), *(line for loss in losses for line in _wrap(f"- {loss}")), *last],
         [line for finding in run.findings for line in finding_lines(finding)],
-        [*_breakdown(diagnosis.breakdown), *_wrap(roofline_sentence(run))],
+        [*_breakdown(diagnosis.breakdown), *(line for s in resources for line in _wrap(s))],
         [] if run.failed else _role_table(run, diagnosis),
         [line for note in (*_accesses(run), *run.notes, *_races(run)) for line in _wrap(note)],
     ]
@@ -68,11 +82,15 @@ def _figures(run: Run) -> list[str]:
     figures = [
         (run.time_us, "{:,.2f} µs"),
         (run.cycles, "{:,} cycles" + clock),
-        (run.tflops, "{:,.1f} TFLOP/s"),
+        (run.tflops and tflops_figure(run.tflops), "{} TFLOP/s"),
         (run.tensor_utilization, "tensor utilisation {:.1%}"),
     ]
     known = [form.format(value) for value, form in figures if value is not None]
     return [" · ".join(known)] if known else []
+
+
+def tflops_figure(tflops: float) -> str:
+    return f"{tflops:,.1f}" if tflops >= 1 else figure(tflops)
 
 
 def _breakdown(breakdown: Breakdown | None) -> list[str]:
@@ -88,19 +106,6 @@ def _breakdown(breakdown: Breakdown | None) -> list[str]:
     return ["Where the cycles go, averaged over all SMs:", *table]
 
 
-def roofline_sentence(run: Run) -> str:
-    if (found := roofline(run)) is None:
-        return ""
-    intensities = " and ".join(f"{roof.intensity:,.0f} of {roof.memory}" for roof in found.roofs)
-    roof = found.lowest
-    limit = roof.limit_tflops if roof else found.peak_tflops
-    name = f"{roof.memory} roof" if roof else "peak at full clock"
-    return (
-        f"Roofline: {intensities.replace(' of ', ' FLOP a byte of ', 1)}; "
-        f"{found.tflops / limit:.0%} of the {name}, {limit:,.0f} TFLOP/s."
-    )
-
-
 def _role_table(run: Run, diagnosis: Diagnosis) -> list[str]:
     """Under each role, its waits that cost time, and then whatever takes most of its own."""
     costs = [(stall.wait, (stall.cost or 0) / (run.cycles or 1)) for stall in diagnosis.stalls]
@@ -114,7 +119,8 @@ def _role_table(run: Run, diagnosis: Diagnosis) -> list[str]:
         rows += _wrap(_role_heading(run, role))
         rows += [_share_row(run, wait, f"costs {cost:.0%}") for wait, cost in its]
         rows += [_share_row(run, share, "") for share in others[:others_each]]
-    return rows
+    outgrows = any(round(cost, 2) > round(wait.fraction, 2) for wait, cost in costly)
+    return rows + _wrap(LONGER_THAN_WAIT * outgrows)
 
 
 def _role_heading(run: Run, role: RoleTime) -> str:
@@ -150,4 +156,6 @@ def _accesses(run: Run) -> list[str]:
         facts.append(
             f"{counts.wavefronts:,} shared-memory passes, {conflicts:,} for bank conflicts"
         )
-    return [f"Counted from the lanes' real addresses: {'; '.join(facts)}."] if facts else []
+    lines = wasteful_lines(run)[:MAX_WASTEFUL_LINES]
+    places = [f"- At {run.where(line.sites[0])}, {waste_phrase(line)}." for line in lines]
+    return [f"Counted from the lanes' real addresses: {'; '.join(facts)}.", *places] * bool(facts)

@@ -4,7 +4,7 @@ Whenever an SM's tensor core idles, the blame goes to the step that its critical
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,6 +29,7 @@ class Breakdown:
     cost: Table  # the cycles that it adds to its reason
     hidden: Table  # its cycles in which the tensor core worked all the same
     wait: Table  # the span in which a warp that issues MMAs waited for it, if one did
+    cost_in_wait: Table  # the part of its cost during which that warp was waiting at that line
 
     def share(self, *reasons: Reason) -> float:
         return sum(self.cycles[reason] for reason in reasons) / sum(self.cycles.values())
@@ -69,9 +70,10 @@ def break_down(run: Run) -> Breakdown | None:
     # Rounding the running sum keeps the parts from drifting away from the whole.
     rounded = np.diff(np.cumsum(totals / sms).round().astype(int), prepend=0)
     cycles = dict(zip(Reason, rounded.tolist(), strict=True))
-    return Breakdown(
-        cycles, paths, reason, idle * scale / sms, hidden, _waits_behind(run, paths, reason)
-    )
+    waits = _waits_behind(run, paths, reason)
+    # A wait's cost cannot grow with what the other SMs are taken to lose: their waits are unseen.
+    in_wait = _idle_while_waiting(run, paths, waits) * min(scale / sms, 1 / len(followed))
+    return Breakdown(cycles, paths, reason, idle * scale / sms, hidden, waits, in_wait)
 
 
 def memory_shares(run: Run, breakdown: Breakdown) -> tuple[float, float]:
@@ -98,6 +100,40 @@ def _tensor_core_held(run: Run, paths: Paths) -> Table:
     so_far = np.append(0, np.cumsum(running[:-1] * np.diff(times[order]))) / quarters
     start, end = (paths.sm * lap + edge for edge in (paths.start, paths.end))
     return np.interp(end, times[order], so_far) - np.interp(start, times[order], so_far)
+
+
+def _idle_while_waiting(run: Run, paths: Paths, waits: Table) -> Table:
+    """For each step, the tensor core's idle cycles in which the warp that it holds up was waiting
+    at that line. A step can begin long before, while the warp is busy or waits for another thing.
+    """
+    spans, steps = run.spans, np.flatnonzero(waits != NONE)
+    if not len(steps):
+        return np.zeros(len(waits))
+    sites = np.unique(spans["site"][waits[steps]])
+    lines = {line: number for number, line in enumerate({*map(run.where, sites.tolist())})}
+    line_of = np.full(max(run.sites, default=0) + 2, NONE)  # the last is for NONE
+    for site in (*run.sites, NONE):
+        line_of[site] = lines.get(run.where(site), NONE)
+
+    # Lay each warp's waits at each line end to end, and cut the steps where those begin and end.
+    lap = max(spans["end"].max(), paths.end.max()) + 1
+    rows = np.flatnonzero((spans["cause"] != Cause.BUSY) & (line_of[spans["site"]] != NONE))
+
+    def origin(of: Table) -> Table:
+        return (spans["warp"][of].astype(np.int64) * len(lines) + line_of[spans["site"][of]]) * lap
+
+    rows = rows[np.argsort(origin(rows) + spans["start"][rows], kind="stable")]
+    starts, ends = (origin(rows) + spans[edge][rows] for edge in ("start", "end"))
+    first = np.searchsorted(ends, origin(waits[steps]) + paths.start[steps], "right")
+    counts = np.searchsorted(starts, origin(waits[steps]) + paths.end[steps]) - first
+    counts = np.maximum(counts, 0)
+    step = np.repeat(steps, counts)
+    row = rows[np.arange(len(step)) + np.repeat(first - (np.cumsum(counts) - counts), counts)]
+    start = np.maximum(spans["start"][row], paths.start[step])
+    end = np.minimum(spans["end"][row], paths.end[step])
+    pieces = replace(paths, sm=paths.sm[step], start=start, end=end)
+    idle = (end - start - _tensor_core_held(run, pieces)) * paths.share[step]
+    return np.bincount(step, idle, len(waits)).astype(float)
 
 
 def _waits_behind(run: Run, paths: Paths, reason: Table) -> Table:

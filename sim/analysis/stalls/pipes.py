@@ -56,10 +56,11 @@ def pipe_loads(run: Run, asked: Table) -> Table:
         return weights * (whole_grid * followed / max(weights.sum(), 1))
 
     grid = run.traffic or Traffic(0, 0, 0)
+    through_hbm = grid.from_hbm + grid.stored  # loads queue behind what is written back
     cycles_held = np.stack([
         loads["free"] - loads["start"],
         shared_out(grid.loaded, loads["bytes"]) / bytes_a_cycle(run.gpu, "l2_bandwidth"),
-        shared_out(grid.from_hbm, loads["missed"]) / bytes_a_cycle(run.gpu, "hbm_bandwidth"),
+        shared_out(through_hbm, loads["missed"]) / bytes_a_cycle(run.gpu, "hbm_bandwidth"),
     ])  # fmt: skip
     so_far = np.cumsum(cycles_held[:, order], axis=1)
     return (so_far[:, last] - so_far[:, first]) / np.maximum(end - loads["end"][order[first]], 1)

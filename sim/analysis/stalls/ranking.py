@@ -11,9 +11,9 @@ import numpy as np
 from warpsight.sim.analysis.release import follow
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.reasons import Reason
-from warpsight.sim.analysis.time_use import RoleTime, Share, issuing_roles
+from warpsight.sim.analysis.time_use import RoleTime, Share, issuing_roles, warps_that
 from warpsight.sim.run import Run
-from warpsight.sim.tables import NONE, Cause, Table
+from warpsight.sim.tables import NONE, Action, Cause, Table
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def ranked_stalls(run: Run, roles: list[RoleTime], breakdown: Breakdown | None) 
     waits = [(role.name, wait) for role in roles for wait in role.waits if wait.cycles]
     if breakdown is None:
         # With no edges to follow, the best guess is what keeps the issuing warps from issuing.
-        issuers = issuing_roles(run)
+        issuers = issuing_roles(run) if records_mmas(run) else set()
 
         def suspicion(stall: Stall) -> tuple[bool, int]:
             starves = stall.role in issuers and stall.wait.cause != Cause.TENSOR_CORE
@@ -45,16 +45,21 @@ def ranked_stalls(run: Run, roles: list[RoleTime], breakdown: Breakdown | None) 
 
         return sorted((Stall(*wait, None, None) for wait in waits), key=suspicion, reverse=True)
 
-    held_up = np.flatnonzero((breakdown.wait != NONE) & (breakdown.cost > 0))
+    held_up = np.flatnonzero(breakdown.cost_in_wait > 0)
     waiting = breakdown.wait[held_up]
     role, site, cause = _roles_of(run, waiting), *(run.spans[c][waiting] for c in ("site", "cause"))
     stalls = []
     for name, wait in waits:
         its = (role == run.roles.index(name)) & (cause == wait.cause)
         steps = held_up[its][np.isin(site[its], wait.sites)]
-        cost = round(breakdown.cost[steps].sum())
+        cost = round(breakdown.cost_in_wait[steps].sum())
         stalls.append(Stall(name, wait, cost, root_of(run, breakdown, steps) if cost else None))
     return sorted(stalls, key=lambda stall: (stall.cost, stall.wait.cycles), reverse=True)
+
+
+def records_mmas(run: Run) -> bool:
+    """Another tool's trace does not, so nothing in it says whose waits matter."""
+    return bool(warps_that(run, Action.MMA, Action.MMA_WAIT).any())
 
 
 def root_of(run: Run, breakdown: Breakdown, steps: Table) -> Root:

@@ -5,8 +5,9 @@ from enum import IntEnum
 import numpy as np
 
 from warpsight.sim.analysis.release import follow
+from warpsight.sim.analysis.stalls.accesses import fetches_in_vain, wasteful_lines
 from warpsight.sim.analysis.stalls.critical_path import Paths, clusters_of_ctas, in_warp_order
-from warpsight.sim.analysis.stalls.pipes import queued_up
+from warpsight.sim.analysis.stalls.pipes import pipe_loads, queued_up
 from warpsight.sim.analysis.time_use import warps_that
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Space, Table
@@ -26,10 +27,12 @@ class Reason(IntEnum):
     ISSUE_OVERHEAD = 8  # issuing, fences, barriers' hand-overs, an MMA's latency
     DRAIN = 9  # after an SM's last MMA
     IDLE_SMS = 10  # no work left, or none at all
+    UNCOALESCED = 11  # threads' own accesses, held up by the sectors that they touch in vain
 
     @property
     def label(self) -> str:
-        return self.name.lower().replace("_", " ").replace("sms", "SMs").replace("mma", "MMA")
+        words = self.name.lower().replace("_", " ").replace("sms", "SMs").replace("mma", "MMA")
+        return words + " accesses" * (self == Reason.UNCOALESCED)
 
     @property
     def title(self) -> str:
@@ -76,10 +79,25 @@ def reasons_of(run: Run, paths: Paths) -> Table:
     reason[loads] = np.where(
         queued_up(run, paths.op[loads]), Reason.LOAD_BANDWIDTH, Reason.LOAD_LATENCY
     )
+    _mark_uncoalesced(run, paths, reason, has_epilogue=bool(len(mmas)))
     if len(mmas):
         _mark_ends(run, paths, mmas, reason)
     reason[paths.span == NONE] = Reason.PROLOGUE
     return reason
+
+
+def _mark_uncoalesced(run: Run, paths: Paths, reason: Table, has_epilogue: bool) -> None:
+    """Where a line's spare sectors are what fills L1 or HBM."""
+    site, action = follow(run.spans["site"], paths.span), follow(run.spans["action"], paths.span)
+    for line in (line for line in wasteful_lines(run) if line.fault == "uncoalesced"):
+        here = np.isin(site, line.sites)
+        full = here & (action == Action.GLOBAL_LOAD) & (reason == Reason.LOAD_BANDWIDTH)
+        loads = np.flatnonzero(full)
+        if not fetches_in_vain(run, line):
+            loads = loads[pipe_loads(run, paths.op[loads]).argmax(axis=0) == 0]
+        reason[loads] = Reason.UNCOALESCED
+        if not has_epilogue:
+            reason[here & (action == Action.GLOBAL_STORE)] = Reason.UNCOALESCED
 
 
 def _mark_ends(run: Run, paths: Paths, mmas: Table, reason: Table) -> None:

@@ -15,6 +15,25 @@ class Ring:
     stage_work: float  # the tensor core's cycles for each stage that is filled
 
 
+@dataclass(frozen=True)
+class Room:
+    """How deep the main ring could be."""
+
+    ring: Ring
+    free_bytes: int  # of the most shared memory that a CTA can have
+
+    @property
+    def most(self) -> int:
+        return self.ring.stages + self.free_bytes // self.ring.stage_bytes
+
+    @property
+    def why(self) -> str:
+        return (
+            f"A stage takes {self.ring.stage_bytes / 1024:.0f} KB of shared memory, "
+            f"and the SM has {self.free_bytes // 1024} KB left."
+        )
+
+
 def ring_of(run: Run, barrier: int) -> Ring | None:
     """The ring that has this barrier as one of its slots, if the kernel names them as an array."""
     found = run.region_at(int(run.barriers["address"][barrier]))
@@ -47,6 +66,13 @@ def main_ring(run: Run) -> Ring | None:
             name = run.barrier_name(barrier, with_slot=False)
             totals[name] = totals.get(name, (0, NONE))[0] + size, barrier
     return ring_of(run, max(totals.values())[1]) if totals else None
+
+
+def room_for_stages(run: Run) -> Room | None:
+    if not (run.gpu and run.shared_bytes and (ring := main_ring(run)) and ring.stage_bytes):
+        return None
+    usable = run.gpu.whole("shared_size") - run.gpu.whole("shared_reserved")
+    return Room(ring, usable - run.shared_bytes)
 
 
 def _tensor_cycles(mmas: Table) -> int:

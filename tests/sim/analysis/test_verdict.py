@@ -9,10 +9,17 @@ from msgspec.structs import replace
 import warpsight
 from tests import pipelines
 from tests.pipelines import run_pipeline
-from tests.programs import TILE_BYTES, init, op, play, shared
+from tests.programs import THREAD, TILE_BYTES, init, op, play, program, round_gpu, shared
 from tests.ring_run import ring_run
-from warpsight.sim.ir.ops import MbarrierWait
+from warpsight.sim.analysis.wording import figure
+from warpsight.sim.formats.ranges import NamedRange, WarpTrace, run_of_ranges
+from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.operators import apply
+from warpsight.sim.ir.ops import Load, MbarrierWait
+from warpsight.sim.ir.program import Work
+from warpsight.sim.launch import Tensor
 from warpsight.sim.run import Origin, Run
+from warpsight.sim.simulation import simulate_program
 from warpsight.sim.tables import empty
 
 MEASURED = Origin("measured", "H100", "probes", "2026-01-01")
@@ -56,6 +63,58 @@ def test_the_roofline_counts_the_whole_grid():
     assert found["peak_tflops"] == pytest.approx(8192 * 148 / 1000)
     assert found["tflops"] < l2["limit_tflops"] < found["peak_tflops"]
     assert "of the L2 roof" in repr(run)
+
+
+def test_idle_sms_are_told_as_tiles_against_sms():
+    summary = run_pipeline(stages=6, ctas=5, settings={"sm_count": 4}).summary()
+    assert "5 tiles on 4 SMs take 2 waves, and the last has work for only 1" in summary["verdict"]
+    assert summary["verdict"].endswith(f"Next step: {summary['next_step']}")
+    assert "With 4 or 8 tiles" in summary["next_step"]
+
+
+@pytest.mark.parametrize(
+    ("dials", "remedy"),
+    [
+        ({"stages": 2}, "It has 2, and shared memory has room for 8"),
+        ({"stages": 6, "settings": {"tma_rate": 16}}, "larger tiles, a pair of CTAs"),
+        ({"stages": 6, "softmax": 500}, f"arithmetic at scenario.py:{pipelines.EXP}"),
+        ({"stages": 6, "steps": 4, "tiles": 8, "epilogue": 1000}, "add an accumulator"),
+    ],
+)
+def test_the_next_step_fits_the_loss(dials, remedy):
+    assert remedy in run_pipeline(**dials).summary()["next_step"]
+
+
+def test_a_kernel_with_no_mma_gets_its_bandwidth_roofline_and_occupancy():
+    address = apply("add", 1 << TENSOR_SHIFT, apply("mul", THREAD, 32))
+    body = op(Load, 4, (address,), line=3), Work(2, fma=3, needs=("global",))
+    made = program(*body, warps=32, tensors={"x": Tensor((8192,), "float32")}, maps=[])
+    run = simulate_program(made, round_gpu("h100", sm_count=1))
+    summary = run.summary()
+    assert summary["memory"][-1]["gb_per_s"] == pytest.approx(32 * 1024 / run.time_us / 1e3)
+    assert summary["roofline"]["is_estimate"]
+    assert summary["roofline"]["roofs"][-1]["intensity"] == 2 * 3 / 32
+    assert summary["occupancy"]["room"]["warps"] == 2
+    line = {"fault": "uncoalesced", "file": "scenario.py", "line": 3, "tensor": "x"}
+    assert summary["wasteful_lines"] == [line | {"taken": 1024, "needed": 128}]
+    assert "GB/s" in summary["verdict"]
+
+
+def test_a_small_figure_is_not_shown_as_zero():
+    assert [figure(x) for x in (0, 0.041, 0.4, 4.25, 9.97, 1363.3)] == [
+        *("0", "0.041", "0.40", "4.2", "10", "1,363")
+    ]
+
+
+def test_another_tools_trace_gets_no_guess_at_a_cause():
+    warps = {
+        (0, 0): WarpTrace(0, [NamedRange(0, 90, "epi_wait"), NamedRange(90, 100, "epi_store")]),
+        (0, 1): WarpTrace(0, [NamedRange(0, 90, "mma_issue")]),
+    }
+    summary = run_of_ranges("k", "IKET trace", warps, "k.json").summary()
+    assert summary["bottleneck"] is None
+    assert "not which waits cost time" in summary["verdict"]
+    assert "loss" not in summary["verdict"]
 
 
 def test_a_deadlock_gets_no_verdict():
@@ -117,7 +176,12 @@ def test_a_small_gemm_is_bound_by_fixed_costs_and_then_by_bandwidth():
 def test_fa4_names_its_chain_whatever_it_is_called():
     run = replace(warpsight.simulate("fa4"), kernel="anything")
     assert "gemm_qk → softmax → gemm_pv" in run.summary()["verdict"]
+    summary = run.summary()
+    assert "bound by" not in summary["verdict"]  # no loss takes a quarter of its time
+    assert summary["waves"]["tiles"] == 32 * 2048 // 256
+    assert {"seq_len": 2304} in summary["waves"]["filled_by"]  # 288 tiles for 296 places
+    assert all(stall["cost"] <= stall["cycles"] for stall in summary["stalls"])
     lines = repr(run).splitlines()
-    assert len(lines) <= 42
+    assert len(lines) <= 48
     assert max(map(len, lines)) <= 100
     assert sum("busy" in line and "waiting" in line for line in lines) == 5

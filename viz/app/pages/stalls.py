@@ -4,9 +4,16 @@ from collections.abc import Iterator
 
 import streamlit as st
 
+from warpsight.jobs.what_if import MAX_LINES
 from warpsight.sim.analysis.deadlock import WaitGraph, wait_graph
-from warpsight.sim.analysis.reports.text import roofline_sentence
+from warpsight.sim.analysis.reports.resources import (
+    memory_sentence,
+    occupancy_sentence,
+    roofline_sentence,
+)
+from warpsight.sim.analysis.reports.text import LONGER_THAN_WAIT
 from warpsight.sim.analysis.reports.verdict import verdict
+from warpsight.sim.analysis.stalls.accesses import WastefulLine, wasteful_lines
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
 from warpsight.sim.analysis.stalls.reasons import Reason
@@ -16,11 +23,11 @@ from warpsight.sim.analysis.timeline import places, role_name
 from warpsight.sim.analysis.wording import time_unit
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE
-from warpsight.viz.app import bars
+from warpsight.viz.app import advice, bars
 from warpsight.viz.app.components.timeline import timeline
 from warpsight.viz.app.headline import findings, headline, notes
 from warpsight.viz.app.roofline_chart import roofline_chart
-from warpsight.viz.app.session import current_run
+from warpsight.viz.app.session import current_choice, current_run
 from warpsight.viz.app.source_listing import source_listings
 from warpsight.viz.app.text import tag
 from warpsight.viz.palette import colour_of_reason
@@ -45,8 +52,57 @@ def page() -> None:
 
 def _why_slow(run: Run, diagnosis: Diagnosis) -> None:
     if sentences := verdict(run, diagnosis):
-        losses = "".join(tag("li", "", sentence) for sentence in sentences[1:])
-        st.html(f'<div class="ws-verdict">{tag("p", "", sentences[0])}<ul>{losses}</ul></div>')
+        opening, *rest = sentences  # a run of `verify` has only the first
+        items = "".join(tag("li", "", loss) for loss in rest[:-1])
+        last = tag("p", "ws-step", _with_gain(run, rest[-1])) if rest else ""
+        st.html(f'<div class="ws-verdict">{tag("p", "", opening)}<ul>{items}</ul>{last}</div>')
+    place_of_lines = st.container()
+    _time_and_waits(run, diagnosis)
+    with place_of_lines:  # last, because its gains take a moment to simulate
+        _wasteful_lines(run)
+
+
+def _with_gain(run: Run, step: str) -> str:
+    if not (choice := current_choice()):
+        return step
+    if (asked := advice.behind(run, choice)) and asked.choice == choice:
+        return f"Next step: {asked.advice.step}"
+    return f"{step} The What if page simulates changes, and says what each would gain."
+
+
+def _wasteful_lines(run: Run) -> None:
+    if not (lines := wasteful_lines(run)[:MAX_LINES]):
+        return
+    explanation = (
+        "Counted from the lanes' real addresses, on the SMs followed. The gain is simulated as if "
+        "that line alone were coalesced and had no bank conflicts."
+    )
+    st.html(bars.heading("Uncoalesced accesses and bank conflicts", explanation))
+    place, choice = st.empty(), current_choice()
+
+    def draw(gains: dict[WastefulLine | None, float | None]) -> None:
+        headings = ["Line", "", "Fault", ">Takes", ">Needs", ">Waste", ">Gain if mended"]
+        rows = (_line_row(run, line, gains.get(line)) for line in lines)
+        place.html(bars.table("ws-wasteful", headings, rows))
+
+    draw({})
+    if choice:
+        draw({answer.line: answer.speedup for answer in advice.mended_lines(run, choice)})
+
+
+def _line_row(run: Run, line: WastefulLine, gain: float | None) -> list[str]:
+    site, unit = line.sites[0], "sectors" if line.fault == "uncoalesced" else "passes"
+    fault = line.fault + f", mostly in {line.tensor}" * bool(line.tensor)
+    figures = f"{line.taken:,} {unit}", f"{line.needed:,}", f"{line.factor:.1f}×"
+    return [
+        bars.text(run.where(site)),
+        bars.text(run.source_line(site), "ws-code"),
+        bars.text(fault),
+        *map(bars.number, (*figures, f"{gain:.2f}×" if gain else "")),
+    ]
+
+
+def _time_and_waits(run: Run, diagnosis: Diagnosis) -> None:
     if breakdown := diagnosis.breakdown:
         _breakdown_and_roofline(run, breakdown)
         explanation = "The chain of work that decided when the last SM finished, zoomed in."
@@ -60,6 +116,8 @@ def _why_slow(run: Run, diagnosis: Diagnosis) -> None:
     if breakdown:
         headings += [">Cost", "Root cause"]
         explanation = f"In {unit}. A wait costs time only where it is on the critical path."
+        shown = diagnosis.stalls[:MAX_STALLS]
+        explanation += f" {LONGER_THAN_WAIT}" * any((s.cost or 0) > s.wait.cycles for s in shown)
     rows = _stall_rows(run, diagnosis)
     st.html(bars.heading("Waits", explanation) + bars.table("ws-stalls", headings, rows))
     if listings := "".join(source_listings(run, diagnosis)):
@@ -85,6 +143,9 @@ def _breakdown_and_roofline(run: Run, breakdown: Breakdown) -> None:
         bars.heading("Where the time goes", explanation)
         + bars.table("ws-breakdown", ["", "", ">Share", ">Cycles"], rows)
     )
+    for sentence in filter(None, (occupancy_sentence(run), memory_sentence(run))):
+        title, _, facts = sentence.partition(": ")
+        left.html(bars.heading(title, f"{run.origin.kind.capitalize()}: {facts}"))
     if found := roofline(run):
         place = roofline_sentence(run).removeprefix("Roofline: ")
         right.html(bars.heading("Roofline", f"{run.origin.kind.capitalize()}: {place}"))

@@ -1,0 +1,92 @@
+"""Simulating variants of a run, for a what-if."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TypeVar
+
+import msgspec
+
+from warpsight.jobs import builder
+from warpsight.jobs.parallel import in_threads
+from warpsight.jobs.prepare import Job, prepare
+from warpsight.jobs.sweep import Count, SweepOutcome, outcome_of
+from warpsight.sim.analysis.stalls.diagnosis import diagnose, time_by_loss
+from warpsight.sim.analysis.stalls.rings import Room, room_for_stages
+from warpsight.sim.errors import InputError
+from warpsight.sim.launch import Param
+from warpsight.sim.run import Run
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Variant:
+    """What differs from the run."""
+
+    params: Mapping[str, Param] = field(default_factory=dict)
+    settings: Mapping[str, float] = field(default_factory=dict)  # of the GPU
+    mended: tuple[int, ...] = ()  # as a Program's
+
+
+@dataclass(frozen=True)
+class Trial:
+    outcome: SweepOutcome
+    flops: int = 0  # issued to the tensor cores
+    useful_flops: int | None = None
+    room: Room | None = None
+    losses: Mapping[str, float] = field(default_factory=dict)  # in µs
+
+
+@dataclass
+class Trials:
+    """`run` is a finished simulation of `kernel`, of every SM if `full`."""
+
+    kernel: str
+    run: Run
+    full: bool
+    count: Count  # its total grows as the search goes on
+    done: int = 0
+
+    def job(self, variant: Variant) -> Job:
+        params = {**self.run.params, **variant.params}
+        job = prepare(self.kernel, params, self.run.gpu, variant.settings)
+        # Sites are numbered within a launch, and the run's are those of the longest.
+        programs = [
+            msgspec.structs.replace(each, mended=variant.mended * (each.sites == self.run.sites))
+            for each in (job.program, *job.program.then)
+        ]
+        return replace(job, program=msgspec.structs.replace(programs[0], then=programs[1:]))
+
+    def simulate(self, variants: Sequence[Variant]) -> list[Trial]:
+        """One that fails does not stop the rest."""
+        return self.at_once([partial(self._attempt, variant) for variant in variants])
+
+    def at_once(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
+        results, total = {}, self.done + len(tasks)
+        with closing(in_threads(dict(enumerate(tasks)))) as ended:
+            for number, result in ended:
+                results[number], self.done = result, self.done + 1
+                self.count(self.done, total)
+        return [results[number] for number in range(len(tasks))]
+
+    def _attempt(self, variant: Variant) -> Trial:
+        try:
+            job = self.job(variant)
+            work = partial(_simulate, job, self.full)
+            return builder.call(work, f"Simulating {job.name}", [__name__])
+        except InputError as error:
+            return Trial(SweepOutcome(error=str(error)))
+
+
+def _simulate(job: Job, full: bool, _: builder.Progress) -> Trial:
+    return trial_of(job.simulate(full))
+
+
+def trial_of(run: Run) -> Trial:
+    outcome = outcome_of(run)
+    if outcome.error:
+        return Trial(outcome)
+    losses = time_by_loss(run, diagnose(run).breakdown)
+    return Trial(outcome, run.flops or 0, run.useful_flops, room_for_stages(run), losses)
