@@ -7,6 +7,8 @@ from typing import Any
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.launch import Param
 
+_OTHER_NAMES = {"float16": "fp16", "f16": "fp16", "half": "fp16", "bfloat16": "bf16"}
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -22,6 +24,7 @@ class Entry:
 
     def complete(self, given: Mapping[str, Any]) -> dict[str, Param]:
         """Every parameter, with `given` over the defaults. Raises InputError for a bad one."""
+        given = {name: self._as_listed(name, value) for name, value in given.items()}
         for name, value in given.items():
             if name not in self.defaults:
                 raise unknown(f"{self.name} parameter", name, self.defaults)
@@ -30,6 +33,13 @@ class Entry:
         params = {**self.defaults, **{k: v for k, v in given.items() if v not in (None, "auto")}}
         self.check(**params)
         return params
+
+    def _as_listed(self, name: str, value: Any) -> Any:
+        """`FP16` and `torch.float16` are the type that the catalogue calls `fp16`."""
+        if name != "dtype":
+            return value
+        word = str(value).lower().removeprefix("torch.")
+        return _OTHER_NAMES.get(word, word) if value is not None else None
 
     def _check_value(self, name: str, value: Any) -> None:
         if isinstance(self.defaults[name], bool):

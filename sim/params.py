@@ -1,6 +1,7 @@
 """Parameters as text: on the command line, in links and in titles."""
 
 import math
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -8,11 +9,15 @@ from warpsight.sim.launch import Param
 
 
 def parse_value(text: str) -> Param:
-    """JSON has no NaN or infinity, so those stay the words that they were typed as."""
+    """4k is 4096, and 1e3 is a whole number. JSON has no NaN or infinity, so those stay words."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     with suppress(ValueError):
         return int(text)
+    if kilo := re.fullmatch(r"(\d{1,12})[kK]", text):
+        return 1024 * int(kilo[1])
+    if re.fullmatch(r"\d(\.\d+)?[eE]\d", text) and float(text).is_integer():
+        return int(float(text))
     with suppress(ValueError):
         if math.isfinite(number := float(text)):
             return number

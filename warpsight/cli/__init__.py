@@ -36,6 +36,8 @@ def main() -> None:
                 signal.signal(signal.SIGINT, signal.SIG_IGN)
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:  # a reader such as `head` has seen enough
+        os._exit(128 + signal.SIGPIPE)
     except OSError as error:  # such as a full disk behind standard output
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}.", file=sys.stderr)

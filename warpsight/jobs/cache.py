@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -88,11 +89,20 @@ def cached_array(name: str, value: Any) -> str:
     """The path of a copy that is named by its contents, so that no cached Program goes stale."""
     contents = io.BytesIO()
     np.save(contents, read_array(name, value))
-    path = directory() / f"{hashlib.sha256(contents.getbuffer()).hexdigest()[:32]}.npy"
+    file_name = f"{hashlib.sha256(contents.getbuffer()).hexdigest()[:32]}.npy"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot keep {name} in {path.parent}: {error.strerror}.") from error
+        return _kept(directory() / file_name, contents)
+    except (OSError, InputError):  # the cache is read-only, and the builder needs a file
+        return _kept(Path(_until_exit().name, file_name), contents)
+
+
+def _kept(path: Path, contents: io.BytesIO) -> str:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(contents.getbuffer())
     return str(path)
+
+
+@cache
+def _until_exit() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="warpsight-")
