@@ -269,7 +269,7 @@ TOPICS: dict[str, tuple[Term, ...]] = {
 TERMS = tuple(term for terms in TOPICS.values() for term in terms)
 BY_SPELLING = {spelling: term for term in TERMS for spelling in term.spellings}
 # The longest first, so that "CTA pair" is not taken for "CTA". JavaScript reads this pattern too.
-PATTERN = r"(?<![\w.])(?:{})(?!\w)".format(
+PATTERN = r"(?<![\w.])(?:{})(?!\w|\.py)".format(
     "|".join(each.replace(".", r"\.") for each in sorted(BY_SPELLING, key=len, reverse=True))
 )
 

@@ -2,13 +2,13 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from warpsight.sim.run import Run
-from warpsight.sim.tables import NONE, Action, Signal, Table
+from warpsight.sim.run import Finding, Run
+from warpsight.sim.tables import NONE, Action, Cause, Signal, Table
 
 TableName = Literal["spans", "ops", "signals", "blocks"]
 WARPGROUP = 4  # warps
@@ -30,12 +30,15 @@ class Place:
     """The part of the GPU that a timeline shows: one SM, a cluster's SMs, or (none) the grid."""
 
     sms: tuple[int, ...]
+    is_cluster: bool = field(default=True, compare=False)  # else a race joins these SMs
 
     def __str__(self) -> str:
         if not self.sms:
             return "Whole grid"
         numbers = ", ".join(map(str, self.sms))
-        return f"SM {numbers}" if len(self.sms) == 1 else f"Cluster on SMs {numbers}"
+        if len(self.sms) == 1:
+            return f"SM {numbers}"
+        return f"Cluster on SMs {numbers}" if self.is_cluster else f"SMs {numbers}"
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,34 @@ class Lane:
     table: TableName
     sm: int
     tracks: list[LaneTrack]
+    is_queue: bool = False  # of operations that have not started, which another lane has too
+
+
+class Effect(NamedTuple):
+    op: int  # NONE if the warp does it itself
+    start: int
+    end: int
+
+
+def effect_of(run: Run, span: int) -> Effect:
+    """When what a span asks for takes place: its operation's cycles, or else its own."""
+    op, cause, start, end = run.spans[["op", "cause", "start", "end"]][span].tolist()
+    has_lane = op != NONE and any(run.ops["action"][op] in each for each, _ in UNITS.values())
+    if has_lane and cause == Cause.BUSY and run.ops["span"][op] == span:
+        return Effect(op, *run.ops[["start", "end"]][op].tolist())
+    return Effect(NONE, start, end)
+
+
+def drawn_fault(run: Run) -> Finding | None:
+    """The fault that the pictures show: the first error that happens at some moment of the run."""
+    return next((each for each in run.findings if each.severity == "error" and each.spans), None)
+
+
+def ctas_at_fault(run: Run) -> list[int]:
+    """That of a hang's cause, or those of a race's two accesses, the later first."""
+    fault = drawn_fault(run)
+    spans = [] if not fault else fault.spans[:1] if fault.kind == "deadlock" else fault.spans[::-1]
+    return run.warps["cta"][run.spans["warp"][list(spans)]].tolist()
 
 
 def places(run: Run) -> list[Place]:
@@ -65,6 +96,9 @@ def places(run: Run) -> list[Place]:
     groups = {tuple(np.unique(cluster).tolist()) for cluster in clusters}
     found = [Place(group) for group in sorted(groups) if len(group) > 1]
     found += [Place((sm,)) for sm in np.union1d(sms, run.ops["sm"]).tolist()]
+    if faulty := set(run.ctas["sm"][ctas_at_fault(run)[:2]].tolist()):
+        holding = (place for place in found if faulty <= set(place.sms))
+        found = list(dict.fromkeys([next(holding, Place(tuple(sorted(faulty)), False)), *found]))
     return found + ([Place(())] if len(run.blocks) else [])
 
 
@@ -110,6 +144,10 @@ def _role_lanes(run: Run, sm: int) -> Iterator[Lane]:
 
 def _unit_lanes(run: Run, sm: int) -> Iterator[Lane]:
     here = np.flatnonzero(run.ops["sm"] == sm)
+    copies = here[np.isin(run.ops["action"][here], (Action.TMA_LOAD, Action.TMA_STORE))]
+    rows = copies[run.ops["issue"][copies] < run.ops["start"][copies]]
+    queued = _tracks("", rows, run.ops["issue"][rows], run.ops["start"][rows])
+    yield Lane("TMA queue", "ops", sm, queued, is_queue=True)
     for name, (actions, until) in UNITS.items():
         rows = here[np.isin(run.ops["action"][here], actions)]
         yield Lane(name, "ops", sm, _tracks("", rows, run.ops["start"][rows], run.ops[until][rows]))

@@ -28,7 +28,7 @@ def write_perfetto(run: Run, path: str | PathLike[str]) -> None:
         root = writer.group(f"{run.title} ({run.origin}{unit})")
         for place, members in by_place.items():
             parent = writer.group(str(place), root)
-            for lane in members:
+            for lane in (lane for lane in members if not lane.is_queue):
                 group = writer.group(lane.name, parent)
                 for track in lane.tracks:
                     writer.slices(lane.table, track, writer.group(track.name or lane.name, group))

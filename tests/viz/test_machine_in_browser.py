@@ -5,7 +5,9 @@ from playwright.sync_api import expect
 
 from tests.ring_run import ring_run
 from tests.viz.test_app_in_browser import MARKUP, expect_error, upload
-from warpsight.sim.analysis.state.captions import worst_wait
+from warpsight.sim.analysis.state.captions import captions
+from warpsight.sim.analysis.state.highlights import worst_stall
+from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.formats import runfile
 from warpsight.sim.tables import Action, Cause
 from warpsight.viz import welcome
@@ -38,17 +40,18 @@ def test_it_opens_playing_and_shows_the_state_of_the_run(page, url):
 
     wait = RUN.spans[RUN.spans["cause"] == Cause.TMA_LOAD][0]
     flip, name = RUN.signals[wait["signal"]], RUN.barrier_name(wait["barrier"])
-    chip, slot = (page.locator(f'.thing[title="{each}"]') for each in (name, "b_ring[0]"))
+    chip, slot = (page.locator(f'.thing[data-name="{each}"]') for each in (name, "b_ring[0]"))
     scrub(page, flip["time"] - 1)
     expect(chip).to_have_text("0" + f"0, {flip['amount'] // 1024}K")
     expect(chip).to_have_attribute("data-colour", "waiting")
     expect(slot).to_contain_text("filling")
-    expect(page.locator(".sentence")).to_contain_text(f"waits on {name}")
+    expect(page.locator(".sentence")).to_contain_text("the next tile of B is still on its way")
+    expect(page.locator(".aside")).to_contain_text(f"waits on {name}")
     chip.click()
     expect(page.locator(".selection .own .code")).to_have_text(RUN.source_line(wait["site"]))
-    expect(slot).to_have_css("opacity", "0.3")
+    expect(slot).to_have_css("opacity", "0.45")
 
-    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Shift+ArrowRight")
     assert cycle(page) == flip["time"]
     expect(slot).to_contain_text("full")
     expect(chip.locator(".parity")).to_have_text("1")
@@ -57,7 +60,8 @@ def test_it_opens_playing_and_shows_the_state_of_the_run(page, url):
     expect(page.locator(".product")).to_contain_text(slot.locator(".tile").inner_text())
 
     page.keyboard.press("w")
-    worst = RUN.spans[worst_wait(RUN, [0])]
+    state = sm_state(RUN, int(RUN.ctas["sm"][0]))
+    (worst,) = RUN.spans[worst_stall(RUN, state, captions(RUN, state)).spans]
     assert worst["start"] <= cycle(page) < worst["end"]
     expect(page.locator(".selection .where")).to_have_text(RUN.where(worst["site"]))
 

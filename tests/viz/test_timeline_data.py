@@ -1,22 +1,11 @@
-import json
-
 import numpy as np
 
+from tests.agreement import unpack
 from tests.ring_run import ring_run, table
 from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.tables import NONE, Cause, empty
 from warpsight.viz.player.browser import pack
 from warpsight.viz.player.timeline_data import timeline_data
-
-
-def unpack(data):
-    size = int.from_bytes(data[:8], "little")
-    head, offset, columns = json.loads(data[8 : 8 + size]), 8 + size, {}
-    for name, dtype, length in head["layout"]:
-        offset += -offset % 8
-        columns[name] = np.frombuffer(data, dtype, length, offset)
-        offset += columns[name].nbytes
-    return head["header"], columns
 
 
 def owners(header):

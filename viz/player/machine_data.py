@@ -1,14 +1,19 @@
 """The tracks of sim/analysis/state as the packed columns that js/player.js looks up."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.state.captions import captions, worst_wait
+from warpsight.sim.analysis.state.captions import captions
+from warpsight.sim.analysis.state.events import events
+from warpsight.sim.analysis.state.highlights import highlight
+from warpsight.sim.analysis.state.parts import COPIES
 from warpsight.sim.analysis.state.sm import SmState, sm_state
 from warpsight.sim.analysis.state.tiling import tiling
-from warpsight.sim.analysis.state.track import Track
+from warpsight.sim.analysis.state.tour import tour
+from warpsight.sim.analysis.state.track import Track, steps
 from warpsight.sim.analysis.timeline import Place
+from warpsight.sim.glossary import TERMS
 from warpsight.sim.run import Run
 from warpsight.sim.simulation import no_cycle_collection
 from warpsight.sim.tables import NONE, Action, Cause, Space, Table
@@ -18,6 +23,15 @@ from warpsight.viz.player.timeline_data import source_of
 
 MMAS_A_SECOND = 1.5  # at the speed that the player starts with
 SECONDS_WITHOUT_MMAS = 30  # for the whole run
+
+
+class _Shown(NamedTuple):
+    """What the browser needs of a part's Content."""
+
+    state: str
+    name: str
+    detail: str
+    site: int
 
 
 class _Tracks:
@@ -45,37 +59,60 @@ def machine_data(run: Run, place: Place) -> bytes:
         tracks, tiles = _Tracks(), tiling(run, states)
         header = {
             "sms": [_sm(run, state, tracks) for state in states],
-            "captions": tracks.add(captions(run, states[0])) if states else None,
+            **(_telling(run, states, tracks) if states else {"tour": []}),
             "sheets": [vars(s) | {"patches": tracks.add(s.patches)} for s in tiles.sheets],
             "turns": tracks.add(tiles.turns),
             "smCount": _sm_count(run),
             "tmemColumns": _gpu_value(run, "tmem_columns"),
-            "worstSpan": worst_wait(run, [cta for state in states for cta in state.ctas]),
             "speed": _speed(run),
             "colours": list(PALETTE),
             "actions": {action.name: action.value for action in Action},
             "sites": {site: source_of(run, site) for site in run.sites},
+            "terms": {term.name: (term.title, term.meaning) for term in TERMS},
         }
         return pack(header, {name: np.concatenate(parts) for name, parts in tracks.columns.items()})
 
 
+def _telling(run: Run, states: list[SmState], tracks: _Tracks) -> dict[str, Any]:
+    """What is said about the picture. It is about the first SM."""
+    sentences = captions(run, states[0])
+    marked = highlight(run, states, sentences)
+    moments = events(states, sentences).tolist()
+    return {
+        "captions": tracks.add(sentences),
+        "events": tracks.add(steps([(time, n % 2) for n, time in enumerate(moments)])),
+        "highlight": marked and marked._asdict(),
+        "tour": [stop._asdict() for stop in tour(run, states[0])],
+    }
+
+
 def _sm(run: Run, state: SmState, tracks: _Tracks) -> dict[str, Any]:
     here = run.ops["action"][run.ops["sm"] == state.sm]
-    return {
-        "sm": state.sm,
-        "crowded": int((run.ctas["sm"] == state.sm).sum()) > len(state.ctas),
-        "hasTma": any(a in (Action.TMA_LOAD, Action.TMA_STORE) for a in np.unique(here).tolist()),
-        "parts": [
+    parts = []
+    for part, track in zip(state.parts, state.contents, strict=True):
+        shown = [
+            _Shown(now.state, now.held.name, now.held.detail, now.site) for now in track.values
+        ]
+        parts.append(
             {
                 "tmem": part.space == Space.TMEM,
                 **{name: getattr(part, name) for name in ("buffer", "name", "low", "high")},
-                "track": tracks.add(track),
+                "track": tracks.add(Track(track.start, track.end, shown)),
             }
-            for part, track in zip(state.parts, state.contents, strict=True)
-        ],
+        )
+    lives = np.sort(run.ctas[run.ctas["sm"] == state.sm], order="start")
+    return {
+        "sm": state.sm,
+        "crowded": bool((lives["start"][1:] < lives["end"][:-1]).any()),
+        "hasTma": bool(np.isin(here, COPIES).any()),
+        "parts": parts,
+        "drawn": tracks.add(state.drawn),
+        "blocks": {cta: int(run.ctas["block"][cta]) for cta in state.ctas},
         "allocated": tracks.add(state.tmem_allocated),
         "products": tracks.add(state.products),
+        "tmemCopies": tracks.add(state.tmem_copies),
         "transfers": tracks.add(state.transfers),
+        "queue": tracks.add(state.queue),
         "barriers": [
             {
                 "group": b.group,
@@ -101,7 +138,7 @@ def _sm_count(run: Run) -> int:
 
 def _speed(run: Run) -> float:
     """Cycles a second at which a person can follow."""
-    mmas = run.ops[run.ops["action"] == Action.MMA]
+    mmas = run.ops[(run.ops["action"] == Action.MMA) & (run.ops["flops"] != 0)]
     if len(mmas):
         return max(float(np.median(mmas["free"] - mmas["start"])), 200) * MMAS_A_SECOND
     issues = run.spans[(run.spans["action"] == Action.MMA) & (run.spans["cause"] == Cause.BUSY)]

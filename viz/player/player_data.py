@@ -6,6 +6,7 @@ from warpsight.sim.analysis.timeline import Place
 from warpsight.sim.run import Run
 from warpsight.viz.player.browser import pack
 from warpsight.viz.player.machine_data import machine_data
+from warpsight.viz.player.spotlight import on_fault
 from warpsight.viz.player.timeline_data import timeline_data
 
 
@@ -14,7 +15,7 @@ def player_data(
 ) -> bytes:
     """Three packs in a row: a header, the machine and the timeline."""
     machine = machine_data(run, place)
-    both = machine + timeline_data(run, place)
+    both = machine + timeline_data(run, place, on_fault(run, place))
     # The player starts afresh when the id changes, as it must to open at another cycle.
     header = {
         "id": f"{hashlib.sha256(both).hexdigest()} {cycle}",

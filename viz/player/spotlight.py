@@ -1,16 +1,19 @@
-"""What the timeline lights up while it dims the rest: a critical path, or a deadlock's waits."""
+"""What the timeline lights up while it dims the rest: a critical path, or a fault."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.deadlock import WaitGraph
+from warpsight.sim.analysis.deadlock import WaitGraph, wait_graph
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.diagnosis import LOSSES, ranked_losses
 from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.timeline import Place, drawn_fault, effect_of
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Table
 
+AROUND_A_FAULT = 400  # cycles in view on each side, at the least
+GAPS = {"race": "nothing orders these two", "fence": "no fence between these two"}
 STEPS_IN_VIEW = 60  # at first: a few turns of a main loop
 
 
@@ -24,6 +27,7 @@ class Spotlight(NamedTuple):
     end: Table
     arrows: list[tuple[int, int]] | None  # between parts; None joins each part to the next
     focus: tuple[int, int]  # the cycles to open on
+    gap: str = ""  # what is missing between the two parts of a race
 
 
 def on_critical_path(breakdown: Breakdown) -> Spotlight:
@@ -50,3 +54,18 @@ def on_deadlock(run: Run, graph: WaitGraph) -> Spotlight:
     last = int(run.spans["end"].max())  # the timeline draws stuck waits on for a fifth more
     whole = np.full(len(spans), NONE)
     return Spotlight(sm, spans, whole, whole, whole, arrows, (last * 3 // 4, last * 6 // 5 + 1))
+
+
+def on_fault(run: Run, place: Place) -> Spotlight | None:
+    """A hang's waits, or the accesses of another fault, if any of them is at `place`."""
+    fault = drawn_fault(run)
+    sms = run.ctas["sm"][run.warps["cta"][run.spans["warp"][list(fault.spans if fault else ())]]]
+    if not fault or not np.isin(sms, place.sms).any():
+        return None
+    if fault.kind == "deadlock" and (graph := wait_graph(run)).waits:
+        return on_deadlock(run, graph)
+    spans = np.array(fault.spans[:2])
+    ops, starts, ends = np.array([effect_of(run, span) for span in spans]).T
+    margin = max(ends.max() - starts.min(), AROUND_A_FAULT)
+    focus = max(int(starts.min() - margin), 0), int(ends.max() + margin)
+    return Spotlight(int(sms[0]), spans, ops, starts, ends, [], focus, GAPS.get(fault.kind, ""))

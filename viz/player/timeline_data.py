@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.labels import Caption, captions, sites_of
+from warpsight.sim.analysis.labels import (
+    MEETING,
+    Caption,
+    activities,
+    captions,
+    is_tmem_copy,
+    issues_tmem_copy,
+    sites_of,
+)
 from warpsight.sim.analysis.release import Release, follow, release_of_signals, release_of_spans
 from warpsight.sim.analysis.timeline import Lane, LaneTrack, Place, TableName, lanes, role_name
 from warpsight.sim.analysis.wording import time_unit
@@ -24,6 +32,18 @@ from warpsight.viz.player.spotlight import Spotlight
 
 CONTEXT = 3  # lines of source on each side of a site's own
 SECTIONS = {"spans": "Warps", "ops": "Hardware", "signals": "Barriers", "blocks": "Grid"}
+ABOUT = {  # what a lane shows, by its name or else its table
+    "TMA queue": "Copies that a warp has asked for, and that wait for their turn in TMA.",
+    "TMA loads": "Tiles on their way to shared memory. The more in flight, the taller the bar.",
+    "Tensor core": "When the tensor core works. In a gap it is idle.",
+    "TMEM": "Warps reading results from TMEM, or writing to it.",
+    "TMA stores": "Tiles on their way from shared memory to global memory.",
+    "Global memory": "Threads' own loads and stores that are on their way.",
+    "Tile scheduler": "Requests to take over the work of a CTA that has not started.",
+    "spans": "What the warps of this role do. Hatched red is waiting.",
+    "signals": "A barrier, by the kernel's name for it. A bar is one phase, and a tick ends it.",
+    "blocks": "The CTAs that each SM runs, one after another.",
+}
 _COLOUR = {name: number for number, name in enumerate(PALETTE)}
 _ACTION_COLOUR = np.zeros(max(Action) + 1, int)
 _ACTION_COLOUR[list(Action)] = [_COLOUR[colour_of(action)] for action in Action]
@@ -51,10 +71,16 @@ def timeline_data(run: Run, place: Place, spotlight: Spotlight | None = None) ->
         "start": _joined([each.track.start for each in placed]),
         "end": _joined([each.track.end for each in placed]),
     }
-    texts = _describe_items(run, table, columns)
-    sites, columns["site"] = np.unique(columns["site"], return_inverse=True)
-    last = cycles = max(run.cycles or 0, int(columns["end"].max(initial=1)))
+    queued = np.repeat([each.lane != NONE and shown[each.lane].is_queue for each in placed], counts)
+    texts = _describe_items(run, table, queued, columns)
     spans = np.flatnonzero(table == list(SECTIONS).index("spans"))
+    columns["activity"], columns["cta"] = np.full((2, len(table)), NONE)
+    phrases, columns["activity"][spans] = activities(run, columns["row"][spans])
+    columns["cta"][spans] = run.warps["cta"][run.spans["warp"][columns["row"][spans]]]
+    sites, columns["site"] = np.unique(columns["site"], return_inverse=True)
+    # A last store lands after its CTA has ended, and so after the time that the headline gives.
+    counted = columns["end"][table != list(SECTIONS).index("ops")] if run.cycles else columns["end"]
+    last = cycles = max(run.cycles or 0, int(counted.max(initial=1)))
     if len(stuck := spans[run.spans["cause"][columns["row"][spans]] == Cause.DEADLOCK]):
         # A run stops when its last warp sticks, which would leave that wait too thin to see.
         columns["end"][stuck] = cycles = min(last + last // 5 + 1, np.iinfo(np.int64).max)
@@ -70,6 +96,7 @@ def timeline_data(run: Run, place: Place, spotlight: Spotlight | None = None) ->
                 "name": lane.name,
                 "table": lane.table,
                 "sm": lane.sm,
+                "about": ABOUT[lane.name if lane.table == "ops" else lane.table],
                 "section": _section(lane, place),
             }
             for lane in shown
@@ -79,24 +106,29 @@ def timeline_data(run: Run, place: Place, spotlight: Spotlight | None = None) ->
             for each, count in zip(placed, counts, strict=True)
         ],
         "captions": texts,
+        "activities": phrases,
+        "meeting": phrases.index(MEETING) if MEETING in phrases else None,
         "sites": [source_of(run, site) for site in sites.tolist()],
     }
     if spotlight:
-        header |= {"arrows": spotlight.arrows, "focus": spotlight.focus}
-        columns |= _lit_columns(run, spotlight, table, columns)
+        header |= {"arrows": spotlight.arrows, "focus": spotlight.focus, "gap": spotlight.gap}
+        columns |= _lit_columns(run, spotlight, np.where(queued, NONE, table), columns)
     # The browser keeps its zoom and selection for as long as this stays the same.
     identity = hashlib.sha256(pack(header, columns)).hexdigest()
     return pack({"id": identity, **header}, columns)
 
 
-def _describe_items(run: Run, table: Table, columns: dict[str, Table]) -> list[Caption]:
+def _describe_items(
+    run: Run, table: Table, queued: Table, columns: dict[str, Table]
+) -> list[Caption]:
     """Add the columns that say what each item is, and return the captions that they count."""
     for name in ("colour", "caption", "site", "bySpan", "byOp"):
         columns[name] = np.full(len(table), NONE)
     items = {name: np.flatnonzero(table == number) for number, name in enumerate(SECTIONS)}
     item_of = {"spans": np.full(len(run.spans), NONE), "ops": np.full(len(run.ops), NONE)}
     for name, numbers in item_of.items():
-        numbers[columns["row"][items[name]]] = items[name]
+        started = items[name][~queued[items[name]]]
+        numbers[columns["row"][started]] = started
 
     texts: list[Caption] = []
     kind: TableName
@@ -111,7 +143,9 @@ def _describe_items(run: Run, table: Table, columns: dict[str, Table]) -> list[C
         columns["bySpan"][here] = follow(item_of["spans"], release.span)
         columns["byOp"][here] = follow(item_of["ops"], release.op)
         texts += found
-    return texts
+    own, which = np.unique(columns["caption"][queued], return_inverse=True)
+    columns["caption"][queued], columns["colour"][queued] = which + len(texts), _COLOUR["sync"]
+    return texts + [(f"queued {texts[number][0]}", texts[number][1]) for number in own]
 
 
 def _lit_columns(
@@ -146,9 +180,15 @@ def _release(run: Run, table: TableName, rows: Table) -> Release:
 
 def _colours(run: Run, table: TableName, rows: Table) -> Table | int:
     if table == "spans":
-        busy = _ACTION_COLOUR[run.spans["action"][rows]]
-        return np.where(run.spans["cause"][rows] == Cause.BUSY, busy, _COLOUR["waiting"])
-    return _ACTION_COLOUR[run.ops["action"][rows]] if table == "ops" else _COLOUR["sync"]
+        spans = run.spans[rows]
+        busy = np.where(
+            issues_tmem_copy(run, spans), _COLOUR["tmem"], _ACTION_COLOUR[spans["action"]]
+        )
+        return np.where(spans["cause"] == Cause.BUSY, busy, _COLOUR["waiting"])
+    if table == "ops":
+        ops = run.ops[rows]
+        return np.where(is_tmem_copy(ops), _COLOUR["tmem"], _ACTION_COLOUR[ops["action"]])
+    return _COLOUR["sync"]
 
 
 def _releasers_elsewhere(run: Run, placed: list[_Placed]) -> list[_Placed]:

@@ -1,149 +1,207 @@
 """One sentence for each moment: what the tensor core does, or else what keeps it from working."""
 
-from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.labels import AWAITED, COORDINATES, action_name
-from warpsight.sim.analysis.release import release_of_spans
-from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.state.sm import Product, SmState
-from warpsight.sim.analysis.state.storage import drawn_from
-from warpsight.sim.analysis.state.tiles import tile_of
-from warpsight.sim.analysis.state.track import Track, intervals, steps
-from warpsight.sim.analysis.time_use import IDLE, warps_that
-from warpsight.sim.analysis.timeline import role_name
+from warpsight.sim.analysis.labels import activities
+from warpsight.sim.analysis.release import follow, release_of_spans
+from warpsight.sim.analysis.state.followed import Followed, followed
+from warpsight.sim.analysis.state.sm import Product, SmState, far_end, names_by_op
+from warpsight.sim.analysis.state.track import Track, longest_at, steps
+from warpsight.sim.analysis.time_use import IDLE
+from warpsight.sim.analysis.timeline import drawn_fault, grouped, role_name
+from warpsight.sim.analysis.wording import listed
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Cause, Table
 
+BRIEF = 64  # cycles; a warp that is busy for no longer is between two things that matter
+_LOAD_STAGES = (
+    "has not been asked for yet",
+    "is still in TMA's queue",
+    "is still on its way from {}",
+    "has only just arrived",
+)
+_SHARES = (
+    "",
+    "One warp is",
+    "Some warps are",
+    "Half the warps are",
+    "Most warps are",
+    "All the warps are",
+)
+
 
 class Sentence(NamedTuple):
-    text: str
+    text: str  # in plain words
     stalled: bool
     site: int
+    detail: str = ""  # with the kernel's own names
+    warp: int = NONE  # the one that it is about, if it is about one
 
 
 def captions(run: Run, state: SmState) -> Track[Sentence]:
-    """It follows the first warp of each CTA that issues MMAs, or failing that, the first warp."""
-    leads = _lead_warps(run, state.ctas)
-    rows = np.flatnonzero(np.isin(run.spans["warp"], leads))
-    since = drawn_from(run, state.ctas)[run.warps["cta"][run.spans["warp"][rows]]].tolist()
-    clauses = zip(_clauses(run, rows), since, strict=True)
-    lead = intervals((max(start, first), end, text) for (start, end, text), first in clauses)
-    products = state.products
-    times = np.unique(np.concatenate([[0], lead.start, lead.end, products.start, products.end]))
-    idle = "The tensor core is idle: " if len(products.values) else ""
-    running = intervals(
-        (start, end, 0) for start, end in run.ctas[["start", "end"]][state.ctas].tolist()
-    )
-    times = np.union1d(times, np.append(running.start, running.end))
+    """While the tensor core is idle, it tells of the warp that will start the next MMA."""
+    lead = followed(run, state)
+    loads = run.ops[run.ops["action"] == Action.TMA_LOAD]
+    edges = [loads[column] for column in ("issue", "start", "end")]
+    edges += [edge for t in (state.products, state.tmem_copies) for edge in (t.start, t.end)]
+    times = np.unique(np.concatenate([lead.times, *edges, run.ctas["start"], run.ctas["end"]]))
+    now = np.searchsorted(lead.times, times, side="right") - 1
+    lead = Followed(times, *(column[now] for column in lead[1:]))
 
-    nobody = "No CTA is running here."
-    if run.origin.kind == "measured":
-        nobody = "No CTA that was recorded is running here."
+    product, copy = (longest_at(t.start, t.end, times) for t in (state.products, state.tmem_copies))
+    span = np.where((product == NONE) & (copy == NONE), lead.span, NONE)
+    waiting = _WarpSentences(run, state, lead._replace(span=span))
+    lives = np.sort(run.ctas[run.ctas["sm"] == state.sm], order="start")
+    running = longest_at(lives["start"], lives["end"], times) != NONE
+    keys = np.stack([product, copy, running & (span == NONE), waiting.which])
     changes = []
-    latest = (_latest(track, times) for track in (products, lead, running))
-    for time, product, clause, cta in zip(times.tolist(), *latest, strict=True):
-        if product != NONE:
-            sentence = _multiplying(products.values[product])
-        elif clause != NONE:
-            text, stalled, site = lead.values[clause]
-            sentence = Sentence(f"{idle}{text}." if idle else f"T{text[1:]}.", stalled, site)
-        elif cta != NONE:
-            sentence = Sentence("The CTA is starting or finishing.", False, NONE)
+    for i in np.flatnonzero(np.append(True, (keys[:, 1:] != keys[:, :-1]).any(axis=0))).tolist():
+        if product[i] != NONE:
+            sentence = _multiplying(state.products.values[product[i]])
+        elif copy[i] != NONE:
+            sentence = _copying(state.tmem_copies.values[copy[i]])
+        elif span[i] != NONE:
+            sentence = waiting.sentences[waiting.which[i]]
+        elif running[i]:
+            sentence = Sentence("A CTA is starting or finishing.", False, NONE)
         else:
-            sentence = Sentence(nobody, False, NONE)
-        changes.append((time, sentence))
-    if deadlock := _deadlock(run, state.ctas):
+            recorded = " that was recorded" * (run.origin.kind == "measured")
+            sentence = Sentence(f"No CTA{recorded} is running here.", False, NONE)
+        changes.append((int(times[i]), sentence))
+    if deadlock := _deadlock(run, state):
         changes = [change for change in changes if change[0] < deadlock[0]] + [deadlock]
     return steps(changes)
 
 
-def worst_wait(run: Run, ctas: list[int]) -> int:
-    """In these CTAs, the longest span of the stall that costs most, or NONE. A hang comes first."""
-    spans = run.spans
-    here = np.isin(run.warps["cta"], ctas)[spans["warp"]] & (spans["cause"] != Cause.BUSY)
-    if len(stuck := np.flatnonzero(here & (spans["cause"] == Cause.DEADLOCK))):
-        return int(stuck[spans["start"][stuck].argmax()])
-    waits = np.flatnonzero(here)
-    roles = run.warps["role"][spans["warp"][waits]]
-    for stall in diagnose(run).stalls if len(waits) else ():
-        its = (roles == run.roles.index(stall.role)) & (spans["cause"][waits] == stall.wait.cause)
-        if len(rows := waits[its & np.isin(spans["site"][waits], stall.wait.sites)]):
-            return int(rows[(spans["end"][rows] - spans["start"][rows]).argmax()])
-    return NONE
+def warp_name(run: Run, warp: int, sm: int | None = None) -> str:
+    """Such as "the MMA warp" or "warp 2 (write-back)", and its SM if that is not `sm`."""
+    cta, index, role = run.warps[["cta", "index", "role"]][warp].tolist()
+    roles = run.warps["role"][run.warps["cta"] == cta]
+    name = f"warp {index}" + f" ({role_name(run, role)})" * bool((roles != role).any())
+    if role != NONE and (roles == role).sum() == 1 < len(roles):
+        name = f"the {role_name(run, role)} warp"
+    return name + _elsewhere(run, cta, sm)
 
 
-def _latest(track: Track, times: Table) -> list[int]:
-    """At each time, the interval that lasts longest of those that have begun, if it still holds."""
-    if not len(track.values):
-        return [NONE] * len(times)
-    reach = np.maximum.accumulate(track.end)
-    longest = np.maximum.accumulate(np.where(track.end == reach, np.arange(len(reach)), 0))
-    begun = np.searchsorted(track.start, times, side="right") - 1
-    return np.where((begun >= 0) & (times < reach[begun]), longest[begun], NONE).tolist()
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def _lead_warps(run: Run, ctas: list[int]) -> list[int]:
-    issues = warps_that(run, Action.MMA)
-    own = (np.flatnonzero(run.warps["cta"] == cta) for cta in ctas)
-    return [int(warps[issues[warps].argmax()]) for warps in own if len(warps)]
+def _elsewhere(run: Run, cta: int, sm: int | None) -> str:
+    return f" on SM {run.ctas['sm'][cta]}" if sm not in (None, run.ctas["sm"][cta]) else ""
+
+
+def _operand(name: str) -> str:
+    return f"the tile in TMEM {name}" if name.startswith("columns ") else f"tile {name}"
 
 
 def _multiplying(product: Product) -> Sentence:
-    operands = " by ".join(product.operands)
+    if not product.drawn:
+        return Sentence("The tensor core works for another CTA on this SM.", False, product.site)
+    tiles = " by ".join(map(_operand, product.operands)) or "values in registers"
     if len(product.operands) == 1:
-        operands = f"registers by {operands}"
-    text = f"multiplies {operands} into {product.into or 'registers'}" if operands else "is at work"
-    return Sentence(f"The tensor core {text}.", False, product.site)
+        tiles = f"values in registers by {tiles}"
+    into = f"{product.into}, in TMEM" if product.into else "the warps' registers"
+    text = f"The tensor core multiplies {tiles}."
+    return Sentence(text, False, product.site, f"The product goes into {into}.")
 
 
-def _clauses(run: Run, rows: Table) -> list[tuple[int, int, Sentence]]:
-    release = release_of_spans(run, rows)
-    columns = ["warp", "site", "action", "cause", "start", "end", "barrier"]
-    barrier_name, role = cache(run.barrier_name), cache(partial(_role, run))
-    clauses = []
-    for (warp, site, action, cause, start, end, barrier), span, op in zip(
-        run.spans[columns][rows].tolist(), release.span.tolist(), release.op.tolist(), strict=True
-    ):
-        who = f"the {role(warp)} warp"
-        if cause != Cause.BUSY:
-            on = f" on {barrier_name(barrier)}" if barrier != NONE else ""
-            text = f"{who} waits{on} {_awaited(run, Cause(cause), span, op)}"
-        elif action == Action.START_UP:
-            text = "the SM's caches are cold, and its warps are just starting"
-        else:
-            label = run.sites[site].label if site in run.sites else ""
-            text = f"{who} is busy ({label or action_name(action)})"
-        clauses.append((start, end, Sentence(text, cause != Cause.BUSY, site)))
-    return clauses
+def _copying(copy: Product) -> Sentence:
+    text = f"The tensor core copies {listed(copy.operands or ['data'])} from shared memory to TMEM."
+    return Sentence(text, False, copy.site, "This is tcgen05.cp, which multiplies nothing.")
 
 
-def _awaited(run: Run, cause: Cause, span: int, op: int) -> str:
-    if cause == Cause.TMA_LOAD and op != NONE:
-        tile = tile_of(run, *run.ops[["map", *COORDINATES]][op].tolist())
-        source = "HBM" if run.ops["missed"][op] > 0 else "L2"
-        return f"for {tile.name if tile else 'a copy'} to arrive from {source}"
-    if cause == Cause.OTHER_WARPS and span != NONE:
-        return f"for {_role(run, run.spans['warp'][span])}"
-    return AWAITED[cause]
+class _WarpSentences:
+    """A sentence for each moment of `lead`. Many moments share one, which is written once."""
+
+    def __init__(self, run: Run, state: SmState, lead: Followed) -> None:
+        self.run, self.state = run, state
+        self.loaded = names_by_op(state.held, Action.TMA_LOAD)
+        self.has_core = bool(len(state.products.values))
+        told = np.flatnonzero(lead.span != NONE)
+        rows, times = lead.span[told], lead.times[told]
+        spans, release = run.spans[rows], release_of_spans(run, rows)
+        self.phrases, phrase = activities(run, rows)
+        share = _share(lead.count[told], lead.out_of[told])
+        alone = share == 0
+        is_load = follow(run.ops["action"], release.op) == Action.TMA_LOAD
+        load = np.where(is_load & (spans["cause"] == Cause.TMA_LOAD), release.op, NONE)
+        stage = sum(follow(run.ops[edge], load) <= times for edge in ("issue", "start", "end"))
+        other = follow(run.spans["warp"], release.span)
+        columns = (
+            share,
+            phrase,
+            *(spans[column] for column in ("site", "cause", "barrier")),
+            np.where(alone, spans["warp"], NONE),
+            np.where(alone & (spans["cause"] == Cause.OTHER_WARPS), other, NONE),
+            np.where(alone, load, NONE),
+            np.where(alone, stage, 0),
+            alone & (spans["end"] - spans["start"] <= BRIEF),
+        )
+        self.which = np.full(len(lead.span), NONE)
+        self.sentences = []
+        for key, members in grouped(told, columns):
+            self.which[members] = len(self.sentences)
+            self.sentences.append(self._sentence(*key))
+
+    def _sentence(self, share: int, phrase: int, site: int, cause: int, *rest: int) -> Sentence:
+        run, doing, stalled = self.run, self.phrases[phrase], cause != Cause.BUSY
+        barrier, warp, other, load, stage, brief = rest
+        on = f" on {run.barrier_name(barrier)}" if barrier != NONE and stalled else ""
+        at = f" at {run.where(site)}" if site in run.sites and run.sites[site].file else ""
+        if share:
+            text = f"{_SHARES[share]} {doing}."
+            idle = f"The tensor core has no MMA left to do: {text[0].lower()}{text[1:]}"
+            detail = f"One such warp {'waits' if stalled else 'is'}{on}{at}." if on or at else ""
+            return Sentence(idle if self.has_core else text, stalled, site, detail)
+
+        who = warp_name(run, warp, self.state.sm)
+        reason, detail = f"{who} is {doing}", f"{capital(who)} is {doing}{on}{at}."
+        if load != NONE:
+            tensor = [*run.tensors, "data"][run.ops["tensor"][load]]
+            reason = f"the next tile of {tensor} {_LOAD_STAGES[stage].format(far_end(run, load))}"
+            detail = f"{capital(who)} waits{on} for {self.loaded.get(load, tensor)}{at}."
+        elif other != NONE:
+            reason = f"{who} is waiting for {self._others(warp, other)}"
+        elif cause == Cause.TENSOR_CORE:
+            reason = f"{who} is waiting for the result of an earlier MMA"
+        elif brief and not stalled:
+            reason = f"{who} is getting the next MMA ready"
+        text = f"The tensor core is idle: {reason}." if self.has_core else f"{capital(reason)}."
+        return Sentence(text, stalled, site, detail, warp)
+
+    def _others(self, warp: int, other: int) -> str:
+        run = self.run
+        (cta, role), (its_cta, its_role) = run.warps[["cta", "role"]][[warp, other]].tolist()
+        elsewhere = _elsewhere(run, its_cta, run.ctas["sm"][cta])
+        if role == its_role or role_name(run, its_role) == IDLE:
+            return f"other warps{elsewhere}"
+        count = ((run.warps["cta"] == its_cta) & (run.warps["role"] == its_role)).sum()
+        return f"the {role_name(run, its_role)} warp{'s' * int(count > 1)}{elsewhere}"
 
 
-def _deadlock(run: Run, ctas: list[int]) -> tuple[int, Sentence] | None:
-    stuck = run.spans[run.spans["cause"] == Cause.DEADLOCK]
-    stuck = stuck[np.isin(run.warps["cta"][stuck["warp"]], ctas)]
+def _share(count: Table, out_of: Table) -> Table:
+    """Indices into _SHARES."""
+    cases = count == 0, (count == out_of) & (count > 1), count == 1, 2 * count < out_of
+    return np.select([*cases, 2 * count == out_of], [0, 5, 1, 2, 3], 4)
+
+
+def _deadlock(run: Run, state: SmState) -> tuple[int, Sentence] | None:
+    stuck = np.flatnonzero(run.spans["cause"] == Cause.DEADLOCK)
+    stuck = stuck[np.isin(run.warps["cta"][run.spans["warp"][stuck]], state.ctas)]
     if not len(stuck):
         return None
-    waits = {
-        _role(run, warp): run.barrier_name(barrier) if barrier != NONE else "TMEM"
-        for warp, barrier in stuck[["warp", "barrier"]].tolist()
-    }
-    clauses = [f"{role} waits on {name}" for role, name in waits.items() if role != IDLE]
-    last = stuck[stuck["start"].argmax()]
-    text = f"Deadlock: {', '.join(clauses)}, and no signal is coming."
-    return int(run.spans["end"].max()), Sentence(text, True, int(last["site"]))
-
-
-def _role(run: Run, warp: int) -> str:
-    return role_name(run, run.warps["role"][warp])
+    fault = drawn_fault(run)
+    blamed = [span for span in fault.spans if span in stuck] if fault else []
+    spans = run.spans[["warp", "barrier", "site"]][blamed or stuck].tolist()
+    waits: dict[str, str] = {}
+    for warp, barrier, site in spans:
+        on = f" on {run.barrier_name(barrier)}" if barrier != NONE else ""
+        waits.setdefault(role_name(run, run.warps["role"][warp]), f"{on} at {run.where(site)}")
+    warp, barrier, site = spans[0]
+    what = "a signal that never comes" if barrier != NONE else "room that is never freed"
+    text = f"Deadlock: {warp_name(run, warp)} is waiting for {what}."
+    detail = "; ".join(f"{role} waits{where}" for role, where in waits.items() if role != IDLE)
+    return int(run.spans["end"].max()), Sentence(text, True, site, f"{capital(detail)}.", warp)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.labels import COORDINATES
-from warpsight.sim.analysis.state.tiles import Tile, tile_of
+from warpsight.sim.analysis.tiles import COORDINATES, Tile, joined, tile_of
 from warpsight.sim.analysis.timeline import grouped
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action
@@ -35,7 +34,7 @@ def tasks(run: Run, weight: Callable[[Tile], float]) -> list[Task]:
     keys = [run.stores["block"], run.stores["warp"]]
     for (block, _), rows in grouped(np.arange(len(run.stores)), keys):
         stored = [tile for row in rows.tolist() if (tile := tile_at(corners[row]))]
-        by_block.setdefault(block, []).append(_joined(stored))
+        by_block.setdefault(block, []).append(joined(stored))
 
     finished = _when_stored(run, tile_at)
     found, pace = [], {}
@@ -72,16 +71,4 @@ def _turns(by_warp: list[list[Tile]]) -> list[list[Tile]]:
     for tiles in by_warp:
         for number, tile in enumerate(tiles):
             turns[number * count // len(tiles)].append(tile)
-    return [_joined(tiles) for tiles in turns]
-
-
-def _joined(tiles: list[Tile]) -> list[Tile]:
-    """Those that follow one another and together make a box, as one."""
-    whole: list[Tile] = []
-    for tile in tiles:
-        both = whole[-1].joined(tile) if whole and whole[-1].tensor == tile.tensor else None
-        if both and both.size == whole[-1].size + tile.size:
-            whole[-1] = both
-        else:
-            whole.append(tile)
-    return whole
+    return [joined(tiles) for tiles in turns]

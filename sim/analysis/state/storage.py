@@ -1,58 +1,37 @@
-"""The parts of one SM's shared memory and TMEM that hold tiles, and every access to them."""
+"""Which CTAs of an SM are drawn, and every access to the parts of their shared memory and TMEM."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.sim.analysis.labels import COORDINATES
 from warpsight.sim.analysis.release import follow
-from warpsight.sim.analysis.state.tiles import Tile, tile_of
-from warpsight.sim.ir.program import Region
+from warpsight.sim.analysis.state.parts import COPIES, Part, PartAccess, slots, tmem_parts
+from warpsight.sim.analysis.tiles import COPY_COLUMNS, tile_copied
+from warpsight.sim.analysis.timeline import ctas_at_fault
 from warpsight.sim.run import Run
-from warpsight.sim.tables import NONE, Action, Space, Table
+from warpsight.sim.tables import NONE, Action, Cause, Space, Table
 
-COPIES = (Action.TMA_LOAD, Action.TMA_STORE)
-_OPS = (*COPIES, Action.MMA, Action.TMEM_LOAD, Action.TMEM_STORE)
 _THREADS = (Action.SHARED_LOAD, Action.SHARED_STORE)
-SMALLEST_BUFFER = 1024  # bytes; barriers and flags take less
-MAX_SLOTS = 32  # a buffer with a longer first dimension is a matrix, not a ring
-
-
-class PartAccess(NamedTuple):
-    start: int
-    end: int
-    action: int
-    writes: bool
-    op: int  # NONE for a warp's own load or store
-    site: int
-    tile: Tile | None
-
-
-@dataclass(eq=False)
-class Part:
-    """A slot of a buffer in shared memory, or the columns of TMEM that an MMA sums into."""
-
-    space: Space
-    buffer: str
-    name: str
-    low: int
-    high: int
-    accesses: list[PartAccess] = field(default_factory=list)
+_MEETINGS = (Action.BARRIER_ARRIVE, Action.BARRIER_WAIT, Action.MBARRIER_WAIT)
 
 
 def drawn_ctas(run: Run, sm: int) -> list[int]:
     """CTAs whose work on `sm` follows one another's. Those at work beside them are left out."""
     # A resident CTA may do nothing for long, as when it waits for another to free TMEM.
     issued = run.ops[run.ops["span"] != NONE]
-    first = np.array(run.ctas["end"])
+    end = run.ctas["end"]
+    first = np.array(end)
     np.minimum.at(first, run.warps["cta"][run.spans["warp"][issued["span"]]], issued["issue"])
-    first = np.where(first == run.ctas["end"], run.ctas["start"], first)
+    first = np.where(first == end, run.ctas["start"], first)
     here = np.flatnonzero(run.ctas["sm"] == sm)
+    faulty = np.isin(leaders(run)[here], leaders(run)[ctas_at_fault(run)[:1]])
+    for cta in here[faulty][:1]:  # it is drawn, whichever others it rules out
+        apart = (end[here] <= first[cta]) & (end[here] < end[cta]) | (first[here] > end[cta])
+        here = here[apart | (here == cta)]
     chain: list[int] = []
     for cta in here[np.argsort(first[here], kind="stable")].tolist():
-        if not chain or first[cta] >= run.ctas["end"][chain[-1]]:
+        if not chain or first[cta] >= end[chain[-1]]:
             chain.append(cta)
     return chain
 
@@ -64,12 +43,32 @@ def drawn_from(run: Run, ctas: list[int]) -> Table:
     return since
 
 
+def leaders(run: Run) -> Table:
+    """For each row of `run.ctas`, the first row of its cluster."""
+    return np.arange(len(run.ctas)) - np.maximum(run.ctas["rank"], 0)
+
+
+def served_by_spans(run: Run, ctas: list[int]) -> Table:
+    """For each span, the one of `ctas` that is in its cluster, or NONE.
+
+    A peer's copy or MMA can reach into a CTA, so all that its cluster does may concern it.
+    """
+    leader = leaders(run)
+    own = {leader[cta]: cta for cta in ctas}
+    by_cta = np.array([own.get(first, NONE) for first in leader], int)
+    return by_cta[run.warps["cta"]][run.spans["warp"]]
+
+
 def parts_of(run: Run, ctas: list[int]) -> list[Part]:
     """The parts of these CTAs, which share one layout, each with its accesses in order of start."""
-    parts = [*_slots(run), *_accumulators(run)]
+    served = served_by_spans(run, ctas)
+    rank = follow(run.ctas["rank"], served)
+    ops = np.flatnonzero(follow(served, run.ops["span"]) != NONE)
+    parts = [*slots(run, ops, int(run.ctas["rank"][ctas[0]]) if ctas else 0), *tmem_parts(run)]
     ranges: dict[int, list[list[int]]] = {}
+    local = run.ranges[np.isin(run.ranges["space"], (Space.SHARED, Space.TMEM))]
     columns = ["footprint", "rank", "space", "writes", "low", "high"]
-    for footprint, *touched in run.ranges[columns].tolist():
+    for footprint, *touched in local[columns].tolist():
         ranges.setdefault(footprint, []).append(touched)
 
     @cache
@@ -77,84 +76,72 @@ def parts_of(run: Run, ctas: list[int]) -> list[Part]:
         found = (
             (part, bool(writes))
             for its_rank, space, writes, low, high in ranges.get(footprint, ())
-            for part in parts
-            if its_rank == rank and space == part.space and low < part.high and part.low < high
+            if its_rank == rank
+            for part in _parts_at(parts, space, low, high)
         )
         return list(dict.fromkeys(found))
 
-    # A peer's copy or MMA can reach into this CTA, so look at all that its cluster issued.
-    first_of_cluster = np.arange(len(run.ctas)) - np.maximum(run.ctas["rank"], 0)
-    rank_of = {first_of_cluster[cta]: int(run.ctas["rank"][cta]) for cta in ctas}
-    by_cta = np.array([rank_of.get(first, NONE) for first in first_of_cluster], int)
-    rank = by_cta[run.warps["cta"]][run.spans["warp"]]
-
-    op_rank = follow(rank, run.ops["span"])
-    rows = np.flatnonzero((op_rank != NONE) & np.isin(run.ops["action"], _OPS))
-    ops = run.ops[rows]
-    # A store has read its source once it lets go of the engine.
-    ends = np.where(ops["action"] == Action.TMA_STORE, ops["free"], ops["end"])
-    starts = np.where(ops["action"] == Action.TMA_LOAD, ops["issue"], ops["start"])
-    sites = run.spans["site"][ops["span"]]
-    listed = _rows(rows, op_rank[rows], starts, ends, ops["action"], sites, ops["footprint"])
-    tile_at = cache(lambda corner: tile_of(run, *corner))
-    for (op, its_rank, start, end, action, site, footprint), corner in zip(
-        listed, ops[["map", *COORDINATES]].tolist(), strict=True
-    ):
-        for part, writes in touched_by(footprint, its_rank):
-            part.accesses.append(PartAccess(start, end, action, writes, op, site, tile_at(corner)))
-
-    rows = np.flatnonzero((rank != NONE) & np.isin(run.spans["action"], _THREADS))
-    own = (run.spans[column][rows] for column in ("start", "end", "action", "site", "footprint"))
-    for its_rank, start, end, action, site, footprint in _rows(rank[rows], *own):
-        for part, writes in touched_by(footprint, its_rank):
-            part.accesses.append(PartAccess(start, end, action, writes, NONE, site, None))
-
+    ops = ops[np.isin(run.ops["footprint"][ops], list(ranges))]
+    warps = _by_warps(run, np.flatnonzero(served != NONE)) if parts else ()
+    for access in (*_by_units(run, ops), *warps):
+        for operand, (part, writes) in enumerate(touched_by(access.footprint, rank[access.span])):
+            part.accesses.append(access._replace(writes=writes, operand=operand))
     for part in parts:
         part.accesses.sort(key=lambda access: access.start)
     return parts
 
 
-def _rows(*columns: Table) -> list[list[int]]:
-    return np.stack(columns, axis=1).tolist()
+def _parts_at(parts: list[Part], space: int, low: int, high: int) -> list[Part]:
+    found = [p for p in parts if p.space == space and low < p.high and p.low < high]
+    holding = [part for part in found if part.low <= low and high <= part.high]
+    if space == Space.TMEM and holding:  # where accumulators overlap, nothing says which is meant
+        return holding if len(holding) == 1 else []
+    return [min(holding, key=lambda part: part.high - part.low)] if holding else found
 
 
-def _touched(run: Run, table: Table, actions: tuple[Action, ...], space: Space) -> Table:
-    footprints = np.unique(table["footprint"][np.isin(table["action"], actions)])
-    return run.ranges[np.isin(run.ranges["footprint"], footprints) & (run.ranges["space"] == space)]
+def _by_units(run: Run, rows: Table) -> Iterator[PartAccess]:
+    """The accesses of asynchronous operations."""
+    ops = run.ops[rows]
+    # A store has read its source once it lets go of the engine.
+    ends = np.where(ops["action"] == Action.TMA_STORE, ops["free"], ops["end"])
+    own = (ops[name] for name in ("start", "action", "span", "issue", "footprint"))
+    listed = np.stack([rows, ends, run.spans["site"][ops["span"]], *own], axis=1).tolist()
+    tile_at, tensors = cache(lambda copy: tile_copied(run, *copy)), [*run.tensors, ""]
+    for row, copy in zip(listed, ops[COPY_COLUMNS].tolist(), strict=True):
+        op, end, site, start, action, span, issue, footprint = row
+        tile = tile_at(copy) if action in COPIES else None
+        source = tensors[copy[0]]
+        yield PartAccess(start, end, action, False, op, site, tile, span, footprint, issue, source)
 
 
-def _slots(run: Run) -> list[Part]:
-    """Of the buffers that TMA or the tensor core use, or failing those, that threads write."""
-    used = _touched(run, run.ops, (*COPIES, Action.MMA), Space.SHARED)
-    if not len(used):
-        used = _touched(run, run.spans, (Action.SHARED_STORE,), Space.SHARED)
-    extents = set(used[["low", "high"]].tolist())
-    if not extents and run.failed:  # it hung before any data moved, so show the empty buffers
-        extents = {(r.offset, r.offset + r.size) for r in run.regions if r.size >= SMALLEST_BUFFER}
-    buffers: dict[tuple[int, int], list[Region]] = {}
-    unnamed_to = 0
-    for low, high in sorted(extents):
-        if found := run.region_at(low):
-            place = found[0].offset, found[0].size
-            buffers[place] = [r for r in run.regions if (r.offset, r.size) == place]  # aliases too
-        elif low >= unnamed_to:
-            buffers[low, high - low] = [Region(f"bytes from {low}", low, high - low, 1, "")]
-            unnamed_to = high
-    parts = []
-    for (offset, size), regions in sorted(buffers.items()):
-        name, count = " = ".join(region.name for region in regions), max(regions[0].slots, 1)
-        count = count if count <= MAX_SLOTS else 1
-        for slot in range(count):
-            low, high = offset + size * slot // count, offset + size * (slot + 1) // count
-            own = f"{regions[0].name}[{slot}]" if count > 1 else regions[0].name
-            parts.append(Part(Space.SHARED, name, own, low, high))
-    return parts
-
-
-def _accumulators(run: Run) -> list[Part]:
-    used = _touched(run, run.ops, (Action.MMA,), Space.TMEM)
-    parts: list[Part] = []
-    for low, high in sorted(set(used[used["writes"] == 1][["low", "high"]].tolist())):
-        if not parts or low >= parts[-1].high:
-            parts.append(Part(Space.TMEM, "TMEM", f"columns {low}:{high}", low, high))
-    return parts
+def _by_warps(run: Run, rows: Table) -> list[PartAccess]:
+    """Warps' own accesses to shared memory. Each lasts until the warp has waited for it."""
+    spans = run.spans[rows]
+    wanted = np.isin(spans["action"], (*_THREADS, *_MEETINGS, Action.GLOBAL_LOAD))
+    rows = rows[wanted | (spans["cause"] == Cause.MEMORY)]
+    columns = ["warp", "site", "action", "cause", "start", "end", "op", "footprint"]
+    line_of, tensors, loaded = cache(run.where), [*run.tensors, ""], run.ops["tensor"].tolist()
+    found: list[PartAccess] = []
+    latest: dict[int, int] = {}  # each warp's last access, in `found`
+    fetches: dict[int, dict[str, tuple[int, str]]] = {}  # each warp's loads since a barrier
+    for span, row in zip(rows.tolist(), run.spans[columns][rows].tolist(), strict=True):
+        warp, site, action, cause, start, end, op, footprint = row
+        if action in _MEETINGS:
+            fetches.pop(warp, None)
+            latest.pop(warp, None)
+        elif cause == Cause.MEMORY and op == NONE and warp in latest:
+            found[latest[warp]] = found[latest[warp]]._replace(end=end)
+        elif action == Action.GLOBAL_LOAD and op != NONE and footprint != NONE:  # cp.async
+            landed, source = int(run.ops["end"][op]), tensors[loaded[op]]
+            whence = site, None, span, footprint, start, source
+            found.append(PartAccess(start, landed, action, True, op, *whence))
+        elif action == Action.GLOBAL_LOAD and op != NONE:
+            fetches.setdefault(warp, {}).setdefault(line_of(site), (start, tensors[loaded[op]]))
+        elif action in _THREADS and footprint != NONE:
+            own = fetches.get(warp, {}) if action == Action.SHARED_STORE else {}
+            earliest = min((time for time, _ in own.values()), default=start)
+            asked, source = own.get(line_of(site), (earliest, ""))
+            latest[warp] = len(found)
+            whence = site, None, span, footprint, asked, source
+            found.append(PartAccess(start, end, action, False, NONE, *whence))
+    return found

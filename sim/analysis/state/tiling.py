@@ -1,8 +1,4 @@
-"""The problem cut into tiles: those in flight on some SMs, and who makes each of the output.
-
-What kind of problem it is comes from the data: three tensors that TMA loads, with batch or head
-dimensions, are attention's Q, K and V, in the order of the kernel's signature.
-"""
+"""The problem cut into tiles: those in flight on some SMs, and who makes each of the output."""
 
 import math
 from collections import Counter
@@ -13,8 +9,8 @@ import numpy as np
 
 from warpsight.sim.analysis.state.outputs import Task, tasks
 from warpsight.sim.analysis.state.sm import SmState
-from warpsight.sim.analysis.state.tiles import Tile
 from warpsight.sim.analysis.state.track import FOR_EVER, Track, intervals
+from warpsight.sim.analysis.tiles import Tile
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action
 
@@ -58,10 +54,11 @@ def tiling(run: Run, states: list[SmState]) -> TilingState:
     copies = [a for state in states for part in state.parts for a in part.accesses]
     example = {a.tile.tensor: a.tile for a in copies if a.tile and a.action == Action.TMA_LOAD}
     loaded = [example[name] for name in run.tensors if name in example]
-    attention = len(loaded) == 3 and len(loaded[0].shape) == len(loaded[1].shape) > 2
+    attention = states[0].attention if states else None
     axis, causal = NONE, False
-    if attention:
-        q, k, _ = loaded
+    # The rows of a paged or packed cache are not positions in a sequence, so it has no such square.
+    if attention and len(attention.q.shape) == 4 and attention.q.shape[0] == attention.k.shape[0]:
+        q, k = attention
         axis = int(np.argmax(np.subtract(k.high, k.low)[:-1]))  # along the sequence
         causal = 0 < (run.launch.flops or 0) < 4 * math.prod(q.shape) * k.shape[axis]
         sheets = [_scores(states, q, k, axis, causal)]
@@ -101,14 +98,10 @@ def _operand(states: list[SmState], example: Tile) -> Sheet:
             for start, end, now in zip(
                 track.start.tolist(), track.end.tolist(), track.values, strict=True
             ):
-                if (
-                    (tile := now.held.tile)
-                    and tile.tensor == example.tensor
-                    and now.state != "free"
-                ):
-                    patches.append(
-                        (start, end, Patch(_as_matrix(tile, NONE)[0], now.state, state.sm, 0))
-                    )
+                if now.state != "free" and now.state != "queued":
+                    own = (tile for tile in now.held.tiles if tile[:2] == example[:2])
+                    boxes = (_as_matrix(tile, NONE)[0] for tile in own)
+                    patches += [(start, end, Patch(box, now.state, state.sm, 0)) for box in boxes]
     about = " × ".join(map(str, example.shape))
     return Sheet(example.tensor, about, *_as_matrix(example, NONE)[1:], intervals(patches))
 

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from warpsight.sim.tables import Table
+from warpsight.sim.tables import NONE, Table
 
 Value = TypeVar("Value")
 FOR_EVER = 2**52  # later than any run ends, and still exact in JavaScript
@@ -43,3 +43,16 @@ def steps(changes: Sequence[tuple[int, Value]]) -> Track[Value]:
             values.append(value)
     edges = np.array([*times, FOR_EVER], np.int64)
     return Track(edges[:-1], edges[1:], values)
+
+
+def longest_at(start: Table, end: Table, times: Table) -> Table:
+    """At each time, of the intervals that hold, the one that ends last, or NONE.
+
+    The intervals are in order of start. js/track.js chooses alike.
+    """
+    if not len(start):
+        return np.full(len(times), NONE)
+    reach = np.maximum.accumulate(end)
+    longest = np.maximum.accumulate(np.where(end == reach, np.arange(len(reach)), 0))
+    begun = np.searchsorted(start, times, side="right") - 1
+    return np.where((begun >= 0) & (times < reach[begun]), longest[begun], NONE)

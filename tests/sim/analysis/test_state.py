@@ -5,7 +5,8 @@ import pytest
 
 import warpsight
 from tests.ring_run import ring_run
-from warpsight.sim.analysis.state.captions import captions, worst_wait
+from warpsight.sim.analysis.state.captions import captions
+from warpsight.sim.analysis.state.highlights import highlight
 from warpsight.sim.analysis.state.sm import sm_state
 from warpsight.sim.analysis.state.tiling import tiling
 from warpsight.sim.analysis.state.track import FOR_EVER, intervals, steps
@@ -39,9 +40,9 @@ def test_a_slot_fills_is_read_and_is_freed(gemm):
     load = run.ops[run.ops["action"] == Action.TMA_LOAD][0]
     mma = run.ops[run.ops["action"] == Action.MMA][0]
     slot = state.contents[[part.name for part in state.parts].index("a_ring[0]")]
-    moments = load["issue"] - 1, load["issue"], load["end"], mma["start"], mma["end"]
+    moments = load["issue"] - 1, *load[["issue", "start", "end"]], mma["start"], mma["end"]
     states = [slot.at(moment)[0].state for moment in moments]
-    assert states == ["free", "filling", "full", "reading", "free"]
+    assert states == ["free", "queued", "filling", "full", "reading", "free"]
     row, column = load["c1"], load["c0"]
     assert slot.at(load["end"])[0].held.detail == f"A[{row}:{row + 128}, {column}:{column + 64}]"
 
@@ -57,7 +58,8 @@ def test_a_barrier_shows_its_bytes_and_its_waiter(gemm):
     assert [waiter.role for waiter in barrier.waiters.at(flip["time"] - 1)] == ["MMA"]
     assert barrier.waiters.at(wait["end"]) == []
     (sentence,) = captions(run, state).at(flip["time"] - 1)
-    assert sentence.stalled and f"waits on {barrier.name} for B" in sentence.text
+    assert sentence.text.endswith("idle: the next tile of B is still on its way from HBM.")
+    assert sentence.stalled and f"waits on {barrier.name} for B" in sentence.detail
 
 
 def test_the_grid_covers_the_output_once_and_followed_tiles_end_with_their_stores(gemm):
@@ -96,10 +98,10 @@ def test_causal_scores_skip_what_no_mma_computes(attention):
     assert rows.any() and (boxes["reading"] != boxes["skipped"])[rows].all()
 
 
-def test_a_hang_is_the_worst_wait_and_the_last_sentence():
+def test_a_hang_is_the_highlight_and_the_last_sentence():
     run = warpsight.simulate("bug-same-phase")
     state = first_sm(run)
-    stuck = run.spans[worst_wait(run, state.ctas)]
+    (stuck,) = run.spans[highlight(run, [state], captions(run, state)).spans]
     assert stuck["cause"] == Cause.DEADLOCK
     assert captions(run, state).values[-1].text.startswith("Deadlock")
     assert any(barrier.waiters.at(FOR_EVER - 1) for barrier in state.barriers)

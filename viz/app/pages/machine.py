@@ -10,8 +10,8 @@ from warpsight.viz.app.sidebar import choose_place
 from warpsight.viz.app.text import notice, origin_badge, tag
 
 WELCOME = (
-    "A real GEMM: click any part for its source line. "
-    "New to GPUs? Start with Lessons. Tuning a kernel? Stalls says what it waits for."
+    "A real matrix multiplication: point at any part to learn what it is. "
+    "New to GPUs? Take the tour, then the Lessons."
 )
 
 

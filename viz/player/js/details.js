@@ -12,12 +12,14 @@ function heading(view, item) {
 
 function detail(items, item) {
   const [, text] = items.captions[items.caption[item]];
-  return text && el("div.detail", text);
+  const doing = !items.isWait(item) && items.activities[items.activity[item]];
+  const words = [doing, text].filter(Boolean).join(" ");
+  return words && el("div.detail", words);
 }
 
 function timing(items, item) {
   const [start, end] = [items.start[item], items.end[item]];
-  if (end > items.lastCycle) return el("div.timing", `from ${whole(start)} on · ${items.origin}`);
+  if (items.isStuck(item)) return el("div.timing", `from ${whole(start)} on · ${items.origin}`);
   const time = items.clockMhz ? ` (${whole(((end - start) * 1000) / items.clockMhz)} ns)` : "";
   const range = `${whole(start)} to ${whole(end)}`;
   return el("div.timing", `${whole(end - start)} ${items.unit}${time} · ${range} · ${items.origin}`);

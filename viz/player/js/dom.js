@@ -19,3 +19,14 @@ export function button(spec, label, onClick, ...children) {
 
 export const whole = (number) => Math.round(number).toLocaleString("en-US");
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+export const size = (bytes) => (bytes % 1024 ? `${bytes} B` : `${bytes / 1024} KB`);
+
+// Writing the same again would make the browser lay the page out again.
+
+export function write(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+export function set(element, name, value) {
+  if (element.dataset[name] !== value) element.dataset[name] = value;
+}

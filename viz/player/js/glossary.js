@@ -8,7 +8,7 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const PAUSE = 400; // milliseconds between two readings of a page that keeps changing
 const UNREAD = "script, style, textarea, .ws-tooltip, .ws-terms";
-const UNMARKED = "a, button, code, pre, h1, [role=option], .thing"; // these have a look of their own
+const UNMARKED = "a, button, code, pre, h1, [role=option], .explained, .source"; // these have a look of their own
 const SHEET = new CSSStyleSheet();
 SHEET.replaceSync(`
   ::highlight(ws-term) { text-decoration: underline dotted #8a93a3; text-underline-offset: 3px; }
@@ -118,7 +118,7 @@ export class Glossary {
     const [target] = event.composedPath();
     const { clientX: x, clientY: y } = event;
     // A part of the player explains itself, with the terms that it is made of.
-    const nodes = target.closest?.(`${UNREAD}, .thing`) ? [] : [...target.childNodes];
+    const nodes = target.closest?.(`${UNREAD}, .explained`) ? [] : [...target.childNodes];
     const found = nodes.flatMap((node) => (node.nodeType === Node.TEXT_NODE ? this.#found(node) : []));
     for (const { term, range } of found) {
       for (const box of range.getClientRects()) {

@@ -39,6 +39,20 @@ export class Items {
     return this.palette[this.colour[item]].hatched;
   }
 
+  /** A wait that never ends is drawn on past the run's last cycle. */
+  isStuck(item) {
+    return this.cycles > this.lastCycle && this.end[item] > this.lastCycle;
+  }
+
+  /** The item of a row of the Run's spans, or NONE. */
+  itemOfSpan(span) {
+    for (const { lane, first, last } of this.tracks) {
+      const at = lane?.table === "spans" ? this.row.subarray(first, last).indexOf(span) : -1;
+      if (at >= 0) return first + at;
+    }
+    return NONE;
+  }
+
   /** What led to `item`, earliest first: the warp that acted, then the operation that it issued. */
   causes(item) {
     return [this.bySpan[item], this.byOp[item]].filter((cause) => cause !== NONE);

@@ -4,7 +4,7 @@
 import { clamp, whole } from "./dom.js";
 import { NONE } from "./items.js";
 import { paintRow, shares } from "./shading.js";
-import { spotlight } from "./spotlight.js";
+import { dimming, spotlight } from "./spotlight.js";
 
 export const RULER = 22; // the height of the time axis
 export const GAP = 2; // between a bar and the edges of its row
@@ -80,7 +80,8 @@ function labels(view) {
 
 /** The chosen item, what led to it, and arrows between them. */
 function selection(view) {
-  const { context, items, selected, theme } = view;
+  const { context, items, theme } = view;
+  const selected = view.selected === NONE ? view.outlined : view.selected;
   if (selected === NONE) return;
   const chain = [...items.causes(selected), selected].filter((item) => view.boxOf(item));
   // Twice: first a rim in the page's colour, so that the lines show on any bar.
@@ -136,4 +137,4 @@ function ruler(view) {
   }
 }
 
-export const LAYERS = [bars, flips, labels, spotlight, selection, ruler];
+export const LAYERS = [bars, flips, dimming, labels, spotlight, selection, ruler];

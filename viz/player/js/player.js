@@ -1,69 +1,84 @@
-// The player: one playhead, the views that follow it, and what is selected.
+// The player: one playhead, and the views that follow it.
 //
-// A view has `root`, `restyle(theme)` and `show(cycle)`. A *thing* that can be selected has
-// `element` and `describe(cycle)`, which gives `{title, detail, source, related}`.
+// A view has `root`, `restyle(theme)` and `show(cycle)`. selection.js explains their parts.
 
-import { source } from "./details.js";
-import { button, el } from "./dom.js";
+import { button, clamp, el, write } from "./dom.js";
 import { Inside } from "./inside.js";
+import { NONE } from "./items.js";
 import { Playhead } from "./playhead.js";
+import { Selection } from "./selection.js";
 import { TilingView } from "./tiling.js";
 import { Timeline } from "./timeline.js";
+import { Tour } from "./tour.js";
 import { Track } from "./track.js";
-import { listenToKeys, transport, write } from "./transport.js";
+import { listenToKeys, transport } from "./transport.js";
 
 const SECONDS_IN_VIEW = 30; // of playback, on the timeline at first
+const MARGIN = 12; // pixels left below the timeline
 
 export class Player {
   constructor(parent, { id, link, cycle }, { header, columns }, items) {
-    Object.assign(this, { id, link, items, data: header, selected: null, lit: [] });
+    Object.assign(this, { id, link, items, data: header });
     this.track = (packed) => new Track(packed, columns);
     this.playhead = new Playhead(items.cycles, header.speed);
+    this.selection = new Selection(this.playhead);
     this.captions = header.captions && this.track(header.captions);
-    this.worst = this.#itemOfSpan(header.worstSpan);
+    this.events = header.events && this.track(header.events);
     this.inside = header.sms.length ? new Inside(this) : null;
     this.tiling = header.sheets.length ? new TilingView(this) : null;
+    this.tour = header.tour.length ? new Tour(this) : null;
     this.views = [this.inside, this.tiling].filter(Boolean);
     this.#build(parent);
 
     this.removal = new AbortController();
-    listenToKeys(this, this.removal.signal);
+    const { signal } = this.removal;
+    listenToKeys(this, signal);
     this.playhead.addEventListener("change", () => this.#show());
+    this.selection.addEventListener("change", () => this.#showChoice());
+    window.addEventListener("resize", () => this.#fit(), { signal });
     this.observer = new ResizeObserver(() => this.restyle());
     this.observer.observe(this.stage);
     this.showView("inside");
     if (this.inside) this.timeline.axis.show(0, header.speed * SECONDS_IN_VIEW);
+    this.#showChoice();
     if (cycle !== null) return void this.playhead.pause(cycle);
+    if (this.hasFault) return void this.goToHighlight();
     // Cold caches are not much to watch, so begin as the first data sets out.
     const first = this.inside?.firstTransfer ?? this.captions?.start[1] ?? 0;
     this.playhead.seek(first - header.speed / 2);
     if (!matchMedia("(prefers-reduced-motion)").matches) this.playhead.play();
   }
 
+  get hasFault() {
+    return Boolean(this.data.highlight) && this.data.highlight.kind !== "stall";
+  }
+
   remove() {
     cancelAnimationFrame(this.playhead.frame);
     this.removal.abort();
     this.observer.disconnect();
+    this.selection.remove();
     this.timeline.remove();
     this.root.remove();
   }
 
   #build(parent) {
-    this.sentence = el("p.sentence");
-    this.chosen = el("div.selection");
-    this.chosen.hidden = true;
+    [this.sentence, this.aside] = [el("p.sentence"), el("p.aside")];
+    this.words = el("div.words", this.sentence, this.aside);
     const tab = (name, text) => button(`tab.for-${name}`, text, () => this.showView(name), text);
     const tabs = el("div.tabs", tab("inside", "Inside the SM"), tab("tiling", "Tiling"));
     this.stage = el("div.views", ...this.views.map((view) => view.root));
-    this.stage.addEventListener("click", ({ target }) => {
-      if (!target.closest(".thing")) this.select(null);
-    });
-    const telling = el("div.telling", this.sentence, this.views.length > 1 && tabs);
-    this.root = el("div.player", transport(this), telling, this.stage, this.chosen);
+    this.selection.listen(this.stage, (event) => this.inside?.transfers.thingAt(event));
+    const telling = el("div.telling", this.words, this.views.length > 1 && tabs);
+    this.root = el("div.player", transport(this), telling, this.stage, this.selection.card);
     this.root.tabIndex = -1;
     this.root.player = this; // for tests, benchmarks and the browser's console
     parent.append(this.root);
 
+    // The units' lanes go first, next to the picture that shows the same units.
+    const sms = this.data.sms.map(({ sm }) => sm);
+    const order = (lane) => (lane.table === "signals" ? Infinity : 2 * sms.indexOf(lane.sm) + (lane.table === "spans"));
+    this.items.lanes.sort((a, b) => order(a) - order(b) || 0);
     this.timeline = new Timeline(this.root, this.items);
     const { axis, canvas, stage } = this.timeline;
     this.needle = el("div.needle");
@@ -89,6 +104,14 @@ export class Player {
     });
     for (const view of this.views) view.restyle(theme);
     this.#show();
+    this.#fit();
+  }
+
+  /** Give the timeline the rest of the window. A player far down its page may have most of it. */
+  #fit() {
+    const [own, lanes] = [this.root, this.timeline.body].map((each) => each.getBoundingClientRect());
+    const above = clamp(own.top, 0, innerHeight / 3) + lanes.top - own.top;
+    this.timeline.fit(innerHeight - above - MARGIN);
   }
 
   /** Which view a narrow window shows. A wide one has room for both. */
@@ -102,8 +125,8 @@ export class Player {
     const { axis } = this.timeline;
     const sentence = this.captions?.valueAt(cycle) ?? this.tiling?.sentence(cycle);
     write(this.sentence, sentence?.text ?? "");
-    this.sentence.title = this.sentence.textContent;
-    this.sentence.classList.toggle("stalled", Boolean(sentence?.stalled));
+    write(this.aside, sentence?.detail ?? "");
+    this.words.classList.toggle("stalled", Boolean(sentence?.stalled));
     for (const view of this.views) if (view.inSight) view.show(cycle);
     // Turn the page as the needle leaves it, which costs less than scrolling at every frame.
     const moved = playing || cycle !== this.shownAt;
@@ -112,7 +135,16 @@ export class Player {
     }
     this.shownAt = cycle;
     this.#placeNeedle();
-    this.#showSelection();
+    this.selection.show();
+  }
+
+  #showChoice() {
+    const { chosen } = this.selection;
+    this.root.classList.toggle("selecting", Boolean(chosen));
+    this.timeline.dimmed = chosen?.kind === "fault";
+    this.timeline.outline(chosen?.item ?? NONE);
+    this.#show();
+    this.#fit();
   }
 
   #placeNeedle() {
@@ -122,60 +154,31 @@ export class Player {
     this.needle.style.left = `${100 * share}%`;
   }
 
-  /** Make `element` select a thing that `describe` tells about, and return that thing. */
-  selectable(element, describe) {
-    const thing = { element, describe };
-    element.classList.add("thing");
-    element.tabIndex = 0;
-    element.setAttribute("role", "button");
-    const toggle = () => this.select(this.selected === thing ? null : thing);
-    element.addEventListener("click", toggle);
-    element.addEventListener("keydown", ({ key }) => key === "Enter" && toggle());
-    return thing;
-  }
-
-  select(thing) {
-    this.selected = thing;
-    this.root.classList.toggle("selecting", Boolean(thing));
-    this.chosen.hidden = !thing;
-    this.#show();
-  }
-
-  #showSelection() {
-    const told = this.selected?.describe(this.playhead.cycle);
-    const lit = told ? [this.selected.element, ...(told.related ?? [])] : [];
-    for (const element of this.lit) if (!lit.includes(element)) element.classList.remove("lit");
-    for (const element of (this.lit = lit)) element.classList.add("lit");
-    const key = told && [told.title, told.detail, told.source?.where].join();
-    if (!told || key === this.toldKey) return;
-    this.toldKey = key;
-    const facts = el("div.facts", el("b.title", told.title), el("div.detail", told.detail));
-    this.chosen.replaceChildren(...[facts, source(told.source)].filter(Boolean));
-  }
-
-  /** Stop at the next (1) or previous (-1) change of the sentence, a slot or a barrier. */
-  stepToEvent(step) {
+  /** Stop at the next (1) or previous (-1) event, or with `every`, at any change at all. */
+  stepToEvent(step, every) {
+    if (this.tour?.running) return this.tour.step(step);
     const now = Math.floor(this.playhead.cycle);
-    const tracks = this.inside ? [this.captions, ...this.inside.eventTracks] : [this.tiling.turns];
+    const changes = () => (every ? [this.captions, ...this.inside.changeTracks] : [this.events]);
+    const tracks = this.inside ? changes() : [this.tiling.turns];
     const times = tracks.map((track) => track.nextStart(now, step)).filter((t) => t !== undefined);
     this.playhead.pause(step > 0 ? Math.min(...times) : Math.max(...times));
   }
 
-  goToWorstStall() {
-    const { items, worst } = this;
-    if (worst < 0) return;
+  /** Go to the run's fault or its worst stall, and light the very warps and slots that it is about. */
+  goToHighlight() {
+    const { items, inside, data } = this;
+    if (!data.highlight) return;
+    const { cycle, title, detail, spans, sites, parts } = data.highlight;
+    const found = spans.map((span) => items.itemOfSpan(span)).filter((item) => item !== NONE);
+    const related = [
+      ...found.flatMap((item) => inside.sms.flatMap((sm) => sm.roles.flatMap((role) => role.showing(item)))),
+      ...parts.map(([sm, part]) => inside.sms[sm].parts[part].element),
+    ];
+    const told = { title, detail, related, sources: sites.map((site) => data.sites[site]) };
+    const kind = this.hasFault ? "fault" : "stall";
     this.showView("inside");
-    const middle = (items.start[worst] + items.end[worst]) / 2;
-    this.playhead.pause(items.end[worst] > items.lastCycle ? items.cycles : middle);
-    this.select(this.inside.thingOfTrack.get(items.trackOf(worst)));
-  }
-
-  #itemOfSpan(span) {
-    const { row, tracks } = this.items;
-    for (const { lane, first, last } of tracks) {
-      const at = lane?.table === "spans" ? row.subarray(first, last).indexOf(span) : -1;
-      if (at >= 0) return first + at;
-    }
-    return -1;
+    this.selection.choose({ kind, item: this.hasFault ? NONE : found[0], describe: () => told });
+    if (items.focus) this.timeline.axis.show(items.focus[0], items.focus[1] - items.focus[0]);
+    this.playhead.pause(cycle);
   }
 }

@@ -2,6 +2,7 @@
 
 import { clamp } from "./dom.js";
 
+const GLIDE = 1200; // milliseconds
 const LONGEST_FRAME = 0.25; // seconds; a tab that was hidden goes on from where it was
 
 export class Playhead extends EventTarget {
@@ -24,6 +25,7 @@ export class Playhead extends EventTarget {
 
   play() {
     if (this.playing) return;
+    cancelAnimationFrame(this.frame); // of a glide
     this.playing = true;
     if (this.cycle >= this.cycles) this.cycle = 0;
     let before;
@@ -36,6 +38,20 @@ export class Playhead extends EventTarget {
       else this.pause(this.cycles);
     };
     this.frame = requestAnimationFrame(step);
+  }
+
+  /** Move to `cycle` smoothly, however far it is, and stop there. */
+  glide(cycle) {
+    if (matchMedia("(prefers-reduced-motion)").matches) return this.pause(cycle);
+    this.pause();
+    const [from, began] = [this.cycle, performance.now()];
+    const step = () => {
+      const share = (performance.now() - began) / GLIDE;
+      if (share >= 1) return this.pause(cycle);
+      this.frame = requestAnimationFrame(step);
+      this.seek(from + (cycle - from) * share);
+    };
+    step();
   }
 
   toggle() {

@@ -1,8 +1,10 @@
 // Which rows the timeline has, given the lanes that are open, and the column of their names.
 
-import { button, el } from "./dom.js";
+import { button, clamp, el } from "./dom.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const HEIGHTS = { section: 21, lane: 23, barrier: 18, track: 18 };
+const SHORTEST = 0.72; // how far rows shrink, so that an SM's warps and units are all in sight
 const TALLEST = 1.5; // how far rows grow to fill a tall window
 
 /** Rows from the top: `{kind, top, height, name}`, and `lane` and `tracks` unless a heading. */
@@ -19,8 +21,9 @@ export function layOut(lanes, open, room) {
     });
   }
   // Only the lanes count, so that opening one does not move those above it.
-  const needed = rows.reduce((sum, row) => sum + (row.kind === "track" ? 0 : HEIGHTS[row.kind]), 0);
-  const growth = Math.max(1, Math.min(TALLEST, room / needed));
+  const height = (some) => some.reduce((sum, row) => sum + (row.kind === "track" ? 0 : HEIGHTS[row.kind]), 0);
+  const fitting = room / height(rows) >= 1 ? room / height(rows) : Math.min(1, room / height(essential(rows)));
+  const growth = clamp(fitting, SHORTEST, TALLEST);
   let top = 0;
   for (const row of rows) {
     row.top = top;
@@ -28,6 +31,12 @@ export function layOut(lanes, open, room) {
     top += row.height;
   }
   return rows;
+}
+
+/** The rows down to the last of the first SM's warps and units. */
+export function essential(rows) {
+  const sm = rows.find((row) => row.lane)?.lane.sm;
+  return rows.slice(0, rows.findLastIndex((row) => row.kind === "lane" && row.lane.sm === sm) + 1);
 }
 
 export function nameOf(row, open, toggle) {
@@ -39,7 +48,14 @@ export function nameOf(row, open, toggle) {
     element.setAttribute("aria-expanded", open.has(row.lane));
   } else {
     element = el(`div.name.${row.kind}`, text);
-    element.title = row.name;
+  }
+  element.removeAttribute("title");
+  element.dataset.name = row.name;
+  if (row.lane) {
+    element.classList.add("explained");
+    const explain = () => showTooltip(element, element.getBoundingClientRect(), row.name, row.lane.about);
+    element.addEventListener("pointerenter", explain);
+    for (const type of ["pointerleave", "click"]) element.addEventListener(type, () => hideTooltip(element));
   }
   element.style.height = `${row.height}px`;
   return element;

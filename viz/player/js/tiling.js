@@ -1,8 +1,7 @@
 // The tiling: each tensor with its tiles in flight, and the GPU's SMs taking the output's tiles.
 
-import { el, whole } from "./dom.js";
+import { el, whole, write } from "./dom.js";
 import { fitted } from "./transfers.js";
-import { write } from "./transport.js";
 
 const COLOURS = { filling: "tma", full: "shared", reading: "tensor", running: "tensor", done: "sync" };
 const LEGEND = {
@@ -11,6 +10,7 @@ const LEGEND = {
   reading: "at work",
   done: "done, shaded by wave",
 };
+const ABOUT_CELL = "Each square is one SM of the GPU. Its number counts the tiles that it has taken, and it fills as it works.";
 const ORDER = ["skipped", "done", "running", "filling", "full", "reading"]; // from the bottom up
 
 export class TilingView {
@@ -49,12 +49,11 @@ export class TilingView {
 
   #cell(sm) {
     const element = el(this.own.has(sm) ? "div.cell.own" : "div.cell");
-    element.title = `SM ${sm}`;
-    const thing = this.player.selectable(element, (cycle) => {
+    const thing = this.player.selection.offer(element, `SM ${sm}`, (cycle) => {
       const now = this.turns.at(cycle).filter(({ value }) => value.sm === sm);
       const words = now.map(({ value: { block, tile, stolen } }) =>
         [`block ${block}`, tile, stolen && "taken through CLC"].filter(Boolean).join(", "));
-      return { title: `SM ${sm}: ${now.length ? "at work" : "idle"}`, detail: words.join(" · ") };
+      return { title: `SM ${sm}: ${now.length ? "at work" : "idle"}`, detail: words.join(" · "), about: ABOUT_CELL };
     });
     element.tabIndex = this.own.has(sm) ? 0 : -1; // or Tab would have to pass every SM
     return Object.assign(thing, { sm });
@@ -62,13 +61,17 @@ export class TilingView {
 
   #sheet(data) {
     const sheet = { ...data, track: this.player.track(data.patches), canvas: el("canvas") };
+    this.player.selection.explain(sheet.canvas, () => ({
+      title: `${data.name}: ${data.about}`,
+      about: `The square stands for all of ${data.name}, and each patch is one tile. Click a tile to light its SM's work.`,
+    }));
     sheet.canvas.addEventListener("click", (event) => {
       const row = (event.offsetY / sheet.height) * sheet.rows;
       const column = (event.offsetX / sheet.width) * sheet.columns;
       const hit = sheet.track.at(this.player.playhead.cycle).find(({ value: { box } }) =>
         box[0] <= row && row < box[1] && box[2] <= column && column < box[3]);
       event.stopPropagation();
-      this.player.select(this.cells[hit?.value.sm] ?? null);
+      this.player.selection.choose(this.cells[hit?.value.sm] ?? null);
     });
     return sheet;
   }
@@ -107,7 +110,7 @@ export class TilingView {
 
   #draw(sheet, cycle) {
     const { context, width, height } = sheet;
-    const { colours, selected } = this.player;
+    const [{ colours }, selected] = [this.player, this.player.selection.chosen];
     const patches = sheet.track.at(cycle).map(({ value }) => value);
     const same = sheet.drawn?.length === patches.length && sheet.selected === selected;
     if (same && patches.every((patch, i) => patch === sheet.drawn[i])) return;

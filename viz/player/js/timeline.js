@@ -2,11 +2,11 @@
 
 import { Axis } from "./axis.js";
 import { help, panel, swatchOf, tooltip } from "./details.js";
-import { button, clamp, el, whole } from "./dom.js";
+import { button, clamp, el, whole, write } from "./dom.js";
 import { listen } from "./gestures.js";
 import { NONE } from "./items.js";
 import { GAP, LAYERS, RULER } from "./layers.js";
-import { layOut, nameOf } from "./rows.js";
+import { essential, layOut, nameOf } from "./rows.js";
 import { itemInColumn, itemNear } from "./shading.js";
 import { readTheme } from "./theme.js";
 
@@ -17,7 +17,8 @@ export class Timeline {
     this.items = items;
     this.axis = axis;
     this.layers = [...LAYERS];
-    this.selected = NONE;
+    this.selected = this.outlined = NONE;
+    this.dimmed = Boolean(items.lit); // around what a spotlight lights
     this.open = new Set(items.lanes.filter((lane) => lane.table === "blocks" && lane.tracks[1]));
     this.#build(parent);
     this.#layOut();
@@ -71,9 +72,16 @@ export class Timeline {
       el("div.toolbar", this.legend, controls),
       this.body,
       this.panel,
+      this.#wordsDrawn(),
     );
     this.root.view = this; // for tests, benchmarks and the browser's console
     parent.append(this.root);
+  }
+
+  /** The canvas's words as hidden text, where the glossary finds their terms. */
+  #wordsDrawn() {
+    const words = new Set(this.items.captions.flatMap(([name]) => name.split(/[\d[\]]+$/, 1)));
+    return Object.assign(el("span", [...words, ...this.items.activities].join(", ")), { hidden: true });
   }
 
   /** Take up the page's light or dark theme. */
@@ -95,10 +103,20 @@ export class Timeline {
     this.draw();
   }
 
+  /** Take `room` pixels for the lanes, or more if the first SM's warps and units need it. */
+  fit(room) {
+    if (Math.round(room) === this.room) return;
+    this.room = Math.round(room);
+    this.#layOut();
+  }
+
   #layOut() {
     // From the window's height, so that rows stay where they are when the panel opens.
-    this.rows = layOut(this.items.lanes, this.open, innerHeight - OTHER_HEIGHT);
-    this.body.style.height = `${this.rows.reduce((sum, row) => sum + row.height, RULER + 8)}px`;
+    this.rows = layOut(this.items.lanes, this.open, (this.room ?? innerHeight - OTHER_HEIGHT) - RULER - 2);
+    const height = (rows) => rows.reduce((sum, row) => sum + row.height, RULER + 2);
+    const least = height(essential(this.rows).filter((row) => row.kind !== "track"));
+    const most = this.room === undefined ? Infinity : Math.max(this.room, least);
+    this.body.style.height = `${Math.min(height(this.rows) + 6, most)}px`;
     const toggle = (lane) => {
       if (!this.open.delete(lane)) this.open.add(lane);
       this.#layOut();
@@ -121,7 +139,11 @@ export class Timeline {
     this.scroll = this.names.scrollTop;
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     for (const layer of this.layers) layer(this);
-    this.range.textContent = `${whole(axis.length)} of ${whole(axis.cycles)} ${this.items.unit}`;
+    // What is drawn after a hang is not time that the run took.
+    const { cycles, lastCycle, unit } = this.items;
+    const total = cycles > lastCycle ? lastCycle : axis.cycles;
+    const shown = Math.max(Math.min(axis.to, total) - axis.from, 0);
+    write(this.range, `${whole(shown)} of ${whole(total)} ${unit}${cycles > lastCycle ? ", then a hang" : ""}`);
   }
 
   // Geometry, in CSS pixels from the canvas's top left corner.
@@ -183,6 +205,13 @@ export class Timeline {
     this.selected = item;
     this.panel.replaceChildren(...(item === NONE ? help() : panel(this, item)));
     if (item !== NONE) this.#scrollTo(this.rowOf(item)); // the panel may have covered it
+    this.redraw();
+  }
+
+  /** Outline `item` and what released it, and leave the panel as it is. */
+  outline(item) {
+    this.outlined = item;
+    if (item !== NONE) this.#scrollTo(this.rowOf(item));
     this.redraw();
   }
 

@@ -22,15 +22,20 @@ export class Track {
     return low;
   }
 
-  /** `{value, progress}` of each interval that holds at `cycle`, the oldest first. */
+  /** `{value, progress, end}` of each interval that holds at `cycle`, the oldest first. */
   at(cycle) {
     const found = [];
     for (let i = this.begun(cycle) - 1; i >= 0 && this.reach[i] > cycle; i--) {
       if (this.end[i] <= cycle) continue;
       const progress = (cycle - this.start[i]) / (this.end[i] - this.start[i]);
-      found.push({ value: this.#decoded(this.value[i]), progress });
+      found.push({ value: this.#decoded(this.value[i]), progress, end: this.end[i] });
     }
     return found.reverse();
+  }
+
+  /** The one of those that ends last, as state/track.py chooses it. */
+  longestAt(cycle) {
+    return this.at(cycle).reduce((best, each) => (best?.end > each.end ? best : each), undefined);
   }
 
   /** For a track that holds one value at a time. */

@@ -1,5 +1,7 @@
 // Data on its way between the units of inside.js, drawn on a canvas over them.
 
+import { labelMeaning } from "./units.js";
+
 const TOKEN = 9; // pixels
 
 /** Fit a canvas's pixels to its box, and return a context that counts in CSS pixels. */
@@ -24,6 +26,31 @@ export class Transfers {
     this.inside = inside;
     this.canvas = document.createElement("canvas");
     this.canvas.className = "transfers";
+    this.drawn = [];
+  }
+
+  /** The travelling data under the pointer, as a thing for selection.js. */
+  thingAt({ clientX, clientY }) {
+    if (!this.inside.inSight) return undefined;
+    const { left, top } = this.canvas.getBoundingClientRect();
+    const token = this.drawn.findLast(({ x, y, width, height }) =>
+      Math.abs(clientX - left - x) <= width / 2 + 1 && Math.abs(clientY - top - y) <= height / 2 + 1);
+    const told = token && this.#describe(token.sm, token.transfer);
+    return told && { describe: () => told };
+  }
+
+  #describe(sm, { action, part, inward, name, far, by_peer }) {
+    const { data, playhead } = this.inside.player;
+    const slot = sm.parts[part];
+    const byTma = [data.actions.TMA_LOAD, data.actions.TMA_STORE].includes(action);
+    const isGlobal = byTma || !slot || action === data.actions.GLOBAL_LOAD;
+    const other = isGlobal ? far : action === data.actions.MMA ? "the tensor core" : "the warps' registers";
+    const ends = [other, slot?.name ?? "the warps' registers"];
+    const [from, to] = inward ? ends : ends.reverse();
+    const mover = byTma && (by_peer ? "The TMA of another SM in the cluster copies it." : "TMA copies it.");
+    const ranges = slot?.track.valueAt(playhead.cycle).detail;
+    const detail = [`It is on its way from ${from} to ${to}.`, mover].filter(Boolean).join(" ");
+    return { title: ranges ? `${name}: ${ranges}` : name || "Data", detail, about: labelMeaning(name, ranges) };
   }
 
   restyle(theme) {
@@ -48,7 +75,7 @@ export class Transfers {
   #route(sm, transfer) {
     const { actions } = this.inside.player.data;
     const [hbm, l2, warps] = [this.inside.hbm, this.inside.l2, sm.warps].map((e) => this.#box(e));
-    const source = transfer.from_hbm ? hbm.x : l2.x;
+    const source = { HBM: hbm.x, L2: l2.x }[transfer.far] ?? this.#box(sm.root).left;
     const under = warps.bottom + 0.45 * this.em;
     const part = sm.parts[transfer.part];
     if (!part) return [[[source, under], [warps.x, under], [warps.x, warps.bottom]], "compute"];
@@ -59,6 +86,7 @@ export class Transfers {
       const y = own.y + (transfer.part % 2 ? 0.65 : -0.65) * this.em; // neighbours pass each other
       return [[[source, y], [unit.left - 1.6 * this.em, y]], "tma", true];
     }
+    if (transfer.action === actions.GLOBAL_LOAD) return [[[source, own.y], [unit.left, own.y]], "compute"];
     if (transfer.action === actions.MMA && sm.core) {
       const core = this.#box(sm.core);
       const [from, to] = part.tmem ? [core.right, unit.left] : [core.left, unit.right];
@@ -71,7 +99,7 @@ export class Transfers {
 
   draw(cycle) {
     const { context, canvas, inside, em } = this;
-    const { colours, selected } = inside.player;
+    const { colours, selection } = inside.player;
     context.clearRect(0, 0, canvas.width, canvas.height);
     context.font = `600 ${0.88 * em}px ${this.theme.font}`;
     Object.assign(context, { textAlign: "center", textBaseline: "middle", lineWidth: 2 });
@@ -79,31 +107,33 @@ export class Transfers {
     for (const sm of inside.sms) {
       for (const { value, progress } of sm.transfers.at(cycle)) {
         const [points, colour, named] = this.#route(sm, value);
-        const lit = !selected || sm.parts[value.part]?.element.classList.contains("lit");
+        const lit = !selection.chosen || (sm.parts[value.part]?.element ?? sm.warps).classList.contains("lit");
         context.globalAlpha = lit ? 0.6 : 0.12;
         context.strokeStyle = colours[colour];
         context.beginPath();
         for (const point of points) context.lineTo(...point);
         context.stroke();
         const at = along(points, value.inward ? progress : 1 - progress);
-        tokens.push({ at, lit, colour, name: named ? value.name : "" });
+        tokens.push({ sm, transfer: value, at, lit, colour, name: named ? value.name : "" });
       }
     }
-    const drawn = [];
-    for (const { at: [x, y], lit, colour, name } of tokens) {
+    const drawn = (this.drawn = []);
+    for (const { sm, transfer, at: [x, y], lit, colour, name } of tokens) {
       const [width, height] = name ? [context.measureText(name).width + 10, 1.25 * em] : [TOKEN, TOKEN];
       // Copies that travel together would cover each other's names, so the first stands for them.
-      const covers = (o) => Math.abs(o.x - x) < (o.width + width) / 2 && Math.abs(o.y - y) < height - 2;
+      const covers = (o) => o.name && Math.abs(o.x - x) < (o.width + width) / 2 && Math.abs(o.y - y) < height - 2;
       if (name && drawn.some(covers)) continue;
-      if (name) drawn.push({ x, y, width });
-      context.globalAlpha = lit ? 1 : 0.2;
-      context.fillStyle = colours[colour];
-      context.strokeStyle = this.theme.paper;
+      drawn.push({ sm, transfer, name, x, y, width, height });
+      context.globalAlpha = lit ? 1 : 0.3;
+      // A copy that another SM's TMA makes is hollow, since this SM's lane does not have it.
+      const { paper, ink, fills } = this.theme;
+      context.fillStyle = transfer.by_peer ? paper : colours[colour];
+      context.strokeStyle = transfer.by_peer ? colours[colour] : paper;
       context.beginPath();
       context.roundRect(x - width / 2, y - height / 2, width, height, 3);
       context.stroke();
       context.fill();
-      context.fillStyle = this.theme.fills[0].text;
+      context.fillStyle = transfer.by_peer ? ink : fills[0].text;
       context.fillText(name, x, y + 0.5);
     }
   }

@@ -1,33 +1,32 @@
 // The player's buttons, scrubber and keys.
 
 import { address } from "./address.js";
-import { button, el, whole } from "./dom.js";
+import { button, el, whole, write } from "./dom.js";
 
 const KEYS = {
   " ": ({ playhead }) => playhead.toggle(),
-  ArrowRight: (player) => player.stepToEvent(1),
-  ArrowLeft: (player) => player.stepToEvent(-1),
+  ArrowRight: (player, event) => player.stepToEvent(1, event.shiftKey),
+  ArrowLeft: (player, event) => player.stepToEvent(-1, event.shiftKey),
   "]": ({ playhead }) => playhead.setSpeed(playhead.speed * 2),
   "[": ({ playhead }) => playhead.setSpeed(playhead.speed / 2),
   Home: ({ playhead }) => playhead.seek(0),
   End: ({ playhead }) => playhead.pause(playhead.cycles),
-  w: (player) => player.goToWorstStall(),
+  w: (player) => player.goToHighlight(),
   t: (player) => player.showView(player.root.dataset.view === "inside" ? "tiling" : "inside"),
-  Escape: (player) => player.select(null),
+  Escape: (player) => player.selection.choose(null),
 };
-
-/** Writing the same text again would make the browser lay the page out again. */
-export function write(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
 
 export function transport(player) {
   const { playhead, items } = player;
   const press = (key, style, label, text) =>
-    button(`tool.${style}`, label, () => KEYS[key](player), text);
+    button(`tool.${style}`, label, (event) => KEYS[key](player, event), text);
   const play = press(" ", "play", "Play or pause (Space)", el("span.icon"));
-  const worst = press("w", "worst", "Go to the worst stall (W)", "Worst stall");
-  worst.disabled = player.worst < 0;
+  const worst = player.hasFault
+    ? press("w", "worst", "Go to the fault (W)", "Fault")
+    : press("w", "worst", "Go to the worst stall (W)", "Worst stall");
+  worst.disabled = !player.data.highlight;
+  const invitation = "Take the tour, which follows one tile from HBM to the output";
+  const tour = player.tour && button("tool.invites", invitation, () => player.tour.goTo(0), "Take the tour");
   const [clock, speed] = [el("span.clock"), el("span.speed")];
   const scrubber = Object.assign(el("input.scrubber"), { type: "range", max: playhead.cycles });
   scrubber.setAttribute("aria-label", "Cycle");
@@ -61,6 +60,7 @@ export function transport(player) {
     press("[", "slower", "Slower ([)", "−"),
     speed,
     press("]", "faster", "Faster (])", "+"),
+    tour,
     worst,
     link,
   );
@@ -74,7 +74,7 @@ export function listenToKeys(player, signal) {
     if (!act || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
     if (!path.includes(player.root) && !path[0].matches?.("body, section")) return;
     event.preventDefault();
-    act(player);
+    act(player, event);
   };
   document.addEventListener("keydown", onKey, { signal });
 }
