@@ -195,7 +195,7 @@ def assert_fault_is_drawn(run, states, bars, marked):
 
 def assert_tour_follows_its_tile(run, state):
     stops = tour(run, state)
-    assert stops or Action.TMA_LOAD not in run.ops["action"]
+    assert stops or not {Action.TMA_LOAD, Action.MMA} <= set(run.ops["action"].tolist())
     expected = {
         "The tile travels": ("filling",),
         "It arrives in shared memory": ("full", "reading"),

@@ -108,7 +108,7 @@ def tile_names(tiles: Iterable[Tile]) -> dict[Tile, str]:
     by_tensor: dict[str, set[Tile]] = {}
     for tile in tiles:
         by_tensor.setdefault(tile.tensor, set()).add(tile)
-    names = {}
+    names: dict[Tile, str] = {}
     for own in by_tensor.values():
         step = list(map(max, zip(*(tile.sides for tile in own), strict=False)))
         counted = {tile: _counted(tile, step) for tile in own}

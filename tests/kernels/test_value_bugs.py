@@ -3,6 +3,7 @@
 import pytest
 
 import warpsight
+from tests.agreement import assert_views_agree
 from warpsight.kernels.bugs import BUGS
 
 VALUE_BUGS = {bug.fault: bug for bug in BUGS.values() if bug.kind in ("value", "memory")}
@@ -35,6 +36,7 @@ def test_the_finding_leads_to_the_line_at_fault(fault):
     assert code in bug.file.read_text().splitlines()[finding.line - 1]
     for phrase in [*phrases, *(f"{bug.file.name}:{line}" for line in bug.lines)]:
         assert phrase in finding.message
+    assert_views_agree(run)
 
 
 @pytest.mark.parametrize("bug", ONE_FOR_EACH_KERNEL.values(), ids=ONE_FOR_EACH_KERNEL)

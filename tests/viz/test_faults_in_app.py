@@ -7,6 +7,7 @@ from html import unescape
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from tests.agreement import assert_views_agree
 from warpsight.jobs.prepare import prepare
 from warpsight.kernels.bugs import BUGS
 from warpsight.kernels.catalogue import CATALOGUE
@@ -53,6 +54,7 @@ def test_a_bug_of_the_gallery_comes_first(name, monkeypatch):
     assert not app.run().exception
 
     checked, shown = job.check(), app.session_state["current"].run
+    assert_views_agree(shown)
     printed = findings_text(checked).split("\n\n")[1].splitlines()[0].split()
     blocks = [block for block in app.main.children.values() if block.type == "flex_container"]
     pages = ["".join(each.proto.body for each in block.get("html")) for block in blocks[-5:]]

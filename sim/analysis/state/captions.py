@@ -124,7 +124,7 @@ class _WarpSentences:
         rows, times = lead.span[told], lead.times[told]
         spans, release = run.spans[rows], release_of_spans(run, rows)
         self.phrases, phrase = activities(run, rows)
-        share = _share(lead.count[told], lead.out_of[told])
+        share = _share(lead.alike[told], lead.out_of[told])
         alone = share == 0
         is_load = follow(run.ops["action"], release.op) == Action.TMA_LOAD
         load = np.where(is_load & (spans["cause"] == Cause.TMA_LOAD), release.op, NONE)
@@ -141,7 +141,7 @@ class _WarpSentences:
             alone & (spans["end"] - spans["start"] <= BRIEF),
         )
         self.which = np.full(len(lead.span), NONE)
-        self.sentences = []
+        self.sentences: list[Sentence] = []
         for key, members in grouped(told, columns):
             self.which[members] = len(self.sentences)
             self.sentences.append(self._sentence(*key))

@@ -19,7 +19,7 @@ class Followed(NamedTuple):
 
     times: Table
     span: Table
-    count: Table  # the warps that do the same; 0 where one warp is followed for its own sake
+    alike: Table  # the warps that do the same; 0 where one warp is followed for its own sake
     out_of: Table
 
 

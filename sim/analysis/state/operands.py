@@ -30,7 +30,7 @@ def operands_read(held: Held) -> dict[int, list[Operand]]:
                 read.setdefault(access.op, []).append((access.operand, part, what))
     found: dict[int, list[Operand]] = {}
     for op, operands in read.items():
-        found[op] = own = []
+        own = found.setdefault(op, [])
         for _, part, what in sorted(operands, key=lambda each: each[0]):
             if part.space == Space.SHARED or not own or own[-1][0].space == Space.TMEM:
                 own.append((part, what))
@@ -54,7 +54,7 @@ def attention_in(run: Run, slots: Held) -> Attention | None:
     """Attention has two kinds of MMA. One multiplies tiles of Q and K. The other multiplies what
     warps computed by V, which has the batches, heads and length of K."""
     copies = is_tmem_copy(run.ops)
-    kinds = {}
+    kinds: dict[tuple[str, ...], list[Tile]] = {}
     for op, operands in operands_read(slots).items():
         tiles = {what.tile.tensor: what.tile for _, what in operands if what.tile}
         if not copies[op]:

@@ -130,7 +130,8 @@ def _products(
 
 
 def _transfers(run: Run, sm: int, held: Held) -> Track[Transfer]:
-    found = {}  # a dictionary, because the warps of a group often do the same at the same time
+    # A dictionary, because the warps of a group often do the same at the same time.
+    found: dict[tuple[int, int, Transfer], None] = {}
     for number, part in enumerate(held):
         for a, what in zip(part.accesses, held[part], strict=True):
             far, end, by_peer = "L2", a.end, False
