@@ -1,5 +1,8 @@
 """Code that launches kernels, as a KERNEL."""
 
+import subprocess
+import sys
+
 import pytest
 
 import warpsight
@@ -32,6 +35,14 @@ raise AssertionError
 def stores(run):
     """In rows of 32 floats."""
     return sum(size for (size,) in ops(run, Action.GLOBAL_STORE, "bytes")) // 128
+
+
+@pytest.mark.slow
+def test_a_file_may_import_tvms_bench_before_torch(tmp_path):
+    file = tmp_path / "timed.py"
+    file.write_text(f"from tvm.tirx.bench import bench\n{UNGUARDED}")
+    command = [sys.executable, "-m", "warpsight", "simulate", str(file)]
+    assert subprocess.run(command, check=False).returncode == 0
 
 
 def test_a_functions_launches_up_to_its_first_result_are_the_workload():

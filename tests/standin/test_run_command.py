@@ -60,7 +60,7 @@ def test_a_script_gets_its_arguments_and_its_launches_are_reported(tmp_path, mon
         ("ones(); sys.exit(7)", (), 7, "1 distinct launch"),
         ("torch.testing.assert_close(ones(), 2 * ones())", (), 1, "are not close"),
         ("torch.testing.assert_close(ones(), 2 * ones())", ["--no-values"], 0, "are skipped"),
-        ("T.ptx.exp2(1.0)", (), 2, "cannot be translated"),
+        ("T.ptx.cvt(1.0)", (), 2, "cannot be translated"),
     ],
 )
 def test_the_exit_status(tmp_path, driver, options, status, said):

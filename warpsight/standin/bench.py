@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 from unittest import mock
@@ -37,6 +39,26 @@ def _import_without_triton() -> Any:
 def _unload() -> None:
     sys.modules.pop(_NAME, None)
     vars(tvm.tirx).pop("bench", None)
+
+
+class _TorchFirst(Loader):
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name == _NAME and "torch" not in sys.modules else None
+
+    def exec_module(self, module: ModuleType) -> None:
+        del sys.modules[_NAME]  # the stand-in puts the real one in its place
+        import_module("torch")
+
+
+@contextmanager
+def loading_torch_first() -> Iterator[None]:
+    """The stand-in starts when torch is loaded, which must not be half-way through this module."""
+    finders: list[Any] = sys.meta_path
+    finders.insert(0, finder := _TorchFirst())
+    try:
+        yield
+    finally:
+        finders.remove(finder)
 
 
 @contextmanager

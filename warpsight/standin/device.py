@@ -9,6 +9,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.imports import once_imported
 from warpsight.sim.gpu import GpuFile
 from warpsight.standin.active import in_charge, is_innermost
+from warpsight.standin.bench import loading_torch_first, simulated_bench
 from warpsight.standin.clock import Clock, Moment
 from warpsight.standin.compiler import tvm_on
 from warpsight.standin.driver import Driver, listening
@@ -47,6 +48,7 @@ class StandIn(ABC):
             in_charge(self),
             tvm_on(self.gpu),
             listening(self.driver),
+            loading_torch_first(),
             ExitStack() as stack,
             # torch takes seconds to load, and most files that only build a kernel never need it.
             once_imported("torch", lambda: self._enter_torch(stack)),
@@ -54,7 +56,6 @@ class StandIn(ABC):
             yield
 
     def _enter_torch(self, stack: ExitStack) -> None:
-        from warpsight.standin.bench import simulated_bench
         from warpsight.standin.cuda import cuda_module
         from warpsight.standin.tensors import cuda_tensors
 

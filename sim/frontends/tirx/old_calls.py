@@ -22,14 +22,19 @@ def _guard(pred: Expr | None) -> dict[str, Expr]:
     return {} if pred is None or pred is True else {"pred": pred}
 
 
+def _result(spelling: str, dtype: str, *operands: Expr) -> Expr:
+    """In 0.26 an instruction returned its result. Now it writes its first operand."""
+    result = T.alloc_local([1], dtype)
+    T.evaluate(_ptx(spelling)(result[0], *operands))
+    return result[0]
+
+
 def _barrier_at(bar: Expr, remote: Expr | None) -> tuple[str, Expr]:
     """The state space and the address of a barrier, in this CTA or in that of rank `remote`."""
     if remote is None:
         return "shared", bar
-    address = T.alloc_local([1], "uint32")
     own = T.cuda.cvta_generic_to_shared(bar)
-    T.evaluate(_ptx("mapa.shared::cluster.u32")(address[0], own, _u32(remote)))
-    return "shared::cluster", address[0]
+    return "shared::cluster", _result("mapa.shared::cluster.u32", "uint32", own, _u32(remote))
 
 
 class OldCalls:
@@ -58,6 +63,21 @@ class OldCalls:
     tcgen05_encode_instr_descriptor = staticmethod(T.cuda.tcgen05.encode_instr_descriptor)
     wgmma_encode_matrix_descriptor = staticmethod(T.cuda.wgmma.encode_matrix_descriptor)
     wgmma_noop_barrier = staticmethod(T.cuda.wgmma.noop_barrier)
+
+    def exp2(self, x: Expr) -> Expr:
+        return _result("ex2.approx.ftz.f32", "float32", x)
+
+    def rcp(self, x: Expr) -> Expr:
+        return _result("rcp.approx.ftz.f32", "float32", x)
+
+    def map_shared_rank(self, ptr: Expr, rank: Expr) -> Expr:
+        return _result("mapa.u64", "uint64", ptr, _u32(rank))
+
+    def bar_arrive(self, name_bar_id: Expr, thread_count: Expr) -> Expr:
+        return _ptx("bar.arrive")(_u32(name_bar_id), _u32(thread_count))
+
+    def bar_sync(self, name_bar_id: Expr, thread_count: Expr) -> Expr:
+        return _ptx("bar.sync")(_u32(name_bar_id), _u32(thread_count))
 
     def setmaxnreg(self, inc: bool, reg_count: int) -> Expr:
         return _ptx("setmaxnreg", "inc" if inc else "dec", "sync.aligned.u32")(reg_count)

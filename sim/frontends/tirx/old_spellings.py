@@ -28,6 +28,7 @@ _PACKAGE = f"{Path(__file__).parents[3]}/"
 # What follows `T.ptx.`. In `old_calls` each has this name, with underscores for the dots.
 TRANSLATED = """
     elect_sync any_sync setmaxnreg fence fence.mbarrier_init fence.proxy_async
+    exp2 rcp map_shared_rank
     mbarrier.init mbarrier.arrive mbarrier.arrive.expect_tx
     mbarrier.try_wait mbarrier.try_wait_acquire_cluster
     cp_async.bulk.commit_group cp_async.bulk.wait_group
@@ -41,7 +42,7 @@ TRANSLATED = """
 _UNTRANSLATED = re.compile(
     r"cp_async.*|clc_\w+|(add|sub|mul|fma|max)_\w*f(32|64)\w*|reduce3_\w+|\w+_scalar|fns_b32"
     r"|(ld|st)(_(global|acquire|relaxed|release|volatile|mmio)\w*)?|ldg32|(ld|st)matrix(_legacy)?"
-    r"|exp2|rcp|cvt|mma(\.sp|\.legacy)?|mapa|map_shared_rank|fetch_register|prefetch_tensormap"
+    r"|cvt|mma(\.sp|\.legacy)?|mapa|fetch_register|prefetch_tensormap"
     r"|mbarrier_test_wait_parity|mbarrier\.(try_wait_once|complete_tx|arrive\.no_complete)"
     r"|tcgen05\.(ld|st|cp|shift|mma(\.sp)?(\.block_scale)?|encode_\w+)|wgmma\.mma_async\.[sr]s"
 )
@@ -105,7 +106,9 @@ def _rename(call: ast.Call) -> Iterator[_Edit]:
     if _is_new(call):
         return
     spelt = re.fullmatch(r"(?:\w+\.)+?ptx\.([\w.]+)", ast.unparse(call.func))
-    if spelt and spelt[1] in TRANSLATED.split():
+    if plain := re.fullmatch(r"[\w.]+\.op\.ptx_(bar_arrive|bar_sync)", ast.unparse(call.func)):
+        yield _Edit(*_extent(call.func), f"{HELPERS}.{plain[1]}")
+    elif spelt and spelt[1] in TRANSLATED.split():
         yield _Edit(*_extent(call.func), f"{HELPERS}.{spelt[1].replace('.', '_')}")
     elif spelt and _UNTRANSLATED.fullmatch(spelt[1]):
         # Refused when it is reached, so that the file's other kernels still work.

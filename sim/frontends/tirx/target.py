@@ -124,13 +124,14 @@ def as_launch(
     `params` are the function's arguments, and the kernel's scalars and arrays. `constants` are
     names that the caller would have taken, to offer for a misspelt one.
     """
+    arguments: dict[str, Param] = {}
     takes: list[str] = []
     if not _is_kernel(kernel) and callable(kernel):
         takes, arguments = _arguments_of(kernel, params, name)
         with blaming_user(f"Cannot build {name}", file):
             made = watch(partial(kernel, **arguments))
         kernel = made.workload() if made.launches and not _is_kernel(made.result) else made.result
-        params = {key: value for key, value in params.items() if key not in arguments}
+        params = {key: value for key, value in params.items() if key not in takes}
     launch = kernel if isinstance(kernel, Launch) else Launch(kernel)
     if not _is_kernel(launch.kernel):
         raise InputError(
@@ -142,7 +143,7 @@ def as_launch(
     launches = [replace(first, kernel=func, roles=first.roles or roles_of(first.kernel)), *later]
     for key, value in params.items():
         taken = [_given(each, key, value) for each in launches]
-        if not any(taken):
+        if not any(taken) and key not in arguments:  # **kwargs may or may not have used it
             known = [n for each in launches for n in _parameters(each, is_array(value))]
             raise unknown(f"{name} parameter", key, dict.fromkeys([*takes, *known, *constants]))
         launches = [new or old for new, old in zip(taken, launches, strict=True)]
@@ -150,9 +151,13 @@ def as_launch(
 
 
 def _parameters(launch: Launch, tensors: bool) -> list[str]:
-    """The names of a kernel's tensors, or else of its scalars."""
+    """The names of a kernel's tensors, or else of its scalars and its symbolic sizes."""
     params = launch.kernel.params
-    return [str(p.name) for p in params if (type(p.ty).__name__ != "PrimType") == tensors]
+    names = [str(p.name) for p in params if (type(p.ty).__name__ != "PrimType") == tensors]
+    sizes = (dim for p in params if type(p.ty).__name__ == "BufferType" for dim in p.shape)
+    return (
+        names if tensors else [*names, *(str(d.name) for d in sizes if type(d).__name__ == "Var")]
+    )
 
 
 def _given(launch: Launch, key: str, value: Any) -> Launch | None:

@@ -4,7 +4,10 @@ import linecache
 import sys
 
 import pytest
+import torch
+import tvm
 
+import warpsight
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.old_spellings import TRANSLATED, rewrite
 from warpsight.sim.frontends.tirx.target import load_launch, notes_of
@@ -63,8 +66,10 @@ SAME = {
 }
 OLD = [f"T.ptx.{call}" for call in SAME]
 OLD += ["if T.ptx.elect_sync(): T.ptx.mbarrier.try_wait(bar, 1)"]
+OLD += ["tvm.backend.cuda.op.ptx_bar_arrive(1, 64)", "tvm.backend.cuda.op.ptx_bar_sync(1, 64)"]
 NEW = [f"T.ptx.{call}" for call in SAME.values()]
 NEW += ["if T.cuda.elect_sync(): T.cuda.mbarrier_wait(bar, 1)"]
+NEW += [f"T.ptx.bar.{how}(T.uint32(1), T.uint32(64))" for how in ("arrive", "sync")]
 
 
 @pytest.fixture
@@ -88,6 +93,15 @@ def test_each_old_call_builds_what_the_new_one_does(write):
     assert old.kernel.body.script() == new.kernel.body.script()
     assert notes_of(old) == ["Translated apache-tvm 0.26 spellings in old.py, in memory only."]
     assert notes_of(new) == []
+
+
+def test_an_old_call_gives_its_result(write):
+    file = write("old", "A[T.cuda.thread_rank()] = T.ptx.rcp(T.ptx.exp2(T.float32(2)))")
+    with warpsight.virtual_gpu():
+        a = torch.zeros(32, device="cuda")
+        module = tvm.IRModule({"main": load(file).kernel})
+        tvm.compile(module, target="cuda", tir_pipeline="tirx")(a)
+        assert a.tolist() == [0.25] * 32
 
 
 def test_every_listed_spelling_has_its_function():
@@ -126,8 +140,8 @@ def test_a_sibling_module_is_translated_each_time(write, tmp_path):
 
 
 def test_what_cannot_be_translated_is_named_with_its_line(write):
-    with pytest.raises(InputError, match=r"^old\.py:17: T\.ptx\.exp2 is a spelling of .* 0\.26"):
-        load(write("old", OLD[0], "A[0] = T.ptx.exp2(A[1])"))
+    with pytest.raises(InputError, match=r"^old\.py:17: T\.ptx\.cvt is a spelling of .* 0\.26"):
+        load(write("old", OLD[0], "A[0] = T.ptx.cvt(A[1])"))
 
 
 def test_a_kernel_as_0_27_prints_it_is_left_alone(write):

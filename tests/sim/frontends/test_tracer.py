@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from tvm.script import tirx as T
 
 import warpsight
 from tests.programs import ops
@@ -50,6 +51,22 @@ def test_barriers_keep_their_names_and_roles_are_named_by_their_work(ring):
 def test_a_kernel_that_was_built_earlier_still_has_names():
     run = warpsight.simulate(samples.ring())
     assert "stages[1]" in {run.barrier_name(row) for row in range(len(run.barriers))}
+
+
+def test_a_symbolic_size_is_given_by_its_name_even_past_kwargs():
+    def build(**others):
+        @T.prim_func
+        def clear(pointer: T.handle):
+            rows = T.int32()
+            x = T.match_buffer(pointer, [rows, 32], "float32", scope="global")
+            T.device_entry()
+            row = T.cta_id([rows])
+            lane = T.thread_id([32])
+            x[row, lane] = T.float32(0)
+
+        return clear
+
+    assert warpsight.simulate(build, rows=3).grid == (3, 1, 1)
 
 
 def test_a_function_passes_on_the_scalars_that_it_does_not_take():
