@@ -28,7 +28,13 @@ PAGE = Path(__file__).parents[1] / "docs" / "upstream-kernels.md"
 MARK = "<!-- written by benchmarks/breadth.py -->"
 FITTED_ON = ("fp16_bf16_gemm", "flash_attention4")  # so their times say nothing here
 # Errors that `check` is right to report, as (code, file, line). docs/checking.md explains each.
-UPSTREAMS_ERRORS = {("race", "nvfp4_gemm.py", 802)}
+UPSTREAMS_ERRORS = {
+    ("race", "nvfp4_gemm.py", 802),
+    ("race", "dense_gemm_persistent_swiglu.py", 1384),
+    ("early-exit", "kernel.py", 1625),
+    ("early-exit", "kernel.py", 1749),
+    ("early-exit", "tf32_hc_prenorm_gemm.py", 666),
+}
 CPU_SECONDS = 300  # for one kernel, before it counts as hanging
 T = TypeVar("T")
 
