@@ -1,8 +1,9 @@
 """How long each scene takes to render against its running time, and in how much memory.
 
-    python benchmarks/video.py [SCENE ...] [--quality low|high] [--keep FOLDER]
+    python benchmarks/video.py [SCENE ...] [--quality low|high|narrated] [--keep FOLDER]
 
-Each figure is of the whole command. Its kernels are built first, which is not timed.
+Each figure is of the whole command. Its kernels are built first, which is not timed. A narrated
+video is a draft with --narrate, and needs the voice extra.
 """
 
 import argparse
@@ -18,13 +19,14 @@ import av
 
 from warpsight.scenes.course import COURSE
 
-TARGETS = {"low": 2, "high": 8}  # times the running time
+TARGETS = {"low": 2, "high": 8, "narrated": 1}  # times the running time
 MAX_MEGABYTES = 2048
 
 
 def render(scene: str, quality: str, path: Path) -> tuple[float, float, float]:
     """Seconds on the clock and on the CPU, and the peak of memory in MB."""
-    command = [sys.executable, "-m", "warpsight", "render", scene, "--quality", quality, "-o", path]
+    options = ["--quality=low", "--narrate"] if quality == "narrated" else [f"--quality={quality}"]
+    command = [sys.executable, "-m", "warpsight", "render", scene, *options, "-o", path]
     began = time.perf_counter()
     child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)

@@ -15,7 +15,7 @@ from warpsight.scenes.course import COURSE
 from warpsight.scenes.export import VideoMode, configured, photograph
 from warpsight.scenes.script import LANGUAGES, shipped
 
-ACROSS, FRAME = 4, VideoMode(512, 288, 15)
+FRAME = VideoMode(480, 270, 15)
 USUAL, DENSE = (0.45, 1), np.linspace(0.04, 1, 8)  # moments, as shares of a beat
 
 
@@ -35,10 +35,11 @@ def main() -> None:
     shares = DENSE if arguments.dense else USUAL
     frames = [shot.frame(share * shot.beat.seconds) for shot in shots for share in shares]
     width, height = FRAME.width + 2, FRAME.height + 2
-    sheet = Image.new("RGB", (ACROSS * width, -(-len(frames) // ACROSS) * height), "grey")
+    across = 2 * round(len(frames) ** 0.5 / 2.4 + 0.25)  # even, and the sheet near 4 by 3
+    sheet = Image.new("RGB", (across * width, -(-len(frames) // across) * height), "grey")
     with configured(FRAME, arguments.theme):
         for number, frame in enumerate(frames):
-            row, column = divmod(number, ACROSS)
+            row, column = divmod(number, across)
             sheet.paste(photograph(frame, look=storyboard.look), (column * width, row * height))
     sheet.save(arguments.output)
 

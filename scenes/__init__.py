@@ -1,1 +1,1 @@
-"""Lecture videos. Only `painter`, `lecture`, `export` and the nine scenes' own files need manim."""
+"""Lecture videos. The storyboards are plain data, and only drawing them needs manim."""

@@ -18,8 +18,11 @@ from warpsight.scenes.storyboards import (
     mbarrier,
     pipeline,
     roofline,
+    scheduling,
     softmax,
+    tensor_core,
     tiling,
+    tma,
 )
 from warpsight.scenes.subject import Subject, open_subject
 from warpsight.sim.analysis.wording import listed
@@ -88,6 +91,22 @@ _TOPICS = [
         tiling.storyboard,
     ),
     Topic(
+        "tma",
+        "Copying a box of a matrix; bank conflicts; the swizzle",
+        "gemm-step7",
+        "a simulated kernel that loads tiles by TMA",
+        tma.fits,
+        tma.storyboard,
+    ),
+    Topic(
+        "tensor-core",
+        "The MMA, its accumulator in TMEM, and CTA pairs",
+        "gemm-step8",
+        "a simulated GEMM that sums in TMEM",
+        tensor_core.fits,
+        tensor_core.storyboard,
+    ),
+    Topic(
         "mbarrier",
         "A race for a slot, the barrier that settles it, and the first wait",
         "gemm-step7",
@@ -102,6 +121,14 @@ _TOPICS = [
         "a simulated kernel whose TMA loads feed MMAs",
         pipeline.fits,
         pipeline.storyboard,
+    ),
+    Topic(
+        "scheduling",
+        "Waves, persistent CTAs and cluster launch control",
+        "gemm-step7",
+        "a simulated kernel",
+        scheduling.fits,
+        scheduling.storyboard,
     ),
     Topic(
         "ladder",

@@ -49,7 +49,10 @@ def test_no_term_comes_before_its_definition(lecture):
     assert next(used_too_soon(beats[3:]))[0] == "thread"  # so the check can fail
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize(
+    "language",
+    [pytest.param(each, marks=[pytest.mark.slow] * (each != "en")) for each in LANGUAGES],
+)
 @pytest.mark.parametrize("scene", SCENES)
 def test_nothing_overlaps_or_is_cut_off(lecture, scene, language):
     subject, storyboard = lecture(scene, language=language)

@@ -91,8 +91,9 @@ def command(
     from warpsight.scenes.script import shipped
 
     if list_scenes:
+        width = max(len(topic.summary) for topic in COURSE.values())
         for topic in COURSE.values():
-            print(f"{topic.name:<13}{topic.summary:<66}{topic.default}")
+            print(f"{topic.name:<13}{topic.summary:<{width}}  {topic.default}")
         return
     if scene == WHOLE_COURSE:
         if subject or gpu or launch is not None:
