@@ -10,6 +10,7 @@ from pathlib import Path
 
 import b200
 import h100
+import unseen
 
 DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- written by benchmarks/accuracy -->"
@@ -58,7 +59,7 @@ def main() -> None:
 
     page = DOCS / "accuracy.md"
     sections = page.read_text(encoding="utf-8").split(MARK)
-    tables = b200.tables(published), h100.tables(measured)
+    tables = unseen.tables(), b200.tables(published), h100.tables(measured)
     sections[1::2] = ["\n".join(["\n", *lines, "\n"]) for lines in tables]
     page.write_text(MARK.join(sections), encoding="utf-8")
 
