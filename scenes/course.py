@@ -84,7 +84,7 @@ _TOPICS = [
     ),
     Topic(
         "tiling",
-        "From the naive GEMM to tiles, and tiles over the SMs in waves",
+        "From the naive GEMM to tiles, and the loads that they save",
         "gemm-step7",
         "a simulated GEMM",
         tiling.fits,
@@ -132,7 +132,7 @@ _TOPICS = [
     ),
     Topic(
         "ladder",
-        "The nine GEMM steps, and the stall that each one removes",
+        "The nine GEMM steps: each idea, and what it gains",
         "gemm-step7",
         "a simulated step of the GEMM ladder, from gemm-step3 on",
         ladder.fits,
@@ -148,7 +148,7 @@ _TOPICS = [
     ),
     Topic(
         "attention",
-        "The traffic that FlashAttention avoids; roles; two tiles in turn",
+        "The traffic that FlashAttention avoids; the mask; GQA; two tiles",
         "fa4",
         "a simulated attention kernel",
         attention.fits,

@@ -1,4 +1,4 @@
-"""The question that opens a video, the conclusion that ends it, and listings of source."""
+"""The conclusion that ends a video, notes, and listings of source."""
 
 import textwrap
 from collections.abc import Sequence
@@ -27,20 +27,13 @@ from warpsight.scenes.shapes import (
     during,
     mix,
 )
-from warpsight.scenes.storyboard import Beat, Chapter, Picture, Source, still
+from warpsight.scenes.storyboard import Beat, Chapter, Picture, Source
 from warpsight.sim.analysis.reports.text import printable
 
-QUESTION, POINT, CODE = 44, 38, 20  # sizes of text
+CODE = 20  # its size
 ROOM = Area(LEFT, TOP, RIGHT - LEFT, BOTTOM - TOP)
 BACK, POINTS = ROOM.part(0.19, 0, 0.81, 0.62), Area(110, 436, RIGHT - 110, 270)
 CODE_LINE, MAX_LINES = 31, 12
-
-
-def question(title: str, text: str, source: Source) -> Chapter:
-    area = Area(LEFT, 170, RIGHT - LEFT, 400)
-    lines = balanced(text, area.width, QUESTION, "bold")
-    picture = still(block(lines, area, QUESTION, style="bold"))
-    return Chapter(title, [Beat(text, picture, source, captioned=False)])
 
 
 def summing_up(say: Script, points: list[str], picture: Picture, source: Source) -> Chapter:
@@ -68,41 +61,39 @@ def summing_up(say: Script, points: list[str], picture: Picture, source: Source)
     return Chapter(say("conclusion"), beats)
 
 
-def conclusion(points: list[str], source: Source) -> Chapter:
-    """The points come one at a time, and stay."""
-    shapes: list[Shape] = []
-    beats = []
-    for text, area in zip(
-        points, Area(200, 140, RIGHT - 200, 510).cells(len(points), 1), strict=True
-    ):
-        lines = block(balanced(text, area.width, POINT), area, POINT, anchor="left")
-        assert isinstance(lines[0], Label)
-        shapes = [*shapes, dot((area.x - 36, lines[0].y), 8, TMA), *lines]
-        beats.append(Beat(text, still(shapes), source, captioned=False))
-    return Chapter("Conclusion", beats)
-
-
 class Code(NamedTuple):
     margin: str  # a line's number, or its sign in a diff
     text: str
     colour: str | None = None  # to mark it with
 
 
-def listing(heading: str, file: str, lines: Sequence[Code]) -> list[Shape]:
+def typed(text: str, area: Area, progress: float) -> list[Shape]:
+    """Text that appears letter by letter."""
+    lines = [each for each in inside(text, area, 24, anchor="left") if isinstance(each, Label)]
+    left, shapes = round(progress * sum(len(line.text) for line in lines)), list[Shape]()
+    for line in lines:
+        shapes += [line._replace(text=line.text[:left])] * (left > 0)
+        left -= len(line.text)
+    return shapes
+
+
+def listing(file: str, lines: Sequence[Code], room: Area, progress: float) -> list[Shape]:
+    """The marks are drawn over their lines one after another."""
     lines = lines[:MAX_LINES]
-    panel = Area(LEFT, TOP + 76, RIGHT - LEFT, CODE_LINE * len(lines) + 60)
-    shapes = inside(heading, Area(LEFT, TOP, panel.width, 68), LARGE, anchor="left")
-    if lines:
-        name = Area(LEFT + 20, panel.y + 10, 800, 30)
-        shapes += [Box(panel, PANEL), *inside(file, name, SMALL, QUIET, "left")]
+    panel = room._replace(height=CODE_LINE * len(lines) + 40)
+    name = Area(panel.x + 20, panel.y + 4, 800, 30)
+    shapes = [Box(panel, PANEL), *inside(file, name, SMALL, QUIET, "left")] if lines else []
     texts = textwrap.dedent(printable("\n".join(line.text.expandtabs(4) for line in lines)))
+    marked = [row for row, line in enumerate(lines) if line.colour]
     for row, ((margin, _, colour), text) in enumerate(zip(lines, texts.split("\n"), strict=False)):
-        area = Area(LEFT + 8, panel.y + 48 + row * CODE_LINE, panel.width - 16, CODE_LINE)
+        area = Area(panel.x + 8, panel.y + 34 + row * CODE_LINE, panel.width - 16, CODE_LINE)
         y, ink = area.centre[1], INK if colour else QUIET
-        if colour:
-            shapes.append(Box(area.inset(1), mix(PANEL, colour, 0.25), colour, 4))
+        if colour and (drawn := min(progress * len(marked) - marked.index(row), 1)) > 0:
+            shapes.append(
+                Box(area.inset(1).part(0, 0, drawn, 1), mix(PANEL, colour, 0.25), colour, 4)
+            )
         shapes += [
-            Label(margin, LEFT + 70, y, CODE, ink, "right"),
-            Label(shortened(text, 1070, CODE, "code"), LEFT + 94, y, CODE, ink, style="code"),
+            Label(margin, panel.x + 70, y, CODE, ink, "right"),
+            Label(shortened(text, 1070, CODE, "code"), panel.x + 94, y, CODE, ink, style="code"),
         ]
     return shapes

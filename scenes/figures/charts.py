@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from warpsight.scenes.lettering import inside, width_of
+from warpsight.scenes.motion import faded, part
 from warpsight.scenes.shapes import (
     INK,
     NORMAL,
@@ -18,7 +19,8 @@ from warpsight.scenes.shapes import (
     Line,
     Point,
     Shape,
-    eased,
+    between,
+    during,
 )
 
 FIGURE = 40  # the size of a number that stands alone
@@ -32,21 +34,21 @@ class Row(NamedTuple):
     colour: str
 
 
-def bar_rows(rows: Sequence[Row], area: Area, shown: int, progress: float = 1) -> list[Shape]:
-    """The first `shown` of `rows`, on a scale that suits them all. The last of those is growing."""
-    longest = max(row.value for row in rows) or 1
-    names = min(max(width_of(row.name, NORMAL) for row in rows), area.width * 0.4) + 1
-    room = area.width - names - max(width_of(row.text, NORMAL, "bold") for row in rows) - 32
-    shapes: list[Shape] = []
-    for number, (row, cell) in enumerate(zip(rows[:shown], area.cells(len(rows), 1), strict=False)):
-        grown = eased(progress) if number == shown - 1 else 1
-        length, y = max(room * row.value / longest * grown, 2), cell.centre[1]
-        bar = Area(cell.x + names + 18, y - 18, length, 36)
-        shapes += [
-            *inside(row.name, cell._replace(width=names), anchor="right"),
-            Box(bar, row.colour, radius=3),
-            Label(row.text, bar.right + 12, y, style="bold"),
+def shrinking(rows: Sequence[Row], area: Area, shown: float) -> list[Shape]:
+    """The rows come in turn. Each bar starts as the one above it, and changes to its own length."""
+    longest, shapes = max(row.value for row in rows) or 1, list[Shape]()
+    for number, (row, cell) in enumerate(zip(rows, area.cells(len(rows), 1), strict=True)):
+        come, before = part(shown, number, number + 1), rows[number - 1].value * bool(number)
+        length = max(cell.width * between(before, row.value, come) / longest, 3)
+        slid = (part(shown, number, number + 0.4) - 1) * cell.height * bool(number)
+        words = [
+            *inside(row.name, Area(cell.x, cell.y, cell.width - 130, 30), anchor="left"),
+            Label(row.text, cell.right, cell.y + 15, anchor="right", style="bold"),
         ]
+        shapes += [Box(Area(cell.x, cell.y + 34 + slid, length, 28), row.colour, radius=2)] * (
+            come > 0
+        )
+        shapes += faded(words, during(come, 0.3, 0.6))
     return shapes
 
 

@@ -105,9 +105,8 @@ class Flow:
         for number, row in enumerate(self.rows):
             own: list[Shape] = [Box(cell, PAPER, RULE, 4) for cell in self.cells(number)]
             if self.numbered and row.height >= SMALL:
-                name = Area(SLOTS.x + 2, row.y, 100, min(row.height, 30))
-                name = name._replace(y=row.centre[1] - name.height / 2)
-                own += inside(say("stage", n=number), name, SMALL, QUIET)
+                beside = Area(SLOTS.x + 2, row.centre[1] - 15, 100, 30)
+                own += inside(say("stage", n=number), beside, SMALL, QUIET)
             shapes += faded(own, during(self.stages - number, 0.6, 1))
         return shapes
 

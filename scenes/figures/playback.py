@@ -1,18 +1,11 @@
-"""Choosing the cycles to show, and playing them."""
+"""Choosing the cycles to show."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from warpsight.scenes.shapes import Shape, between
-from warpsight.scenes.storyboard import Beat, Source
 from warpsight.sim.analysis.state.sm import SmState
-from warpsight.sim.analysis.state.track import Track
 from warpsight.sim.tables import Action, Table
-
-Value = TypeVar("Value")
-EXPOSURE = 0.25  # seconds of video over which a state is averaged, so that nothing flickers
 
 
 class Window(NamedTuple):
@@ -22,45 +15,6 @@ class Window(NamedTuple):
     @property
     def length(self) -> float:
         return self.end - self.start
-
-
-class Moment(NamedTuple):
-    cycle: float
-    blur: float = 1  # the cycles up to this one that the picture averages
-    focus: float = 0  # how far that average has faded into this cycle alone
-
-    def recent(self, track: Track[Value]) -> list[tuple[Value, float]]:
-        """The values that held, each with its share of the picture."""
-
-        def over(cycles: float) -> Table:
-            end = self.cycle + 1
-            overlap = np.minimum(track.end, end) - np.maximum(track.start, end - cycles)
-            return np.asarray(overlap.clip(0) / cycles)
-
-        shares = (1 - self.focus) * over(self.blur) + self.focus * over(1)
-        return [(track.values[i], shares[i]) for i in np.flatnonzero(shares)]
-
-    def share(self, track: Track[Value], wanted: Callable[[Value], bool] = lambda _: True) -> float:
-        return min(float(sum(share for value, share in self.recent(track) if wanted(value))), 1)
-
-
-def playing(
-    caption: str,
-    draw: Callable[[Moment], list[Shape]],
-    cycles: Window,
-    seconds: float,
-    source: Source,
-    poster: bool = False,
-) -> Beat:
-    exposure = min(EXPOSURE / seconds, 0.25)  # as a share of the beat
-
-    def picture(progress: float) -> list[Shape]:
-        # It rests sharp at both ends. A blur that shrank on the way there would flash short gaps.
-        played = min(max((progress - exposure) / (1 - 2 * exposure), 0), 1)
-        focus = max(1 - min(progress, 1 - progress) / exposure, 0)
-        return draw(Moment(between(*cycles, played), max(cycles.length * exposure, 1), focus))
-
-    return Beat(caption, picture, source, motion=seconds, poster=poster)
 
 
 def covered(start: Table, end: Table, until: Table | float) -> Table:

@@ -1,9 +1,7 @@
 """A timeline of a few lanes, which can grow under a playhead."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from warpsight.scenes.figures.charts import round_ticks
 from warpsight.scenes.figures.playback import Window
@@ -31,15 +29,12 @@ from warpsight.sim.tables import Action, Cause, Table
 from warpsight.viz.palette import colour_of
 
 NAMES, AXIS, GAP = 170, 26, 6  # pixels: left of the lanes, below them, and between them
-MAX_LAYERS = 12
-LOADS, TENSOR_CORE, STORES = "TMA loads", "Tensor core", "TMA stores"
 
 
 class Bar(NamedTuple):
     start: float
     end: float
     colour: str
-    layer: int = 0  # copies overlap, and lie one below another
     text: str = ""
 
 
@@ -49,10 +44,10 @@ class Strip(NamedTuple):
     separate: bool = False  # each bar is one operation, with a hairline before the next
 
 
-def lanes_of(run: Run, sm: int) -> dict[str, Lane]:
-    """The roles and units of an SM."""
+def roles_of(run: Run, sm: int) -> list[Lane]:
+    """The roles of an SM."""
     found = lanes(run, Place((sm,)))
-    return {lane.name: lane for lane in found if lane.table != "signals" and lane.name != IDLE}
+    return [lane for lane in found if lane.table == "spans" and lane.name != IDLE]
 
 
 def span_colour(action: Action, cause: Cause) -> str:
@@ -102,38 +97,15 @@ def span_bars(
     return bars
 
 
-def unit_strip(
-    run: Run, lane: Lane, window: Window, names: Mapping[int, str] | None = None
-) -> Strip:
-    """`names` are written on the bars of those operations."""
-    rows = np.concatenate([track.rows for track in lane.tracks])
-    if lane.name == TENSOR_CORE:
-        return _tensor_strip(run.ops[rows], window)
-    # A copy is drawn from when it is asked for, which is when its slot starts to fill.
-    rows = rows[(run.ops["end"][rows] > window.start) & (run.ops["issue"][rows] < window.end)]
-    bars, busy_until = [], list[int]()
-    for row in sorted(rows.tolist(), key=lambda row: run.ops["issue"][row]):
-        start, end, action = run.ops[["issue", "end", "action"]][row].tolist()
-        free = (layer for layer, until in enumerate(busy_until) if until <= start)
-        layer = next(free, len(busy_until))
-        busy_until[layer : layer + 1] = [end]
-        colour, name = COLOUR[colour_of(Action(action))], (names or {}).get(row, "")
-        bars.append(Bar(start, end, colour, layer % MAX_LAYERS, name))
-    return Strip(lane.name, bars, separate=True)
-
-
-def _tensor_strip(mmas: Table, window: Window) -> Strip:
+def tensor_strip(run: Run, sm: int, window: Window, name: str) -> Strip:
     """Idle time is hatched, because this is the waiting that costs."""
+    mmas = run.ops[(run.ops["action"] == Action.MMA) & (run.ops["sm"] == sm)]
     mmas = mmas[(mmas["free"] > window.start) & (mmas["start"] < window.end)]
     bars, reached = [], window.start
     for start, end in [*sorted(set(mmas[["start", "free"]].tolist())), (window.end, window.end)]:
         bars += [Bar(reached, start, WAITING), Bar(start, end, TENSOR)]
         reached = max(reached, end)
-    return Strip(TENSOR_CORE, [bar for bar in bars if bar.end > bar.start], separate=True)
-
-
-def strip_of(run: Run, lane: Lane, window: Window) -> Strip:
-    return (role_strip if lane.table == "spans" else unit_strip)(run, lane, window)
+    return Strip(name, [bar for bar in bars if bar.end > bar.start], separate=True)
 
 
 class Timeline(NamedTuple):
@@ -141,7 +113,7 @@ class Timeline(NamedTuple):
     window: Window
     area: Area
     zero: float = 0  # the cycle that the axis counts from
-    unit: str = "cycle"  # or nothing, for no axis
+    unit: str = ""  # without one there is no axis
 
     def x(self, cycle: float) -> float:
         share = min(max((cycle - self.window.start) / self.window.length, 0), 1)
@@ -166,17 +138,15 @@ class Timeline(NamedTuple):
         return shapes + (self._axis() if self.unit else [])
 
     def _bars(self, strip: Strip, row: Area, until: float) -> list[Shape]:
-        height = row.height / (1 + max((bar.layer for bar in strip.bars), default=0))
         by_colour: dict[str, list[Area]] = {WAITING: []}  # first, so that work shows over it
         texts: list[Shape] = []
         for bar in strip.bars:
             if bar.start < until:
                 left, right = self.x(bar.start), self.x(min(bar.end, until))
                 apart = strip.separate and bar.colour != WAITING
-                width, thickness = max(right - left - apart, 1), height - (3 < height < row.height)
-                area = Area(left, row.y + bar.layer * height, width, thickness)
+                area = row._replace(x=left, width=max(right - left - apart, 1))
                 by_colour.setdefault(bar.colour, []).append(area)
-                if bar.text and thickness >= SMALL and width_of(bar.text, SMALL) + 10 < width:
+                if bar.text and row.height >= SMALL and width_of(bar.text, SMALL) + 10 < area.width:
                     texts.append(Label(bar.text, left + 7, area.centre[1], SMALL, PAPER))
         return [*(Bars(tuple(areas), colour) for colour, areas in by_colour.items()), *texts]
 

@@ -1,63 +1,51 @@
-"""The N × N traffic that FlashAttention avoids, a kernel's roles, and two tiles that take turns."""
+"""The N × N traffic that FlashAttention avoids, the mask, GQA, and two tiles that take turns."""
 
-from collections import Counter
 from functools import partial
 
 import numpy as np
 
-from warpsight.scenes.figures.cards import conclusion, question
+from warpsight.scenes.figures.cards import summing_up
 from warpsight.scenes.figures.playback import Window, covered, stage_time, typical_window
 from warpsight.scenes.figures.timeline import (
-    TENSOR_CORE,
     Bar,
     Strip,
     Timeline,
     arithmetic,
     arithmetic_share,
     coarse_colour,
-    lanes_of,
     role_strip,
+    roles_of,
     spans_of,
-    strip_of,
+    tensor_strip,
 )
 from warpsight.scenes.lettering import inside, percent
+from warpsight.scenes.script import Script
 from warpsight.scenes.shapes import (
     COMPUTE,
-    INK,
     LEFT,
     PANEL,
-    QUIET,
+    PAPER,
     RIGHT,
-    RULE,
     SYNC,
     TENSOR,
-    TMA,
-    TMEM,
     Area,
     Box,
     Shape,
     between,
+    mix,
 )
-from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
-from warpsight.scenes.storyboards.attention_traffic import traffic_chapters
+from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
+from warpsight.scenes.storyboards.attention_scores import Problem, score_chapters
 from warpsight.scenes.subject import Subject, attention_length, leading_sm
 from warpsight.sim.analysis.state.sm import SmState, sm_state
-from warpsight.sim.analysis.time_use import IDLE
-from warpsight.sim.analysis.timeline import Lane, role_name
-from warpsight.sim.analysis.wording import counted, listed
+from warpsight.sim.analysis.timeline import Lane
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Space
 
-STAGES_SHOWN, MAX_ROLES, MAX_WARPS = 6, 7, 12
+STAGES_SHOWN = 6
 ALIKE = 0.6  # of the most arithmetic that a role has, from which another counts as softmax too
-# What a role is for, told from what its warps do. Arithmetic is told from how much of it there is.
-DUTIES = {
-    Action.BRANCH_SKIPPED: ("rescales O", TMEM),
-    Action.BRANCH_TAKEN: ("rescales O", TMEM),
-    Action.MMA: ("issues MMAs", TENSOR),
-    Action.TMA_LOAD: ("loads Q, K and V", TMA),
-    Action.TMA_STORE: ("stores O", TMA),
-}
+CORE, CUDA_CORES = Area(270, 104, 300, 190), Area(830, 104, 300, 190)
+BELOW = Area(LEFT, 316, RIGHT - LEFT, 300)
 
 
 def fits(run: Run) -> bool:
@@ -65,63 +53,76 @@ def fits(run: Run) -> bool:
 
 
 def storyboard(subject: Subject) -> Storyboard:
-    run, source = subject.run, Source.of(subject.run)
+    run, say = subject.run, subject.say
     state = sm_state(run, leading_sm(run))
-    roles = [lane for lane in lanes_of(run, state.sm).values() if lane.table == "spans"]
-    sums = {lane.name: arithmetic_share(run, lane) for lane in roles}
-    softmax = [lane for lane in roles if sums[lane.name] >= ALIKE * max(sums.values())][:2]
-    turns, hidden = _turns(run, state, softmax)
-    asked = "Attention compares every query with every key. Must all those scores go to memory?"
-    points = [
-        "FlashAttention keeps S and P on the SM. Its traffic is smaller, but still grows as N².",
-        "Each warp keeps to its role, so copies, MMAs and softmax run at the same time.",
-        f"Softmax is free while MMAs run beside it. Here they hide {percent(hidden)} of it.",
-    ]
-    chapters = [*traffic_chapters(run), _roles(run, state, softmax), turns]
-    return Storyboard([question("Attention", asked, source), *chapters, conclusion(points, source)])
+    turns, source = Turns(say, run, state), Source.of(run, say("typical"))
+    tiles, hidden = len(turns.tiles), percent(turns.hidden)
+    beats = [Beat(say("one_tile"), partial(turns.playing, 1, False), source, 11)]
+    if tiles > 1:
+        beats.append(Beat(say("two_tiles"), partial(turns.playing, 2, False), source, 11))
+    together = partial(turns.playing, tiles, True)
+    beats.append(Beat(say("together", share=hidden), together, source, 9, poster=True))
+    points = [say("point_traffic"), say("point_skips"), say("point_hidden", share=hidden)]
+    chapters = [*score_chapters(say, run, Problem.of(run, state)), Chapter(say("turns"), beats)]
+    return Storyboard([*chapters, summing_up(say, points, together, source)])
 
 
-def _roles(run: Run, state: SmState, softmax: list[Lane]) -> Chapter:
-    counts = Counter(run.warps["role"][run.warps["cta"] == state.ctas[0]].tolist())
-    heavy = {int(run.warps["role"][spans_of(run, lane)["warp"][0]]) for lane in softmax}
-    role_of_span = run.warps["role"][run.spans["warp"]]
-    rows = []
-    for role, warps in list(counts.items())[:MAX_ROLES]:
-        does = set(run.spans["action"][role_of_span == role].tolist())
-        duties = dict([("takes the softmax of S", COMPUTE)] * (role in heavy))
-        duties |= dict(duty for action, duty in DUTIES.items() if action in does)
-        rows.append((role_name(run, role), warps, duties, role in heavy))
+class Turns:
+    """Tiles of queries that go to and fro between the tensor core and the CUDA cores."""
 
-    def picture(lit: bool | None) -> list[Shape]:
-        shapes: list[Shape] = []
-        whole = Area(LEFT, 108, RIGHT - LEFT, min(84 * len(rows), 504))
-        for (name, warps, duties, is_heavy), row in zip(
-            rows, whole.cells(len(rows), 1, 8), strict=True
-        ):
-            colour = next(iter(duties.values()), RULE if name == IDLE else SYNC)
-            shapes.append(Box(row, PANEL, INK if duties and lit == is_heavy else None))
-            shapes += inside(name, row.part(0.02, 0, 0.19, 1), 26, anchor="left", style="bold")
-            squares = Area(row.x + 230, row.centre[1] - 16, 38 * MAX_WARPS - 6, 32)
-            shapes += [
-                Box(cell, colour, radius=4) for cell in squares.cells(1, MAX_WARPS, 6)[:warps]
-            ]
-            does = listed(duties) if duties else "nothing" if name == IDLE else "other work"
-            shapes += inside(
-                does, row.part(0.59, 0, 0.99, 1), colour=INK if duties else QUIET, anchor="left"
+    def __init__(self, say: Script, run: Run, state: SmState) -> None:
+        roles = roles_of(run, state.sm)
+        sums = {lane.name: arithmetic_share(run, lane) for lane in roles}
+        softmax = [lane for lane in roles if sums[lane.name] >= ALIKE * max(sums.values())][:2]
+        self.say, self.window = say, typical_window(state, STAGES_SHOWN * stage_time(state))
+        self.tiles = [
+            (
+                Strip(say("tile_mmas", n=n), _own_mmas(run, state, lane, self.window), True),
+                role_strip(run, lane, self.window, coarse_colour)._replace(
+                    name=say("tile_softmax", n=n)
+                ),
             )
-        return shapes
+            for n, lane in enumerate(softmax)
+        ]
+        self.core = tensor_strip(run, state.sm, self.window, say("tensor_core"))
+        spans = arithmetic(np.concatenate([spans_of(run, lane) for lane in softmax]))
+        first, last = (
+            covered(state.products.start, state.products.end, spans[e]) for e in ("start", "end")
+        )
+        # The share of softmax's time in which the tensor core works.
+        self.hidden = float((last - first).sum() / max((spans["end"] - spans["start"]).sum(), 1))
 
-    total, busiest = sum(counts.values()), sum(counts[role] for role in heavy)
-    source = Source.of(run, "A square is a warp")
-    first = (
-        f"This kernel's CTA has {counted(total, 'warp')}, in roles that each run their own code."
-    )
-    second = f"Softmax is arithmetic on the CUDA cores, and it takes {busiest} of those warps."
-    beats = [
-        Beat(first, still(picture(None)), source, study=2),
-        Beat(second, still(picture(True)), source),
-    ]
-    return Chapter("Roles", beats)
+    def _lately(self, strip: Strip, colour: str, now: float) -> float:
+        blur = self.window.length / 25
+        own = (bar for bar in strip.bars if bar.colour == colour)
+        return min(
+            sum(max(min(b.end, now + blur / 2) - max(b.start, now - blur / 2), 0) for b in own)
+            / blur,
+            1,
+        )
+
+    def playing(self, tiles: int, with_core: bool, progress: float) -> list[Shape]:
+        now, shapes = between(*self.window, progress), list[Shape]()
+        for area, name, colour in (
+            (CORE, "tensor_core", TENSOR),
+            (CUDA_CORES, "cuda_cores", COMPUTE),
+        ):
+            title = inside(self.say(name), area._replace(height=44), colour=colour, style="bold")
+            shapes += [Box(area, PANEL, colour), *title]
+        for number, (mmas, softmax) in enumerate(self.tiles[:tiles]):
+            left, right = self._lately(mmas, TENSOR, now), self._lately(softmax, COMPUTE, now)
+            x = between(CORE.centre[0], CUDA_CORES.centre[0], (1 + right - left) / 2)
+            tile = Area(x - 70, CORE.y + 54 + 66 * number, 140, 56)
+            colour = mix(SYNC, TENSOR if left > right else COMPUTE, round(abs(right - left), 1))
+            shapes += [
+                Box(tile, colour),
+                *inside(self.say("tile", n=number), tile, colour=PAPER, style="bold"),
+            ]
+        strips = [strip for own in self.tiles[:tiles] for strip in own]
+        strips += [Strip("", [])] * (2 * len(self.tiles) - len(strips))
+        strips.append(self.core if with_core else Strip("", []))
+        timeline = Timeline(strips, self.window, BELOW, self.window.start, self.say("cycles"))
+        return shapes + timeline.shapes(now, now)
 
 
 def _own_mmas(run: Run, state: SmState, lane: Lane, window: Window) -> list[Bar]:
@@ -146,45 +147,3 @@ def _own_mmas(run: Run, state: SmState, lane: Lane, window: Window) -> list[Bar]
                 bar = bar._replace(start=bars.pop().start)
             bars.append(bar)
     return [bar for bar in bars if bar.end > window.start and bar.start < window.end]
-
-
-def _turns(run: Run, state: SmState, softmax: list[Lane]) -> tuple[Chapter, float]:
-    """The chapter, and the share of softmax's time in which the tensor core works."""
-    window = typical_window(state, STAGES_SHOWN * stage_time(state))
-    strips: list[Strip] = []
-    for number, lane in enumerate(softmax):
-        strips.append(Strip(f"Tile {number}: MMAs", _own_mmas(run, state, lane, window), True))
-        strips.append(
-            role_strip(run, lane, window, coarse_colour)._replace(name=f"Tile {number}: softmax")
-        )
-    strips.append(strip_of(run, lanes_of(run, state.sm)[TENSOR_CORE], window))
-
-    def picture(done: int, growing: int, progress: float) -> list[Shape]:
-        until = between(*window, progress)
-        cut = [
-            [b._replace(end=min(b.end, until)) for b in s.bars if b.start < until] for s in strips
-        ]
-        shown = [*strips[:done], *(strips[n]._replace(bars=cut[n]) for n in range(done, growing))]
-        shown += [Strip("", [])] * (len(strips) - growing)
-        return Timeline(shown, window, Area(LEFT, 124, RIGHT - LEFT, 486)).shapes()
-
-    spans = arithmetic(np.concatenate([spans_of(run, lane) for lane in softmax]))
-    first, last = (
-        covered(state.products.start, state.products.end, spans[e]) for e in ("start", "end")
-    )
-    hidden = float((last - first).sum() / max((spans["end"] - spans["start"]).sum(), 1))
-    captions = [
-        "Follow one tile of queries. Its P·V cannot start until softmax has turned S into P.",
-        "So the SM holds a second tile. While one is in softmax, the other has the tensor core.",
-    ][: len(softmax)]
-    source = Source.of(run, "A typical stretch of one SM")
-    beats = [
-        Beat(c, partial(picture, 2 * n, 2 * n + 2), source, 6, 1) for n, c in enumerate(captions)
-    ]
-    together = (
-        f"On this SM, the tensor core works through {percent(hidden)} of softmax's arithmetic."
-    )
-    beats.append(
-        Beat(together, partial(picture, len(strips) - 1, len(strips)), source, 3, 1, poster=True)
-    )
-    return Chapter("Two tiles in turn" if len(softmax) > 1 else "Softmax and MMAs", beats), hidden

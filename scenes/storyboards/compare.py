@@ -1,16 +1,17 @@
 """A recording, its simulation laid against it, how they drift apart, and the totals."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from warpsight.jobs.replay import replay
-from warpsight.scenes.figures.cards import conclusion, question
-from warpsight.scenes.figures.charts import Axes, Row, Scale, bar_rows, key
+from warpsight.scenes.figures.cards import summing_up
+from warpsight.scenes.figures.charts import Axes, Row, Scale, key, racing
 from warpsight.scenes.figures.playback import Window
-from warpsight.scenes.figures.timeline import AXIS, NAMES, Strip, Timeline, lanes_of, role_strip
+from warpsight.scenes.figures.timeline import NAMES, Bar, Strip, Timeline, span_bars
 from warpsight.scenes.lettering import inside, percent
+from warpsight.scenes.motion import drawn, faded, moved, part, staggered
+from warpsight.scenes.script import Script
 from warpsight.scenes.shapes import (
     COMPUTE,
     INK,
@@ -23,55 +24,36 @@ from warpsight.scenes.shapes import (
     TMA,
     WAITING,
     Area,
+    Bars,
     Line,
     Shape,
     between,
+    dot,
+    during,
 )
-from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
 from warpsight.scenes.subject import Subject
 from warpsight.sim.analysis.compare.comparison import compare_runs, on_one_clock
 from warpsight.sim.analysis.compare.matching import Match, match
 from warpsight.sim.analysis.compare.pace import since_entry
-from warpsight.sim.analysis.compare.result import Comparison, Figure, Fraction
+from warpsight.sim.analysis.compare.result import Comparison
+from warpsight.sim.analysis.timeline import role_name
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
-from warpsight.sim.tables import Action, Cause
+from warpsight.sim.tables import Action, Cause, Table
 
-ITERATIONS_SHOWN, MAX_ROLES, MAX_POINTS = 10, 3, 300
+LANES = Area(LEFT, 140, RIGHT - LEFT, 188)
+ITERATIONS_SHOWN, MAX_TWINS, MAX_POINTS = 10, 24, 300
 MEASURED, SIMULATED = SYNC, COMPUTE  # the colours of bars
-MEANINGS = {"in MMAs": TENSOR, "issuing a copy": TMA, "waiting for anything else": WAITING}
+UPPER, LOWER = Area(LEFT, 140, RIGHT - LEFT, 52), Area(LEFT, 250, RIGHT - LEFT, 78)
+BELOW, CHART = (
+    Area(LEFT, 400, RIGHT - LEFT, 212),
+    Area(LEFT + NAMES, 378, RIGHT - LEFT - NAMES - 20, 182),
+)
 
 
 def fits(run: Run) -> bool:
     return run.origin.kind == "measured" and len(run.spans) > 0 and not run.failed
-
-
-def storyboard(subject: Subject) -> Storyboard:
-    recording = subject.run
-    if subject.kernel is None:
-        raise InputError(
-            "The catalogue lacks this run's kernel, and a file cannot name code to run. Give it "
-            "after the run: warpsight render compare RUN file.py:name"
-        )
-    simulation = replay(recording, subject.kernel, progress=subject.progress)
-    comparison = compare_runs(recording, simulation)
-    runs = on_one_clock(recording, simulation)
-    both = Source(f"{recording.origin}, and simulated", recording.title)
-    asked = "How near does a simulation come to the same kernel on a real GPU?"
-    chapters = [question("Model and hardware", asked, both), _timelines(*runs, comparison, both)]
-    if isinstance(matched := match(*runs), Match) and len(matched.occurrence) > 1:
-        chapters.append(_drift(*runs, matched, both))
-    if beats := _totals(comparison, both):
-        chapters.append(Chapter("The totals", beats))
-    points = ["Probes record what real warps wait for, and the model runs the same launch."]
-    if (error := comparison.time_us.error) is not None:
-        points.append(f"Here the simulated time is {_off(error)} than the measured one.")
-    points.append("Use the model to find the wait that matters, and the GPU to confirm the gain.")
-    return Storyboard([*chapters, conclusion(points, both)])
-
-
-def _off(error: float) -> str:
-    return f"{abs(error):.1%} {'longer' if error >= 0 else 'shorter'}"
 
 
 def _as_probes_see(action: Action, cause: Cause) -> str:
@@ -83,138 +65,189 @@ def _as_probes_see(action: Action, cause: Cause) -> str:
     return {Action.TMA_LOAD: TMA, Action.TMA_STORE: TMA, Action.RANGE: COMPUTE}.get(action, PANEL)
 
 
-def _strips(run: Run, block: int, length: float) -> dict[str, Strip]:
-    """One CTA's roles, in cycles since its entry."""
-    cta = (run.ctas["block"] == block).argmax()
-    entry, its = int(run.ctas["start"][cta]), run.warps["cta"][run.spans["warp"]] == cta
-    window, strips = Window(entry, entry + length), {}
-    for name, lane in lanes_of(run, int(run.ctas["sm"][cta])).items():
-        if lane.table == "spans" and (tracks := [t for t in lane.tracks if its[t.rows].any()]):
-            bars = role_strip(run, replace(lane, tracks=tracks), window, _as_probes_see).bars
-            own = (bar._replace(start=bar.start - entry, end=bar.end - entry) for bar in bars)
-            strips[name] = Strip(name, [bar for bar in own if bar.colour != PANEL])
-    return strips
+class Twins:
+    """One warp of a recording over the same warp of its simulation, from its CTA's entry on."""
+
+    def __init__(self, say: Script, runs: tuple[Run, Run], pace: float | None) -> None:
+        self.say, matched = say, match(*runs)
+        self.ends: Table = np.zeros((2, 0), int)  # of the operations that both have
+        warps = [int(np.bincount(run.spans["warp"]).argmax()) for run in runs]
+        if isinstance(matched, Match) and len(matched.occurrence) > 1:
+            owners = runs[0].spans["warp"][matched.spans[0]]
+            spans = matched.spans[:, owners == np.bincount(owners).argmax()]
+            warps = [int(run.spans["warp"][own[0]]) for run, own in zip(runs, spans, strict=True)]
+            self.ends = np.stack([since_entry(*each) for each in zip(runs, spans, strict=True)])
+        self.role = role_name(runs[0], runs[0].warps["role"][warps[0]])
+        self.life = int((runs[0].ctas["end"] - runs[0].ctas["start"]).max())
+        self.window = Window(0, min(ITERATIONS_SHOWN * (pace or self.life), self.life))
+        measured, simulated = (self._bars(*each) for each in zip(runs, warps, strict=True))
+        self.upper = Timeline([Strip(say("measured"), measured)], self.window, UPPER)
+        self.lower = Timeline(
+            [Strip(say("simulated"), simulated)], self.window, LOWER, 0, say("cycles")
+        )
+
+    def _bars(self, run: Run, warp: int) -> list[Bar]:
+        entry = int(run.ctas["start"][run.warps["cta"][warp]])
+        spans = run.spans[run.spans["warp"] == warp]
+        bars = span_bars(spans, Window(entry, entry + self.window.end), _as_probes_see)
+        return [
+            b._replace(start=b.start - entry, end=b.end - entry) for b in bars if b.colour != PANEL
+        ]
+
+    def _headed(self, lanes: list[Shape], tall: float = 1) -> list[Shape]:
+        """The lanes fill the frame until a chart needs room beneath them."""
+        say = self.say
+        meanings = {say("in_mmas"): TENSOR, say("copying"): TMA, say("waiting"): WAITING}
+        title = Area(LEFT + NAMES, 100, 440, 32)
+        lanes = moved(lanes, LANES, LANES.part(0, 0, 1, 1 + 1.4 * tall))
+        return (
+            lanes
+            + key(meanings, RIGHT, 116)
+            + inside(say("one_warp", role=self.role), title, anchor="left", style="bold")
+        )
+
+    def recording(self, progress: float) -> list[Shape]:
+        now = between(*self.window, progress)
+        return self._headed(self.upper.shapes(now, now) + self.lower.shapes(0))
+
+    def probing(self, progress: float) -> list[Shape]:
+        """A mark drops on each end of a wait, where a probe read the clock."""
+        waits = [bar for bar in self.upper.strips[0].bars if bar.colour == WAITING][:MAX_TWINS]
+        shapes = self.upper.shapes() + self.lower.shapes(0)
+        for number, bar in enumerate(waits):
+            come = staggered(progress, number, len(waits), 0.2)
+            for x in (self.upper.x(bar.start), self.upper.x(bar.end)):
+                y = UPPER.bottom + between(50, 16, come)
+                shapes += faded(
+                    [Line(((x, UPPER.y), (x, y)), INK), Bars((Area(x - 7, y, 14, 6),), INK)], come
+                )
+        return self._headed(shapes)
+
+    def simulating(self, progress: float) -> list[Shape]:
+        now = between(*self.window, progress)
+        return self._headed(self.upper.shapes() + self.lower.shapes(now, now))
+
+    def matching(self, progress: float, tall: float = 1) -> list[Shape]:
+        seen = self.ends[:, self.ends.max(axis=0) < self.window.end]
+        pairs = seen[:, :: seen.shape[1] // MAX_TWINS + 1].T.tolist()
+        shapes = self.upper.shapes() + self.lower.shapes()
+        for number, (ours, theirs) in enumerate(pairs):
+            line = Line(
+                ((self.upper.x(ours), UPPER.bottom), (self.upper.x(theirs), LOWER.y)), INK, 3
+            )
+            shapes += drawn(line, staggered(progress, number, len(pairs), 0.15))
+        return self._headed(shapes, tall)
+
+    def drifting(self, progress: float) -> list[Shape]:
+        times, gaps = self.ends[0], self.ends[1] - self.ends[0]
+        room = 0.1 * max(int(np.abs(gaps).max()), 10)
+        up = Scale(self.say("lateness"), min(gaps.min(), 0) - room, max(gaps.max(), 0) + room)
+        axes = Axes(CHART, Scale(self.say("since_entry"), 0, max(int(times.max()), 1)), up)
+        chosen = np.unique(np.linspace(0, len(times) - 1, MAX_POINTS).astype(int))
+        points = tuple(axes.at(x, y) for x, y in np.stack([times, gaps], 1)[chosen].tolist())
+        shown = CHART.part(0, 0, min(self.window.end / axes.across.high, 1), 1)
+        stretch = Area(LEFT + NAMES, UPPER.y, RIGHT - LEFT - NAMES, 162).towards(
+            shown, part(progress, 0.16, 0.3)
+        )
+        line = points[: max(round(len(points) * during(progress, 0.3, 1)), 2)]
+        chart = [
+            *axes.shapes(),
+            Line((axes.at(0, 0), axes.at(axes.across.high, 0)), QUIET),
+            Bars((stretch,), SYNC, 0.3),
+            Line(line, INK, 3),
+            dot(line[-1], 9, SIMULATED),
+        ]
+        lanes = self.matching(1, tall=1 - part(progress, 0, 0.12))
+        return lanes + faded(chart, during(progress, 0.12, 0.16))
+
+    def totalling(self, title: str, rows: list[Row], progress: float) -> list[Shape]:
+        heading = inside(
+            title, Area(LEFT, BELOW.y - 44, BELOW.width, 36), anchor="left", style="bold"
+        )
+        return self.matching(1, tall=0) + heading + racing(rows, BELOW, progress)
 
 
-def _timelines(recording: Run, simulation: Run, comparison: Comparison, both: Source) -> Chapter:
-    shared = np.intersect1d(recording.ctas["block"], simulation.ctas["block"])
-    block = int(shared[0] if len(shared) else recording.ctas["block"][0])
-    life = int((recording.ctas["end"] - recording.ctas["start"]).max())
+def storyboard(subject: Subject) -> Storyboard:
+    recording, say = subject.run, subject.say
+    if subject.kernel is None:
+        raise InputError(
+            "The catalogue lacks this run's kernel, and a file cannot name code to run. Give it "
+            "after the run: warpsight render compare RUN file.py:name"
+        )
+    simulation = replay(recording, subject.kernel, progress=subject.progress)
+    comparison = compare_runs(recording, simulation)
     pace = comparison.iteration_cycles
-    length = min(ITERATIONS_SHOWN * (pace.first or life), life)
-    measured, simulated = (_strips(run, block, length) for run in (recording, simulation))
-    names = list(measured)[:MAX_ROLES]
-    whole = Area(LEFT, 134, RIGHT - LEFT, 478)
-    bands = whole._replace(height=whole.height - AXIS).cells(len(names), 1, 14)
-
-    def picture(with_model: bool, progress: float) -> list[Shape]:
-        until, shapes = between(0, length, progress), key(MEANINGS, RIGHT, 112)
-        for number, (name, band) in enumerate(zip(names, bands, strict=True)):
-            model = simulated.get(name) or [*simulated.values()][min(number, len(simulated) - 1)]
-            upper, lower = band.part(0, 0.22, 1, 0.59), band.part(0, 0.63, 1, 1)
-            last = number == len(names) - 1
-            lower = lower._replace(height=lower.height + AXIS * last)
-            over = Strip("simulated", model.bars) if with_model else Strip("", [])
-            under = Strip("measured", measured[name].bars)
-            title = Area(LEFT + NAMES, band.y, 600, max(band.height * 0.2, 29))
-            shapes += inside(name, title, anchor="left", style="bold")
-            shapes += Timeline([over], Window(0, length), upper, unit="").shapes(until)
-            timeline = Timeline([under], Window(0, length), lower, unit="cycle" * last)
-            shapes += timeline.shapes(length if with_model else until)
-        return shapes
-
-    captions = [
-        f"Probes recorded these warps on a real GPU. This is the start of CTA {block}.",
-        "Over each lane goes the model's account of the same warp, from the same code.",
-    ]
-    beats = [
-        Beat(captions[0], partial(picture, False), Source.of(recording), motion=7, study=1),
-        Beat(captions[1], partial(picture, True), both, motion=7, study=1, poster=True),
-    ]
-    if pace.first and pace.second:
-        caption = (
-            f"A trip round the main loop takes {pace.first:,.0f} cycles on the GPU, and "
-            f"{pace.second:,.0f} in the model."
+    twins = Twins(say, on_one_clock(recording, simulation), pace.first)
+    real, both = Source.of(recording), Source(f"{recording.origin}, and simulated", recording.title)
+    timelines = [Beat(say("model"), twins.simulating, both, 8)]
+    if twins.ends.size:
+        gap = int(twins.ends[1, -1] - twins.ends[0, -1])
+        caption = say("twins")
+        if pace.first and pace.second:
+            caption = say("paces", measured=round(pace.first), simulated=round(pace.second))
+        drift = say(
+            "late" if gap >= 0 else "early", operations=twins.ends.shape[1], cycles=abs(gap)
         )
-        beats.append(Beat(caption, still(picture(True, 1)), both, study=1))
-    return Chapter("Two timelines", beats)
-
-
-def _drift(recording: Run, simulation: Run, matched: Match, both: Source) -> Chapter:
-    """Along the warp that has most operations in common."""
-    warps = recording.spans["warp"][matched.spans[0]]
-    ours, theirs = matched.spans[:, warps == np.bincount(warps).argmax()]
-    times = since_entry(recording, ours)
-    gaps = since_entry(simulation, theirs) - times
-    chosen = np.unique(np.linspace(0, len(times) - 1, MAX_POINTS).astype(int))
-    room = 0.1 * max(int(np.abs(gaps).max()), 10)
-    axes = Axes(
-        Area(140, 132, RIGHT - 180, 424),
-        Scale("measured cycles since the CTA's entry", 0, max(int(times.max()), 1)),
-        Scale(
-            "Cycles by which the model is late",
-            min(gaps.min(), 0) - room,
-            max(gaps.max(), 0) + room,
-        ),
-    )
-    points = tuple(axes.at(x, y) for x, y in np.stack([times, gaps], 1)[chosen].tolist())
-
-    def picture(progress: float) -> list[Shape]:
-        zero = Line((axes.at(0, 0), axes.at(axes.across.high, 0)), QUIET)
-        return [*axes.shapes(), zero, Line(points[: max(round(len(points) * progress), 2)], INK, 3)]
-
-    first = f"Each of one warp's {len(times):,} operations is matched with its twin in the model."
-    second = (
-        f"By the last, {times[-1]:,} cycles in, the model is {abs(gaps[-1]):,} cycles "
-        f"{'late' if gaps[-1] >= 0 else 'early'}."
-    )
-    return Chapter(
-        "Drift", [Beat(first, picture, both, motion=6), Beat(second, still(picture(1)), both)]
-    )
-
-
-def _pairs(figures: dict[str, tuple[float, float]], form: str) -> list[Shape]:
-    """A measured and a simulated bar for each. Shares are out of 100%."""
-    shapes: list[Shape] = []
-    bands = Area(LEFT, 112, RIGHT - LEFT, min(240 * len(figures), 504)).cells(len(figures), 1, 16)
-    for (name, values), band in zip(figures.items(), bands, strict=True):
-        sides = zip(("measured", "simulated"), values, (MEASURED, SIMULATED), strict=True)
-        rows = [Row(side, value, format(value, form), colour) for side, value, colour in sides]
-        whole = [Row("", 1, format(1, form), PANEL)] if form.endswith("%") else []
-        shapes += inside(name, band.part(0, 0, 1, 0.3), 26, anchor="left", style="bold")
-        area = band.part(0, 0.3, 1, 0.3 + 0.3 * len(rows + whole))
-        shapes += bar_rows(rows + whole, area, len(rows))
-    return shapes
-
-
-def _known(figures: dict[str, Figure | Fraction]) -> dict[str, tuple[float, float]]:
-    return {
-        name: (each.first, each.second)
-        for name, each in figures.items()
-        if each.first is not None and each.second is not None
+        timelines += [
+            Beat(caption, twins.matching, both, 6),
+            Beat(drift, twins.drifting, both, 10, poster=True),
+        ]
+    chapters = {
+        say("title"): [
+            Beat(say("question"), twins.recording, real, 8),
+            Beat(say("probes"), twins.probing, real, 7),
+        ],
+        say("timelines"): timelines,
+        say("totals"): _totals(twins, recording, comparison, both),
     }
+    points = [say("point_probes")]
+    if (error := comparison.time_us.error) is not None:
+        points.append(say("point_error", off=_off(say, error)))
+    ending = summing_up(say, [*points, say("point_use")], twins.simulating, both)
+    return Storyboard([*(Chapter(*each) for each in chapters.items() if each[1]), ending])
 
 
-def _totals(comparison: Comparison, both: Source) -> list[Beat]:
-    beats, time = [], comparison.time_us
-    if time.error is not None:
-        caption = (
-            f"The whole kernel takes {time.first:,.1f} µs on the GPU. The model's "
-            f"{time.second:,.1f} µs is {_off(time.error)}."
+def _off(say: Script, error: float) -> str:
+    return say("longer" if error >= 0 else "shorter", share=f"{abs(error):.1%}")
+
+
+def _totals(twins: Twins, recording: Run, comparison: Comparison, both: Source) -> list[Beat]:
+    say, beats, time = twins.say, list[Beat](), comparison.time_us
+
+    def add(caption: str, title: str, first: float, second: float, form: str) -> None:
+        sides = (say("measured"), first, MEASURED), (say("simulated"), second, SIMULATED)
+        rows = [Row(name, value, format(value, form), colour) for name, value, colour in sides]
+        beats.append(Beat(caption, partial(twins.totalling, title, rows), both, 4))
+
+    if recording.cycles and recording.measurement and recording.measurement.probe_cost is not None:
+        probed = int(recording.ctas["end"].max())
+        lengths = {say("with_probes"): probed, say("without_probes"): recording.cycles}
+        rows = [Row(name, cycles, f"{cycles:,}", MEASURED) for name, cycles in lengths.items()]
+        caption = say("probe_cost", probed=probed, plain=recording.cycles)
+        beats.append(
+            Beat(
+                caption,
+                partial(twins.totalling, say("measured_cycles"), rows),
+                Source.of(recording),
+                4,
+            )
         )
-        totals = _known({"Time, µs": time, "Cycles": comparison.cycles})
-        beats.append(Beat(caption, still(_pairs(totals, ",.0f")), both, study=1))
-    roles = comparison.roles[:MAX_ROLES]
-    if waiting := _known({f"{row.role}: time spent waiting": row.waiting for row in roles}):
-        caption = "Both also say how much of its time each role spends waiting."
-        beats.append(Beat(caption, still(_pairs(waiting, ".0%")), both, study=2))
-    if waits := comparison.waits[:MAX_ROLES]:
-        shares = _known({f"{row.role}: {row.name}, line {row.line}": row.share for row in waits})
-        row = waits[0]
-        caption = (
-            f"Line by line, they differ most in the {row.role}'s {row.name}: "
-            f"{percent(row.share.first or 0)} of its time as measured, and "
-            f"{percent(row.share.second or 0)} as simulated."
+    if time.first and time.second and time.error is not None:
+        caption = say(
+            "time",
+            measured=f"{time.first:,.1f}",
+            simulated=f"{time.second:,.1f}",
+            off=_off(say, time.error),
         )
-        beats.append(Beat(caption, still(_pairs(shares, ".0%")), both, study=1))
+        add(caption, say("whole_time"), time.first, time.second, ",.1f")
+    for row in comparison.waits[:1]:
+        first, second = row.share.first or 0, row.share.second or 0
+        caption = say("worst_wait", measured=percent(first), simulated=percent(second))
+        add(
+            caption,
+            say("wait_at", role=row.role, name=row.name, line=str(row.line)),
+            first,
+            second,
+            ".0%",
+        )
     return beats

@@ -343,7 +343,7 @@ class OneSlot:
                 now < sent + 0.19
             )
         upper = self.flow.shapes([self._fill(0, 0.4, 0.54, 0.8)], now)
-        return upper + signals + ring_shapes(self.flow.say, 1, *gates)
+        return upper + signals + ring_shapes(self.flow.say, 1, gates[0], gates[1])
 
     def starting(self, producer: int | None, progress: float) -> list[Shape]:
         """The consumer's first wait, or after that the producer's on this parity."""

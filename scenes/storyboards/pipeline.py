@@ -15,15 +15,14 @@ from warpsight.scenes.figures.losses import losses
 from warpsight.scenes.figures.playback import Window, busy_share, typical_window
 from warpsight.scenes.figures.stages import Fill, fills_of, round_trip
 from warpsight.scenes.figures.timeline import (
-    TENSOR_CORE,
     Bar,
     Strip,
     Timeline,
     arithmetic_share,
     coarse_colour,
-    lanes_of,
     role_strip,
-    strip_of,
+    roles_of,
+    tensor_strip,
 )
 from warpsight.scenes.lettering import byte_size, percent
 from warpsight.scenes.motion import drawn, faded, part, staggered
@@ -90,9 +89,8 @@ class Stretch:
         self.fills = [fill for fill in every if fill.done > start and fill.asked < end]
         has_tmem = any(part.space == Space.TMEM for part in state.parts)
         self.flow = Flow(say, tuple(self.fills), self.stages, has_tmem)
-        lanes = lanes_of(run, state.sm)
-        self.core = strip_of(run, lanes[TENSOR_CORE], self.window)._replace(name=say("tensor_core"))
-        roles = (lane for lane in lanes.values() if lane.table == "spans")
+        self.core = tensor_strip(run, state.sm, self.window, say("tensor_core"))
+        roles = roles_of(run, state.sm)
         heavy = [role for role in roles if arithmetic_share(run, role) > HEAVY][:1]
         self.roles = [role_strip(run, role, self.window, coarse_colour) for role in heavy]
         self.timeline = self._timeline(self.fills, self.core, self.roles)

@@ -1,15 +1,23 @@
 """The two roofs and their ridge, batch size moving a GEMM along them, and real kernels below."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.scenes.figures.cards import conclusion, question
+from warpsight.scenes.figures.cards import summing_up
 from warpsight.scenes.figures.charts import Axes, Scale, figure
+from warpsight.scenes.figures.flow import tensor_core
+from warpsight.scenes.figures.losses import losses
 from warpsight.scenes.lettering import inside, percent
+from warpsight.scenes.motion import drawn, faded, moved, part, staggered
+from warpsight.scenes.script import Script
 from warpsight.scenes.shapes import (
+    COLOUR,
     INK,
+    PANEL,
+    PAPER,
     QUIET,
     RIGHT,
     RULE,
@@ -17,17 +25,17 @@ from warpsight.scenes.shapes import (
     TENSOR,
     TMA,
     Area,
-    Label,
+    Bars,
+    Box,
     Line,
     Shape,
     between,
     dot,
-    eased,
+    during,
+    mix,
 )
-from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard, still
+from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
 from warpsight.scenes.subject import Subject, is_finished_simulation
-from warpsight.sim.analysis.reports.verdict import verdict
-from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
@@ -36,11 +44,24 @@ from warpsight.sim.teaching.traffic import best_gemm
 DTYPE, SIDE, BATCHES = "fp16", 4096, [2**power for power in range(13)]
 # Those for the subject's architecture stand beside it.
 OURS = ("gemm-step4", "gemm-step7", "gemm", "fa4", "hopper-gemm", "hopper-attention")
-PLOT, ASIDE = Area(124, 132, 730, 424), Area(910, 132, RIGHT - 910, 424)
+PLOT, ASIDE = Area(124, 132, 700, 424), Area(880, 108, RIGHT - 880, 504)
+MEMORY, PIPE, CORE = Area(880, 108, 130, 70), Area(905, 178, 80, 270), Area(880, 448, 130, 126)
+FIGURES = Area(1030, 130, RIGHT - 1030, 450).cells(3, 1)
 LOWEST, HIGHEST = 0.7, 6000  # FLOPs a byte
+PACKETS, PASSES = 6, 2  # in the pipe at once, and how often each goes through in a beat
 
 
-class RoofPlot(NamedTuple):
+def _towards(first: float, second: float, share: float) -> float:
+    """Evenly along a logarithmic axis."""
+    return float(first * (second / first) ** share)
+
+
+def _speed(tflops: float) -> str:
+    return f"{tflops:,.0f}" if tflops >= 10 else f"{tflops:.2g}"
+
+
+class Roof(NamedTuple):
+    say: Script
     bandwidth: float  # TB/s
     peak: float  # TFLOP/s
 
@@ -51,140 +72,177 @@ class RoofPlot(NamedTuple):
     def limit(self, intensity: float) -> float:
         return min(intensity * self.bandwidth, self.peak)
 
-    def axes(self, lowest: float = LOWEST, slowest: float | None = None) -> Axes:
-        across = Scale("FLOPs for each byte of HBM traffic", lowest, HIGHEST, True)
-        return Axes(
-            PLOT, across, Scale("TFLOP/s", slowest or self.limit(lowest), 1.6 * self.peak, True)
-        )
+    def share(self, found: RooflineModel) -> float:
+        return found.tflops / self.limit(found.roofs[-1].intensity)
 
-    def lines(self, axes: Axes, progress: float = 2) -> list[Shape]:
-        """The slope is drawn as `progress` goes to 1, and the flat roof as it goes on to 2."""
+    def axes(self, lowest: float = LOWEST, slowest: float | None = None) -> Axes:
+        up = Scale(self.say("tflops"), slowest or self.limit(lowest), 1.6 * self.peak, True)
+        return Axes(PLOT, Scale(self.say("across"), lowest, HIGHEST, True), up)
+
+    def lines(self, axes: Axes, until: float = HIGHEST) -> list[Shape]:
         lowest = max(axes.across.low, axes.up.low / self.bandwidth)
-        corners = [axes.at(x, self.limit(x)) for x in (lowest, self.ridge, HIGHEST)]
         shapes = axes.shapes()
-        for number, colour in enumerate((TMA, TENSOR)[: math.ceil(progress)]):
-            (x0, y0), (x1, y1), share = *corners[number : number + 2], min(progress - number, 1)
-            end = between(x0, x1, share), between(y0, y1, share)
-            shapes.append(Line(((x0, y0), end), colour, 5))
+        for start, end, colour in ((lowest, self.ridge, TMA), (self.ridge, HIGHEST, TENSOR)):
+            if until > start:
+                ends = (axes.at(x, self.limit(x)) for x in (start, min(end, until)))
+                shapes.append(Line(tuple(ends), colour, 5))
         return shapes
 
+    def machine(self, intensity: float, progress: float) -> list[Shape]:
+        """Bytes stream to the tensor cores. Past the ridge, fewer are needed than could come."""
+        stream = PIPE.width * min(self.ridge / intensity, 1) - 8
+        packets = []
+        for number in range(-1, PACKETS):
+            top = (number + progress * PASSES * PACKETS % 1) / PACKETS
+            packet = PIPE.part(0, max(top, 0), 1, min(max(top + 0.6 / PACKETS, 0), 1))
+            packets.append(
+                packet._replace(x=PIPE.centre[0] - max(stream, 3) / 2, width=max(stream, 3))
+            )
+        name = Area(CORE.x - 30, CORE.bottom + 4, CORE.width + 60, 32)
+        return [
+            Box(PIPE, mix(PAPER, TMA, 0.12), radius=0),
+            Bars(tuple(packets), TMA),
+            Box(MEMORY, PANEL, TMA),
+            *inside(self.say("hbm"), MEMORY, 26, style="bold"),
+            *tensor_core(self.say, CORE, round(self.limit(intensity) / self.peak, 2)),
+            *inside(self.say("tensor_cores"), name, colour=TENSOR, style="bold"),
+        ]
 
-def _roof_of(gpu: GpuFile) -> RoofPlot:
+    def at(self, intensity: float, progress: float, until: float = HIGHEST) -> list[Shape]:
+        """The chart and the machine, for a kernel that is as fast as this intensity allows."""
+        axes, colour = self.axes(), TMA if intensity < self.ridge else TENSOR
+        return [
+            *self.lines(axes, until),
+            dot(axes.at(intensity, self.limit(intensity)), 12, INK),
+            *self.machine(intensity, progress),
+            *figure(self.say("a_byte"), _speed(intensity), FIGURES[1]),
+            *figure(self.say("at_most"), _speed(self.limit(intensity)), FIGURES[2], colour),
+        ]
+
+
+def _roof_of(say: Script, gpu: GpuFile) -> Roof:
     ideal = best_gemm(gpu, SIDE, SIDE, SIDE, DTYPE)
-    return RoofPlot(ideal.roofs[-1].bandwidth, ideal.peak_tflops)
+    return Roof(say, ideal.roofs[-1].bandwidth, ideal.peak_tflops)
 
 
 def fits(run: Run) -> bool:
     found = roofline(run) if is_finished_simulation(run) else None
-    is_known = found is not None and not found.is_estimate
-    return bool(found and is_known and run.gpu and found.tflops <= _roof_of(run.gpu).peak)
+    return bool(found and run.gpu and found.tflops <= _roof_of(Script(), run.gpu).peak)
 
 
 def storyboard(subject: Subject) -> Storyboard:
-    run = subject.run
-    assert run.gpu
-    roof, found = _roof_of(run.gpu), roofline(run)
-    assert found
+    run, say, found = subject.run, subject.say, roofline(subject.run)
+    assert run.gpu and found
+    roof = _roof_of(say, run.gpu)
     batches, crossing = _batches(run.gpu, roof)
     points = [
-        f"Below {roof.ridge:,.0f} FLOPs a byte, HBM is the limit. Above, the tensor cores are.",
-        f"Reuse moves a kernel to the right. Here a batch of {crossing:,} passes the ridge.",
-        f"The roof is only a bound. This kernel reaches {percent(_of_roof(roof, found))} of it.",
+        say("point_ridge", ridge=round(roof.ridge)),
+        say("point_reuse", batch=crossing),
+        say("point_bound", share=percent(roof.share(found))),
     ]
-    asked, source = "How fast could a kernel possibly go, and what sets that limit?", Source.of(run)
-    chapters = [_roofs(run.gpu, roof), batches, _kernels(subject, roof)]
-    return Storyboard(
-        [question("The roofline", asked, source), *chapters, conclusion(points, source)]
+
+    def climbing(progress: float) -> list[Shape]:
+        return roof.at(_towards(1, HIGHEST, progress), 3 * progress)
+
+    ending = summing_up(say, points, climbing, Source.of(run))
+    return Storyboard([*_roofs(run.gpu, roof), batches, _kernels(subject, roof), ending])
+
+
+def _roofs(gpu: GpuFile, roof: Roof) -> list[Chapter]:
+    say, axes, used = (
+        roof.say,
+        roof.axes(),
+        ("hbm_bandwidth", "tensor_rate", "sm_count", "clock_max"),
     )
-
-
-def _speed(tflops: float) -> str:
-    return f"{tflops:,.0f}" if tflops >= 10 else f"{tflops:.2g}"
-
-
-def _of_roof(roof: RoofPlot, found: RooflineModel) -> float:
-    return found.tflops / roof.limit(found.roofs[-1].intensity)
-
-
-def _roofs(gpu: GpuFile, roof: RoofPlot) -> Chapter:
-    used = ("hbm_bandwidth", "tensor_rate", "sm_count", "clock_max")
     statuses = dict.fromkeys(gpu.parameters[name].status for name in used)
     marks = " and ".join(statuses) if set(statuses) <= {"measured", "published"} else "simulated"
-    source = Source(
-        f"{marks} · {gpu.name}", f"Dense {DTYPE}, at the highest clock", "Both axes are logarithmic"
-    )
-    axes, cells = roof.axes(), ASIDE.cells(3, 1)
-    figures = [
-        figure("HBM bandwidth", f"{roof.bandwidth:g} TB/s", cells[0], TMA),
-        figure("Tensor cores' peak", f"{roof.peak:,.0f} TFLOP/s", cells[1], TENSOR),
-        figure("The ridge, FLOPs a byte", f"{roof.ridge:,.0f}", cells[2]),
+    plain = Source(f"{marks} · {gpu.name}", say("dense", dtype=DTYPE))
+    charted = plain._replace(caveat=say("logarithmic"))
+    limits = [
+        figure(say("delivers"), f"{roof.bandwidth:g} TB/s", Area(1050, 200, 480, 120), TMA),
+        figure(say("can_do"), f"{roof.peak:,.0f} TFLOP/s", Area(1050, 450, 480, 120), TENSOR),
     ]
+    middle = ASIDE._replace(x=460)
 
-    def picture(number: int, progress: float) -> list[Shape]:
-        shown = [shape for each in figures[: number + 1] for shape in each]
-        return roof.lines(axes, min(number + eased(progress), 2)) + shown
+    def alone(shown: int, first: float, last: float, progress: float) -> list[Shape]:
+        machine = roof.machine(roof.ridge * between(first, last, progress), progress)
+        return moved(machine + [s for each in limits[:shown] for s in each], ASIDE, middle)
 
-    x, y = axes.at(roof.ridge, roof.peak)
-    ridge: list[Shape] = [Line(((x, y), (x, PLOT.bottom)), INK), dot((x, y), 8, INK)]
-    ridge += [
-        Label("memory-bound", x - 16, PLOT.bottom - 30, colour=TMA, anchor="right"),
-        Label("compute-bound", x + 16, PLOT.bottom - 30, colour=TENSOR),
+    def charting(progress: float) -> list[Shape]:
+        machine = moved(
+            roof.machine(1, progress), ASIDE, middle.towards(ASIDE, part(progress, 0, 0.4))
+        )
+        return machine + faded(axes.shapes(), during(progress, 0.4, 0.6))
+
+    def climbing(first: float, last: float, progress: float) -> list[Shape]:
+        intensity = _towards(first, last, progress)
+        return roof.at(intensity, progress, until=intensity)
+
+    def ridge(progress: float) -> list[Shape]:
+        x, y = axes.at(roof.ridge, roof.peak)
+        left, right = (
+            Area(PLOT.x, 500, x - PLOT.x - 16, 40),
+            Area(x + 12, 500, PLOT.right - x - 12, 40),
+        )
+        sides = inside(say("memory_bound"), left, colour=TMA, anchor="right")
+        sides += inside(say("compute_bound"), right, colour=TENSOR, anchor="left")
+        return [
+            *roof.at(_towards(HIGHEST, roof.ridge, part(progress, 0, 0.5)), progress),
+            *drawn(Line(((x, y), (x, PLOT.bottom)), INK), during(progress, 0.5, 0.8)),
+            *faded(sides, during(progress, 0.7, 0.9)),
+        ]
+
+    peak, below = f"{roof.peak:,.0f}", 0.7 * roof.ridge
+    opening = [
+        Beat(say("question"), partial(alone, 0, 0.1, 0.3), plain, 5),
+        Beat(
+            say("bandwidth", rate=f"{roof.bandwidth:g}"),
+            partial(alone, 1, 0.3, 0.3),
+            plain,
+            5,
+            defines=("bandwidth",),
+        ),
+        Beat(say("peak", peak=peak), partial(alone, 2, 0.3, 1), plain, 5, defines=("FLOP",)),
     ]
-    captions = (
-        f"HBM delivers {roof.bandwidth:g} TB/s. The more a kernel computes with each byte, the "
-        "faster that lets it run.",
-        f"But the tensor cores stop at {roof.peak:,.0f} TFLOP/s, however few bytes they need.",
-        f"The two roofs meet at the ridge: {roof.ridge:,.0f} FLOPs for each byte.",
-    )
-    beats = [Beat(captions[n], partial(picture, n), source, motion=3) for n in (0, 1)]
-    return Chapter(
-        "Two roofs", [*beats, Beat(captions[2], still(picture(2, 1) + ridge), source, study=1)]
-    )
+    beats = [
+        Beat(say("intensity"), charting, charted, 5, defines=("arithmetic intensity",)),
+        Beat(say("slope"), partial(climbing, 1, below), charted, 8),
+        Beat(say("flat"), partial(climbing, below, HIGHEST), charted, 7, defines=("roofline",)),
+        Beat(say("ridge", ridge=round(roof.ridge)), ridge, charted, 6),
+    ]
+    return [Chapter(say("title"), opening), Chapter(say("two_roofs"), beats)]
 
 
-def _batches(gpu: GpuFile, roof: RoofPlot) -> tuple[Chapter, int]:
+def _batches(gpu: GpuFile, roof: Roof) -> tuple[Chapter, int]:
     """The chapter, and the first batch that passes the ridge."""
-    axes, cells = roof.axes(), ASIDE.cells(3, 1)
+    say, axes = roof.say, roof.axes()
     reuse = [best_gemm(gpu, batch, SIDE, SIDE, DTYPE).roofs[-1].intensity for batch in BATCHES]
     crossing = next((n for n, x in enumerate(reuse) if x >= roof.ridge), len(reuse) - 1)
 
-    def picture(first: int, last: int, progress: float) -> list[Shape]:
-        position = between(first, last, progress)
-        now, after = int(position), min(int(position) + 1, last)
-        x = reuse[now] * (reuse[after] / reuse[now]) ** eased(position % 1)
-        now, colour = round(position), TMA if x < roof.ridge else TENSOR
-        passed = (each for each in reuse if each <= x)
-        return [
-            *roof.lines(axes),
-            *(dot(axes.at(each, roof.limit(each)), 5, INK) for each in passed),
-            dot(axes.at(x, roof.limit(x)), 12, INK),
-            *figure("Batch", f"{BATCHES[now]:,}", cells[0]),
-            *figure("FLOPs a byte", f"{reuse[now]:,.0f}", cells[1]),
-            *figure("TFLOP/s, at most", f"{roof.limit(reuse[now]):,.0f}", cells[2], colour),
-        ]
+    def at(intensity: float, batch: int, progress: float) -> list[Shape]:
+        return roof.at(intensity, progress) + figure(say("batch"), f"{batch:,}", FIGURES[0])
 
-    source = Source(
-        f"simulated · {gpu.name}",
-        f"An ideal GEMM: a batch of rows times {SIDE} × {SIDE} weights",
-        "Each element moves once",
-    )
-    captions = (
-        f"With a batch of one row, each weight is used once. That allows "
-        f"{percent(roof.limit(reuse[0]) / roof.peak)} of the peak.",
-        f"A larger batch uses the same weights more often. By {BATCHES[crossing]:,} rows, it has "
-        "passed the ridge.",
-        "From there on, more rows bring more work, but no more speed.",
-    )
+    def falling(progress: float) -> list[Shape]:
+        intensity = _towards(roof.ridge, reuse[0], part(progress, 0, 0.6))
+        return at(intensity, 1, progress) if progress >= 0.6 else roof.at(intensity, progress)
+
+    def growing(first: int, last: int, progress: float) -> list[Shape]:
+        batch = round(2 ** between(first, last, progress))
+        intensity = float(np.interp(batch, BATCHES, reuse))
+        passed = (dot(axes.at(x, roof.limit(x)), 5, INK) for x in reuse if x <= intensity)
+        return [*at(intensity, batch, progress), *passed]
+
+    source = Source(f"simulated · {gpu.name}", say("ideal", side=SIDE), say("moves_once"))
     beats = [
-        Beat(captions[0], partial(picture, 0, 0), source),
-        Beat(captions[1], partial(picture, 0, crossing), source, motion=9),
-        Beat(captions[2], partial(picture, crossing, len(reuse) - 1), source, motion=3),
+        Beat(say("one_row", share=percent(roof.limit(reuse[0]) / roof.peak)), falling, source, 5),
+        Beat(say("more_rows", batch=BATCHES[crossing]), partial(growing, 0, crossing), source, 9),
+        Beat(say("no_faster"), partial(growing, crossing, len(reuse) - 1), source, 4),
     ]
-    return Chapter("Batch size", beats), BATCHES[crossing]
+    return Chapter(say("batch_size"), beats), BATCHES[crossing]
 
 
-def _kernels(subject: Subject, roof: RoofPlot) -> Chapter:
-    run = subject.run
+def _kernels(subject: Subject, roof: Roof) -> Chapter:
+    run, say = subject.run, subject.say
     assert run.gpu
     names = [n for n in OURS if n != run.kernel and load_gpu(CATALOGUE[n].gpu).arch == run.gpu.arch]
     runs = [run, *(subject.other(name).simulate() for name in names)]
@@ -192,42 +250,88 @@ def _kernels(subject: Subject, roof: RoofPlot) -> Chapter:
     found.sort(key=lambda pair: -pair[1].tflops)
     spots = [(min(spot.roofs[-1].intensity, HIGHEST), spot.tflops) for _, spot in found]
     lowest = min(roof.ridge, *(x for x, _ in spots)) / 3
-    axes = roof.axes(lowest, min(roof.limit(lowest), *(y / 1.6 for _, y in spots)))
-    rows = Area(ASIDE.x + 10, ASIDE.y, ASIDE.width - 10, ASIDE.height).cells(len(found), 1)
+    slowest = min(roof.limit(lowest), *(y / 1.6 for _, y in spots))
+    axes, rows = roof.axes(lowest, slowest), ASIDE.cells(len(found), 1)
 
-    def picture(lit: Run | None) -> list[Shape]:
+    def zooming(progress: float) -> list[Shape]:
+        low, slow = (
+            _towards(LOWEST, lowest, progress),
+            _towards(roof.limit(LOWEST), slowest, progress),
+        )
+        near = roof.axes(low, slow)
+        return [*roof.lines(near), *(dot(near.at(x, roof.limit(x)), 9, INK) for x, _ in spots)]
+
+    def dropping(progress: float) -> list[Shape]:
         shapes = roof.lines(axes)
-        for (each, spot), at, row in zip(found, spots, rows, strict=True):
-            (x, y), middle, ink = axes.at(*at), row.centre[1], INK if lit in (None, each) else QUIET
-            leader = (x, y), (PLOT.right, y), (row.x - 24, middle), (row.x - 8, middle)
-            about = f"{_speed(spot.tflops)} TFLOP/s, {percent(_of_roof(roof, spot))} of the roof"
-            shapes += [
-                Line(leader, QUIET if ink == INK else RULE, 1),
-                dot((x, y), 11 if each is lit else 7, ink),
+        for number, ((each, spot), (x, y), row) in enumerate(zip(found, spots, rows, strict=True)):
+            come, middle = staggered(progress, number, len(found), 0.4), row.centre[1]
+            top, at = axes.at(x, roof.limit(x)), axes.at(x, _towards(roof.limit(x), y, come))
+            leader = at, (PLOT.right, at[1]), (row.x - 24, middle), (row.x - 8, middle)
+            about = say("reaches", speed=_speed(spot.tflops), share=percent(roof.share(spot)))
+            words = [
+                Line(leader, RULE, 1),
                 *inside(
-                    each.kernel, Area(row.x, middle - 28, row.width, 30), 22, ink, "left", "bold"
+                    each.kernel,
+                    Area(row.x, middle - 28, row.width, 30),
+                    anchor="left",
+                    style="bold",
                 ),
-                *inside(about, Area(row.x, middle + 2, row.width, 24), SMALL, ink, "left"),
+                *inside(about, Area(row.x, middle + 2, row.width, 24), SMALL, QUIET, "left"),
+            ]
+            shapes += [
+                *faded(words, min(3 * come, 1)),
+                *drawn(Line((top, at), QUIET), 1),
+                dot(at, 9, INK),
             ]
         return shapes
 
-    right = sum(x >= roof.ridge for x, _ in spots)
-    count = f"All {right}" if right == len(spots) else f"Of these {len(spots)}, {right}"
+    lost = losses(run)
+    x, y = next(at for (each, _), at in zip(found, spots, strict=True) if each is run)
+
+    def explaining(progress: float) -> list[Shape]:
+        """The kernel's whole time, as a bar that grows part by part."""
+        bar, left = Area(PLOT.x + 20, PLOT.bottom - 50, PLOT.width - 40, 30), 0.0
+        shapes = [
+            *dropping(1),
+            Box(Area(*axes.at(x, y), 0, 0).inset(-16), None, INK, 16),
+            Box(bar.inset(-6), PAPER),
+        ]
+        for colour, share in {"tensor": 1 - sum(lost.values()), **lost}.items():
+            right = min(left + share, progress)
+            shapes += [Bars((bar.part(left, 0, right, 1),), COLOUR[colour])] * (right > left)
+            left += share
+        return shapes
+
     clock = run.gpu["clock_max"]
-    captions = (
-        f"Now real kernels, in a closer view. {count} lie to the right of the ridge.",
-        f"They run at {_speed(spots[-1][1])} to {_speed(spots[0][1])} TFLOP/s. The roof says "
-        "what is possible, and not why a kernel falls short.",
-        f"For that, follow its stalls. {verdict(run, diagnose(run))[0]}",
-        f"Also, its clock falls to {run.clock_mhz:,.0f} MHz under load, and the roof assumes "
-        f"{clock:,.0f}.",
-    )
-    every = Source(str(run.origin), "The other kernels have their default sizes")
+
+    def sagging(progress: float) -> list[Shape]:
+        peak = roof.peak * between(1, (run.clock_mhz or clock) / clock, part(progress, 0, 0.5))
+        line = Line((axes.at(peak / roof.bandwidth, peak), axes.at(HIGHEST, peak)), INK, 3)
+        return dropping(1) + drawn(line, progress)
+
+    colour, share = next(iter(lost.items()))
+    every, own = Source(str(run.origin), say("default_sizes")), Source.of(run, say("bar_of_time"))
+    right = sum(x >= roof.ridge for x, _ in spots)
     beats = [
-        Beat(captions[0], still(picture(None)), every, study=2),
-        Beat(captions[1], still(picture(None)), every, poster=True),
-        Beat(captions[2], still(picture(run)), Source.of(run)),
+        Beat(say("real_kernels", count=len(spots), right=right), zooming, every, 5),
+        Beat(
+            say("fall_short", low=_speed(spots[-1][1]), high=_speed(spots[0][1])),
+            dropping,
+            every,
+            8,
+            poster=True,
+        ),
+        Beat(
+            say("why_short", loss=say(f"lost_{colour}"), share=percent(share)), explaining, own, 5
+        ),
     ]
-    if (run.clock_mhz or clock) < 0.99 * clock:
-        beats.append(Beat(captions[3], still(picture(run)), Source.of(run)))
-    return Chapter("Our kernels", beats)
+    if run.clock_mhz and run.clock_mhz < 0.99 * clock:
+        beats.append(
+            Beat(
+                say("clock", actual=round(run.clock_mhz), highest=round(clock)),
+                sagging,
+                Source.of(run),
+                4,
+            )
+        )
+    return Chapter(say("our_kernels"), beats)

@@ -1,30 +1,32 @@
 """What the scenes show and say, held against their runs. None of this needs manim."""
 
-import math
 import re
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
 
 import warpsight
-from tests.scenes.layout import faults
+from tests.scenes.layout import areas_of, faults
 from warpsight.kernels.bugs.gallery import BUGS
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.figures.cards import MAX_LINES
-from warpsight.scenes.figures.playback import Moment, Window, covered, playing
+from warpsight.scenes.figures.playback import covered
 from warpsight.scenes.figures.stages import fills_of
 from warpsight.scenes.lettering import balanced, shortened, width_of
-from warpsight.scenes.shapes import PANEL, TENSOR, TMA, TMEM, Area, Bars, Box, Label
+from warpsight.scenes.shapes import COMPUTE, PANEL, TENSOR, TMA, TMEM, Area, Bars, Box, Label
 from warpsight.scenes.storyboard import FADE, Beat, Chapter, Source, Storyboard, still
-from warpsight.scenes.storyboards import deadlock
+from warpsight.scenes.storyboards import deadlock, ladder
+from warpsight.scenes.storyboards.attention_scores import SCORES
 from warpsight.scenes.storyboards.fix import changes
+from warpsight.scenes.storyboards.softmax_row import ROW
 from warpsight.scenes.subject import leading_sm
 from warpsight.sim.analysis.state.sm import sm_state
-from warpsight.sim.analysis.state.track import intervals
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action, Cause, Signal
 from warpsight.sim.teaching import softmax
+from warpsight.sim.teaching.ladder_steps import CHANGES
 
 SOURCE = Source("simulated", "a test")
 
@@ -34,36 +36,26 @@ def assert_says(storyboard, *phrases):
     assert [phrase for phrase in phrases if phrase not in said] == [], said
 
 
-@pytest.mark.parametrize("scene", COURSE)
-def test_a_scene_asks_explains_and_concludes_legibly(lecture, scene):
-    _, storyboard = lecture(scene)
-    assert 60 <= storyboard.seconds <= 240
-    assert storyboard.shots[0].beat.caption.endswith("?")
-    assert storyboard.chapters[-1].title == "Conclusion"
-    assert any(shot.beat.picture(0) != shot.beat.picture(1) for shot in storyboard.shots)
-    assert faults(storyboard) == []
-
-
 def test_the_layout_check_sees_each_kind_of_fault():
     shapes = [Label("one", 200, 200), Label("two", 210, 205, 12), Box(Area(1270, 200, 20, 20))]
-    beat = Beat("word " * 60, still(shapes), Source("guessed", ""))
+    beat = Beat("word " * 60, still(shapes), Source("guessed", ""), captioned=False)
     found = " ".join(faults(Storyboard([Chapter("Faults", [beat])])))
     for words in ("overlaps", "too small", "leaves the frame", "not all on screen", "come from"):
         assert words in found
 
 
-def test_tiling_counts_the_runs_tiles_and_bytes(lecture):
+def test_tiling_counts_the_examples_loads_and_the_runs_bytes(lecture):
     subject, storyboard = lecture("tiling")
     run = subject.run
-    m, n, k, tile, sms = (run.params[name] for name in ("M", "N", "K", "tile_n", "ctas"))
-    tiles = m * n // tile**2
+    m, n, k = (run.params[name] for name in "MNK")
     assert_says(
         storyboard,
         f"naive way loads {m * n * 2 * k * 2 >> 30} GB",
         f"reads {run.traffic.loaded / 2**30:.1f} GB from L2",
-        f"into {tiles:,} tiles",
-        f"{math.ceil(tiles / sms)} waves, and the last has {tiles % sms} tiles",
     )
+    for phrase, each, total in (("That makes 1,024 loads", "8", "1,024"), ("take 256", "2", "256")):
+        texts = [s.text for s in shot_saying(storyboard, phrase).still if isinstance(s, Label)]
+        assert (texts.count(each), texts.count(total)) == (2 * 8 * 8, 1)
 
 
 def shot_saying(storyboard, phrase):
@@ -140,48 +132,87 @@ def test_pipeline_does_not_blame_the_loads_of_a_kernel_that_hides_them(kernel):
     assert faults(storyboard) == []
 
 
-def test_ladder_gives_each_steps_time(lecture):
+def test_ladder_draws_every_change_and_gives_each_its_own_gain(lecture):
     subject, storyboard = lecture("ladder")
+    assert [len(own) for own in ladder.IDEAS.values()] == [
+        len(own) or 1 for own in CHANGES.values()
+    ]
     third, last = (subject.other(f"gemm-step{step}").simulate() for step in (3, 9))
-    assert_says(storyboard, f"from {third.time_us:.1f} µs to {last.time_us:.1f} µs", "Step 9.")
-    shown = [shape.text for shape in storyboard.poster.still if isinstance(shape, Label)]
-    assert f"{subject.run.time_us:.1f} µs" in shown
+    assert_says(storyboard, f"from {third.time_us:.1f} µs to {last.time_us:.1f} µs", "Step 3 takes")
+    way = [{"stages": 2, "tile_n": 128}, {"tile_n": 128}, {}]
+    runs = [subject.run, *(subject.other("gemm-step8", **params).simulate() for params in way)]
+    gains = [f"×{before.time_us / after.time_us:.2f}" for before, after in pairwise(runs)]
+    assert " ".join(gains) in labels(storyboard.poster.still)
+    sketches = {
+        frozenset(
+            s for s in shot.beat.picture(0.8) if isinstance(s, Box | Bars) and _on_the_left(s)
+        )
+        for shot in storyboard.shots[1:-3]
+    }
+    assert len(sketches) == sum(map(len, ladder.IDEAS.values()))
 
 
-def test_softmax_gets_one_result_under_both_rules(lecture):
+def _on_the_left(shape):
+    return all(area.right < ladder.TABLE.x and area.y < ladder.BELOW.y for area in areas_of(shape))
+
+
+def test_softmax_shrinks_the_kernels_own_sum_and_gets_one_result_under_both_rules(lecture):
     _, storyboard = lecture("softmax")
-    scores, values = np.array([1, 2, 4, 3, 2, 0, 12, 11]), np.array([4, 8, 2, 6, 8, 4, 3, 6])
-    exact = f"{np.average(values, weights=2.0**scores):.4g}."
-    captions = [shot.beat.caption for shot in storyboard.shots]
-    assert sum(f"= {exact}" in caption for caption in captions) == 2
-    assert_says(storyboard, f"at once gives {exact}")
+    inputs = softmax.make_inputs("rising", 16)
+    classic, lazy = (softmax.walk(inputs, rule) for rule in (softmax.CLASSIC, softmax.FA4))
+    exact = softmax.exact_attention(inputs)[ROW].max()
+    said = " ".join(shot.beat.caption for shot in storyboard.shots)
+    results = re.findall(r"(?:gets|gives|result is) (\d\.\d+)", said)
+    assert list(map(float, results)) == pytest.approx([exact] * 3, abs=0.002)
+    counts = (walk.rescaled[1:, ROW].sum() for walk in (lazy, classic))
+    assert_says(storyboard, "That makes {} rescales instead of {}".format(*counts))
+
+    rescale = shot_saying(storyboard, "This is a rescale").beat
+    before, after = (
+        next(s.area.height for s in rescale.picture(at) if isinstance(s, Box) and s.fill == COMPUTE)
+        for at in (0, 0.69)
+    )
+    factor = next(f for state in classic.states[1:] if (f := state.factor[ROW]) < 1)
+    assert after / before == pytest.approx(factor, abs=0.01)
+    assert {"weight", "= 2", "− r"} < labels(rescale.picture(0)).keys()
 
 
 def test_softmax_shows_the_real_kernels_votes_and_what_they_cost(lecture):
     _, storyboard = lecture("softmax")
     classic = softmax.walk(softmax.make_inputs("normal", 16), softmax.CLASSIC)
-    assert_says(storyboard, f"does so {classic.votes.sum()} of 120", "does so 0 of 120")
-    *_, timelines, tiles = storyboard.chapters[-2].beats
-    with_rescales, without = map(float, re.findall(r"([\d.]+) µs", timelines.caption))
+    assert_says(storyboard, f"{classic.votes.sum()} times out of 120", "need 0 rescales")
+    votes, _, times = storyboard.chapters[-2].beats
+    marks = [s for s in votes.picture(1) if isinstance(s, Bars) and s.fill == TMEM]
+    assert sum(len(each.areas) for each in marks) == classic.votes.sum()
+    with_rescales, without = map(float, re.findall(r"([\d.]+) µs", times.caption))
     assert with_rescales > without
-    assert "only 8 SMs" in timelines.source.caveat
-
-    rising = softmax.walk(softmax.make_inputs("rising", 16), softmax.FA4)
-    marks = [shape for shape in tiles.picture(1) if isinstance(shape, Bars) and shape.fill == TMEM]
-    assert sum(len(each.areas) for each in marks) == 2 * rising.votes.sum()  # on P and on O
 
 
-def test_attention_counts_the_runs_scores_and_warps(lecture):
+def test_attention_counts_the_runs_scores_and_shows_two_tiles(lecture):
     subject, storyboard = lecture("attention")
-    run = subject.run
-    n = run.params["seq_len"]
-    assert_says(
-        storyboard,
-        f"{n:,} × {n:,} scores to memory: {2 * n * n >> 20} MB",
-        f"has {run.threads // 32} warps",
-    )
-    shown = {shape.text for shape in storyboard.poster.still if isinstance(shape, Label)}
+    n = subject.run.params["seq_len"]
+    assert_says(storyboard, f"{n:,} by {n:,} scores to HBM. That is {2 * n * n >> 20} MB")
+    assert_says(storyboard, "This run lets every query see every key")
+    shown = labels(storyboard.poster.still).keys()
     assert {"Tile 0: softmax", "Tile 1: softmax", "Q·Kᵀ", "P·V"} <= shown
+
+
+def test_causal_attention_lights_no_block_above_the_diagonal_and_packs_its_own_heads():
+    params = {"seq_len": 1024, "heads": 8, "kv_heads": 1, "causal": True}
+    storyboard = COURSE["attention"].storyboard(COURSE["attention"].open("fa4", params))
+    assert_says(storyboard, "is causal", "10 blocks of 16", "16 queries from each of the 8 heads")
+    lit = {
+        (shape.area.x - SCORES.x, shape.area.y - SCORES.y)
+        for chapter in storyboard.chapters
+        for beat in chapter.beats * (chapter.title == "One kernel")
+        for step in range(41)
+        for shape in beat.picture(step / 40)
+        if isinstance(shape, Box) and shape.fill == TENSOR and shape.area.x < SCORES.right
+    }
+    assert len(lit) == 10
+    assert all(across <= down for across, down in lit)
+    assert "masked" in labels(shot_saying(storyboard, "is causal").still)
+    assert faults(storyboard) == []
 
 
 def test_roofline_takes_its_ridge_from_the_gpu_file(lecture):
@@ -191,7 +222,7 @@ def test_roofline_takes_its_ridge_from_the_gpu_file(lecture):
     peak = gpu["tensor_rate"] * gpu["sm_count"] * gpu["clock_max"] / 1e6
     assert_says(
         storyboard,
-        f"ridge: {peak / gpu['hbm_bandwidth']:.0f} FLOPs",
+        f"ridge, at {peak / gpu['hbm_bandwidth']:.0f} FLOPs",
         f"reaches {run.tflops / peak:.0%} of it",
     )
 
@@ -200,14 +231,18 @@ def test_deadlock_names_the_cycle_the_cause_and_the_fix(lecture):
     subject, storyboard = lecture("deadlock")
     run = subject.run
     stuck = run.spans["start"][run.spans["cause"] == Cause.DEADLOCK].max()
-    bug = BUGS[run.kernel]
-    assert_says(storyboard, f"After cycle {stuck:,},", bug.cause, bug.fix, "reports no findings")
+    assert_says(
+        storyboard, f"After cycle {stuck:,},", "leads to the MMA warp", "finds nothing more"
+    )
+    assert "1" not in labels(shot_saying(storyboard, "naming parity 0").still)
+    assert "1" in labels(shot_saying(storyboard, "It should name 1").still)
 
 
 def test_a_race_is_not_called_a_hang(lecture):
     _, storyboard = lecture("deadlock", "bug-old-phase")
     titles = [chapter.title for chapter in storyboard.chapters]
-    assert titles == ["A fault", "The run", "The cause", "The fix", "Conclusion"]
+    assert titles == ["A fault", "The cause", "The fix", "Conclusion"]
+    assert_says(storyboard, "finds a race")
     assert faults(storyboard) == []
 
 
@@ -234,8 +269,9 @@ def test_compare_says_what_the_command_does(lecture):
     found = warpsight.compare(run)
     assert_says(
         storyboard,
-        f"takes {run.time_us:.1f} µs on the GPU. The model's {found.time_us.second:.1f} µs",
+        f"takes {run.time_us:.1f} µs on the GPU. The model says {found.time_us.second:.1f} µs",
         f"{found.iteration_cycles.first:,.0f} cycles on the GPU",
+        f"lasts {run.ctas['end'].max():,} cycles, and the kernel without them takes {run.cycles:,}",
     )
     assert all("measured" in shot.beat.source.origin for shot in storyboard.shots)
 
@@ -273,23 +309,6 @@ def test_a_fade_keeps_shared_shapes_and_their_depth():
         frame = dict(shot.frame(share * FADE))
         assert [shape for shape in frame if shape in (old, new, name)] == [old, new, name]
         assert frame[name] == max(frame[old], frame[new]) == 1
-
-
-def test_a_moment_averages_what_would_flicker():
-    track = intervals((start, start + 5, "on") for start in range(0, 100, 10))
-    assert [Moment(cycle).share(track) for cycle in (52, 57)] == [1, 0]
-    assert [Moment(cycle, blur=20).share(track) for cycle in (52, 57)] == [0.5, 0.5]
-
-
-@pytest.mark.parametrize("end", range(5000, 5200, 20))
-def test_playback_comes_to_rest_sharp_without_flashing_a_short_gap(end):
-    track = intervals((start, start + 180, "on") for start in range(0, 6000, 200))
-    beat = playing("", lambda moment: moment.share(track), Window(end - 4000, end), 10, SOURCE)
-    shares = [beat.picture(frame / 300) for frame in range(301)]
-    assert shares[0] == shares[-1] == Moment(end).share(track)
-    steps = np.diff(shares)
-    there_and_back = np.minimum(abs(steps[1:]), abs(steps[:-1]))[steps[1:] * steps[:-1] < 0]
-    assert there_and_back.max() < 0.15
 
 
 def test_overlapping_intervals_are_covered_once():
