@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+TRITON := .venv/triton-installed
 VIDEO := .venv/video-installed
 VIDEO_PACKAGES := libcairo2-dev libpango1.0-dev pkg-config fonts-liberation
 PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: app install test test-slow test-video lint video video-install voice-install
+.PHONY: app install test test-slow test-triton test-video lint video video-install voice-install
 
 app: $(INSTALLED)
 	$(BIN)/warpsight app
@@ -13,10 +14,13 @@ app: $(INSTALLED)
 install: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(PYTEST) -m "not slow and not video"
+	$(PYTEST) -m "not slow and not video and not triton"
 
 test-slow: $(INSTALLED)
-	$(PYTEST) -m "slow and not video"
+	$(PYTEST) -m "slow and not video and not triton"
+
+test-triton: $(TRITON)
+	$(PYTEST) -m triton
 
 test-video: $(VIDEO)
 	$(PYTEST) -m video
@@ -34,6 +38,10 @@ video-install: $(VIDEO)
 
 voice-install: $(VIDEO)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[voice]"
+
+$(TRITON): $(INSTALLED)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev,triton]"
+	touch $@
 
 $(VIDEO): $(INSTALLED)
 	@pkg-config --exists cairo pangocairo 2>/dev/null || { \

@@ -2,7 +2,7 @@
 
 from difflib import get_close_matches
 
-from warpsight.kernels import blackwell, bugs, hopper, lessons, simt, upstream
+from warpsight.kernels import blackwell, bugs, hopper, lessons, simt, triton, upstream
 from warpsight.kernels.entry import Entry
 from warpsight.kernels.upstream.registry import entry_of, registry
 from warpsight.sim.errors import InputError, unknown
@@ -10,7 +10,7 @@ from warpsight.sim.frontends.tirx.versions import wrong_tirx_kernels
 
 CATALOGUE = {
     entry.name: entry
-    for family in (upstream, blackwell, hopper, simt, lessons, bugs)
+    for family in (upstream, blackwell, hopper, simt, triton, lessons, bugs)
     for entry in family.ENTRIES
 }
 

@@ -252,7 +252,7 @@ class Run(RunInfo, kw_only=True, eq=False):
                 return "CTA barrier"
             return f"named barrier {address}" if with_slot else "named barrier"
         found = self.region_at(address)
-        if found is None:
+        if found is None or "float" in found[0].dtype:  # a tile has those bytes at another time
             return f"mbarrier at {address}"
         region, slot = found
         return f"{region.name}[{slot}]" if with_slot and region.slots > 1 else region.name

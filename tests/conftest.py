@@ -37,3 +37,5 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("video") and not find_spec("manim"):
         pytest.skip("needs the video extra: make video-install")
+    if item.get_closest_marker("triton") and not find_spec("triton"):
+        pytest.skip("needs the triton extra: make test-triton")

@@ -92,12 +92,15 @@ def run_command(line):
     return done.stdout + done.stderr * (words[0] == "run")
 
 
+def marks_of(page):
+    if page.name == "triton.md":
+        return pytest.mark.triton
+    return [] if page.name in QUICK else pytest.mark.slow
+
+
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(page, id=page.name, marks=[] if page.name in QUICK else pytest.mark.slow)
-        for page in PAGES
-    ],
+    [pytest.param(page, id=page.name, marks=marks_of(page)) for page in PAGES],
 )
 def test_the_examples_of_a_page_work(page, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(ROOT / "examples", tmp_path / "reader"))

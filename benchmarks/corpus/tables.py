@@ -5,8 +5,9 @@ import io
 import json
 import lzma
 from pathlib import Path
+from types import ModuleType
 
-from configurations import CONFIGURATIONS, SET_ASIDE, spelt, target
+from configurations import spelt
 from counters import Row, read_profiles
 
 from warpsight.jobs.lookup import look_up
@@ -14,15 +15,17 @@ from warpsight.sim.formats.runfile import load
 from warpsight.sim.run import Run
 
 
-def write_tables(results: Path, stem: Path) -> None:
+def write_tables(corpus: ModuleType, results: Path, stem: Path) -> None:
     """The kernels set aside get files of their own, so that nobody scores them unawares."""
     runs = {path.stem: load(path) for path in results.glob("*.run")}
     profiles = read_profiles(results)
     for suffix, aside in {"": False, "_set_aside": True}.items():
         rows, instructions = [], []
-        for kernel in (name for name in CONFIGURATIONS if (name in SET_ASIDE) == aside):
-            for params in CONFIGURATIONS[kernel]:
-                wanted = kernel, look_up(target(kernel), params).params
+        for kernel in (
+            name for name in corpus.CONFIGURATIONS if (name in corpus.SET_ASIDE) == aside
+        ):
+            for params in corpus.CONFIGURATIONS[kernel]:
+                wanted = kernel, look_up(corpus.target(kernel), params).params
                 name = next(
                     (n for n, run in runs.items() if (run.kernel, run.params) == wanted), ""
                 )

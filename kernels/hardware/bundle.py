@@ -7,8 +7,8 @@ or, from Python:
 
     add_to_bundle(Path("DIR"), launch, "my-gemm", {"stages": 4}, arch="sm_90a")
 
-The GPU machine needs torch for CUDA 13, NumPy and apache-tvm-ffi. It writes one run file for each
-configuration whose result is right. Unlike a run file, a bundle is a program.
+The GPU machine needs torch for CUDA 13, NumPy, and for TIRx apache-tvm-ffi. It writes a run file
+for each configuration whose result is right. Unlike a run file, a bundle is a program.
 """
 
 import hashlib
@@ -35,15 +35,17 @@ from warpsight.kernels.hardware.compile import (
     nvcc_version,
     require_nvcc,
 )
+from warpsight.kernels.hardware.cubins import write_cubins
 from warpsight.kernels.hardware.portable import export_reference
 from warpsight.kernels.hardware.recording import plan_recording
 from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, MANIFEST, RUNTIME_LIBRARIES
 from warpsight.kernels.hardware.stamps import add_stamps, launch_extents
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.ptx.kernel import PtxKernel
 from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.frontends.tirx.lower import lower
 from warpsight.sim.frontends.tirx.target import as_launch
-from warpsight.sim.launch import Launch, Param
+from warpsight.sim.launch import Launch, Param, Tensor
 
 _MAIN = """from warpsight.kernels.hardware.runner.batch import main
 
@@ -67,16 +69,21 @@ def add_to_bundle(
     is compiled for the chip that its instructions need. Without `timeline`, it gets no probes.
     `buffer_names`, from `watching_allocations`, name the barriers in the timeline.
     """
-    require_nvcc()
     launch = as_launch(launch, {}, kernel)
+    if not (is_ptx := isinstance(launch.kernel, PtxKernel)):
+        require_nvcc()
     folder = bundle / CONFIGURATIONS / _folder_name(kernel, params)
     try:
         _require_bundle_or_nothing(bundle)
         with tempfile.TemporaryDirectory() as scratch:  # a failure leaves nothing half written
-            manifest = _write_configuration(Path(scratch), launch, arch, timeline, buffer_names)
+            if is_ptx:
+                manifest = write_cubins(Path(scratch), launch)
+            else:
+                manifest = _write_builds(Path(scratch), launch, arch, timeline, buffer_names)
+            manifest |= _write_problem(Path(scratch), launch, manifest["run"]["tensors"])
             manifest["run"] |= {"kernel": kernel, "params": dict(params)}
             Path(scratch, MANIFEST).write_bytes(msgspec.json.encode(manifest))
-            _write_runner(bundle)
+            _write_runner(bundle, () if is_ptx else RUNTIME_LIBRARIES)
             with tempfile.TemporaryDirectory(dir=bundle) as near:  # the disk may be another one
                 copy = shutil.copytree(scratch, Path(near, "copy"))
                 shutil.copymode(bundle, copy)
@@ -102,7 +109,7 @@ def _folder_name(kernel: str, params: Mapping[str, Param]) -> str:
     return name
 
 
-def _write_runner(bundle: Path) -> None:
+def _write_runner(bundle: Path, libraries: tuple[str, ...]) -> None:
     package = Path(__file__).parents[2]
     runner = sorted((package / "kernels/hardware/runner").glob("*.py"))
     (bundle / CONFIGURATIONS).mkdir(parents=True, exist_ok=True)
@@ -114,25 +121,12 @@ def _write_runner(bundle: Path) -> None:
         for parent in relative.parents[:-1]:
             (bundle / parent / "__init__.py").touch()
         shutil.copyfile(source, bundle / relative)
-    for library in RUNTIME_LIBRARIES:
+    for library in libraries:
         shutil.copyfile(Path(tvm.__path__[0], "lib", library), bundle / library)
 
 
-def _write_configuration(
-    folder: Path,
-    launch: Launch,
-    arch: str | None,
-    timeline: bool,
-    buffer_names: Mapping[Any, str] | None,
-) -> dict[str, Any]:
-    """Write the builds, the reference and the arrays. Returns the manifest."""
-    arguments, tensors = describe_arguments(launch)
-    arch = choose_arch(launch.kernel, arch)
-    lowered = lower(launch.kernel, arch)
-    extents = launch_extents(lowered)
-    grid, cluster, block = (
-        _dimensions(extents, axis, launch) for axis in ("blockIdx", "clusterCtaIdx", "threadIdx")
-    )
+def _write_problem(folder: Path, launch: Launch, tensors: dict[str, Tensor]) -> dict[str, Any]:
+    """Write the reference and the arrays. Returns their part of the manifest."""
     reference = None
     if launch.reference:
         if not launch.outputs:
@@ -140,6 +134,24 @@ def _write_configuration(
         inputs = [tensor for name, tensor in tensors.items() if name not in launch.outputs]
         reference = export_reference(launch.reference, inputs, folder)
     np.savez(folder / "arrays.npz", **given_arrays(launch, tensors))
+    return {"outputs": launch.outputs, "reference": reference}
+
+
+def _write_builds(
+    folder: Path,
+    launch: Launch,
+    arch: str | None,
+    timeline: bool,
+    buffer_names: Mapping[Any, str] | None,
+) -> dict[str, Any]:
+    """Compile a TIRx kernel. Returns the manifest."""
+    arguments, tensors = describe_arguments(launch)
+    arch = choose_arch(launch.kernel, arch)
+    lowered = lower(launch.kernel, arch)
+    extents = launch_extents(lowered)
+    grid, cluster, block = (
+        _dimensions(extents, axis, launch) for axis in ("blockIdx", "clusterCtaIdx", "threadIdx")
+    )
     variants = {"plain": lowered, "stamped": add_stamps(lowered)}
     threads, manifest = math.prod(block), {}
     if timeline:
@@ -149,8 +161,6 @@ def _write_configuration(
     return manifest | {
         "arch": arch,
         "arguments": arguments,
-        "outputs": launch.outputs,
-        "reference": reference,
         "variants": _write_variants(folder, variants, arch),
         "versions": {name: version(name) for name in ("warpsight", "apache-tvm", "tirx-kernels")}
         | {"nvcc": nvcc_version()},

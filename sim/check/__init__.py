@@ -5,7 +5,7 @@ import math
 from msgspec.structs import replace
 
 from warpsight.sim.analysis.wording import counted
-from warpsight.sim.check import global_races, shortlist
+from warpsight.sim.check import compilers, global_races, shortlist
 from warpsight.sim.check.batch import Batch
 from warpsight.sim.check.coverage import Plan, alternately
 from warpsight.sim.check.grid_prepass import MAX_STEPS, list_accesses
@@ -44,6 +44,8 @@ def check_program(
     run.coverage = checker.plan.coverage(list(dict.fromkeys(checker.gaps)))
     run.coverage.silenced = len(findings) - len(heard)
     run.notes = [*program.notes, *checker.plan.notes(), *shortlist.misspelt_codes(run)]
+    if program.language in compilers.NOTES:
+        run.notes.append(compilers.NOTES[program.language])
     if left_out:
         run.notes.append(f"Left out: {counted(left_out, 'more finding')} of the kinds above.")
     return run

@@ -16,6 +16,7 @@ from warpsight.sim.check import (
     tmem,
 )
 from warpsight.sim.check.accesses import Footprints, accesses_of
+from warpsight.sim.check.compilers import is_compilers_business
 from warpsight.sim.check.exits import Exits
 from warpsight.sim.check.global_accesses import AccessList
 from warpsight.sim.check.order import Order
@@ -75,12 +76,17 @@ class Batch:
             ),
             *contents.swizzle_faults(run, order, accesses),
         ]
+        findings = self._authors(findings)
         if all(found.severity == "warning" for found in findings):  # any error upsets these too
             guessed = bool(self.program.data_branches)
             findings += contents.uninitialized_reads(run, order, accesses, guessed)
             findings += chain(exits.access_faults(accesses), exits.signal_faults())
             findings += overtaking.late_waits(run, order)
-        return findings
+        return self._authors(findings)
+
+    def _authors(self, findings: list[Finding]) -> list[Finding]:
+        language, order = self.program.language, self.lockstep
+        return [found for found in findings if not is_compilers_business(found, language, order)]
 
     def global_accesses(self, tensors: int) -> AccessList:
         return global_races.accesses_in_run(self.program, self.order, tensors)

@@ -116,12 +116,21 @@ def tcgen05_ranges(rank: int, form: Tcgen05Form) -> list[Range]:
     rows = shape.m // form.cta_group
     if form.a_in_tmem:
         columns = merged((a & 0xFFFF, (a & 0xFFFF) + K_BYTES // 4) for a in form.a)
-        a = [Range(rank, Space.TMEM, False, low, high, 0, 128) for low, high in columns]
+        lanes = _lanes(form, form.a[0])
+        a = [Range(rank, Space.TMEM, False, *part, *each) for part in columns for each in lanes]
     else:
         a = _reads(rank, form.a, rows, form.k, shape.transposed_a)
     b = _reads(rank, form.b, shape.n // form.cta_group, form.k, shape.transposed_b)
     width = shape.n * rows // 128 if form.fills_lanes else shape.n
-    return [*a, *b, Range(rank, Space.TMEM, True, column, column + width, 0, 128)]
+    d = (Range(rank, Space.TMEM, True, column, column + width, *at) for at in _lanes(form, form.d))
+    return [*a, *b, *d]
+
+
+def _lanes(form: Tcgen05Form, address: int) -> list[tuple[int, int]]:
+    """64 rows take half of each quarter, so two such tiles can share their columns."""
+    if form.fills_lanes or shape_of(form.instruction).m != 64:
+        return [(0, 128)]
+    return [(first, first + 16) for first in range(address >> 16 & 16, 128, 32)]
 
 
 def scale_ranges(rank: int, instruction: int, ctas: int, scales: tuple[int, ...]) -> list[Range]:

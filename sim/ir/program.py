@@ -100,6 +100,7 @@ class Program(msgspec.Struct, kw_only=True):
     max_registers: int = 255  # a thread, if the kernel sets a limit
     min_ctas: int = 1  # on an SM, if the kernel asks the compiler to leave room for more
     arch: str | None = None  # set if its instructions exist on one architecture only
+    language: str = "TIRx"  # or "Triton" or "Gluon". See `check/compilers.py`
     variable_count: int = 0
     variable_types: dict[int, str] = {}  # of those that the kernel declares
     array_sizes: dict[int, int] = {}  # of the variables that are arrays

@@ -27,6 +27,8 @@ REGISTRY = (
 SMALLER = {
     "simt-gemm-naive": {"M": 128, "N": 128, "K": 128},
     "simt-gemm-tiled": {"M": 128, "N": 128, "K": 128},
+    "triton-gemm": {"K": 512, "style": "pointers"},
+    "triton-attention": {"seq_len": 512},
     "hopper-gemm": {"K": 512},
     "hopper-attention": {"seq_len": 1024},
     "deepgemm_sm100_fp8_gemm_1d1d": {"config": "m4096_n576_k7168"},
@@ -35,8 +37,12 @@ SMALLER = {
 KERNELS = [*(name for name in CATALOGUE if name not in BUGS), *REGISTRY]
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n not in QUICK)) for n in KERNELS]
-)
+def marks_of(name):
+    if name.startswith("triton-"):
+        return [pytest.mark.triton]
+    return [pytest.mark.slow] * (name not in QUICK)
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=marks_of(n)) for n in KERNELS])
 def test_the_views_agree(name):
     assert_views_agree(warpsight.simulate(name, **SMALLER.get(name, {})))

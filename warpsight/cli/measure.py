@@ -16,7 +16,6 @@ from warpsight.jobs.build import Progress, with_tvm
 from warpsight.jobs.lookup import Request, look_up
 from warpsight.jobs.sweep import grid
 from warpsight.jobs.workloads import only_launch
-from warpsight.kernels.hardware.compile import require_nvcc
 from warpsight.kernels.hardware.runner.batch import (
     EVENTS,
     LAUNCH_SECONDS,
@@ -106,7 +105,6 @@ def _build(
     bundle: Path, requests: list[Request], arch: str | None, timeline: bool
 ) -> dict[str, str]:
     """Returns each configuration as it is typed, by its name in the bundle."""
-    require_nvcc()
     titles = {}
     for request in requests:
         title = spell_call(request.name, request.params)

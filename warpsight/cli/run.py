@@ -13,6 +13,7 @@ from warpsight.cli.output import check_destinations
 from warpsight.progress import counting_if_slow
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.atomic import replacing
+from warpsight.sim.frontends.languages import NO_TRITON, lacks_triton, refuse_other_language
 from warpsight.sim.frontends.tirx.frames import remember_frame_sources
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.run import Run
@@ -46,6 +47,7 @@ def command(
     ] = False,
 ) -> None:
     """Run an unedited program on a virtual GPU. These options come before the script."""
+    refuse_other_language(script)
     if not is_module and not Path(script).is_file():
         raise InputError(f"No such file: {script}.")
     chip = load_gpu(gpu) if gpu else None
@@ -69,8 +71,11 @@ def command(
         print(f"error: {error}", file=sys.stderr)
         status = 2
     except Exception as error:
-        print_failure(error)
-        status = 1
+        status = 2 if lacks_triton(error) else 1
+        if status == 2:
+            print(f"error: {NO_TRITON}", file=sys.stderr)
+        else:
+            print_failure(error)
 
     sys.stdout.flush()
     print(f"\n{launches_as_text(virtual.launches)}", file=sys.stderr)

@@ -24,7 +24,7 @@ from warpsight.sim.frontends.arrays import read_array
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 
-PINNED = ("apache-tvm", "apache-tvm-ffi", "tirx-kernels")
+PINNED = ("apache-tvm", "apache-tvm-ffi", "tirx-kernels", "triton")
 
 
 class CachedBuild(msgspec.Struct):

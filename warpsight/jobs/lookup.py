@@ -11,6 +11,7 @@ from warpsight.kernels.catalogue import CATALOGUE, find_entry, unknown_kernel
 from warpsight.kernels.recordings import shipped_names
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import is_array
+from warpsight.sim.frontends.languages import refuse_other_language, require_triton
 from warpsight.sim.frontends.tirx.target import SCRIPT
 from warpsight.sim.frontends.tirx.versions import tirx_kernels_folder, wrong_tirx_kernels
 from warpsight.sim.launch import Param
@@ -30,7 +31,10 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
     if entry := CATALOGUE.get(kernel):
         if entry.factory.startswith("warpsight.kernels.upstream.") and not tirx_kernels_folder():
             raise InputError(f"Cannot build {kernel}. {wrong_tirx_kernels()}")
+        if entry.factory.startswith("warpsight.kernels.triton."):
+            require_triton()
         return Request(entry.name, entry.factory, entry.complete(params), entry.gpu)
+    refuse_other_language(kernel)
     launch = params.get("launch")
     if launch is not None and (type(launch) is not int or launch < 0):
         raise InputError(f"launch must be a whole number from 0, not {launch!r}.")
@@ -64,6 +68,7 @@ def _may_launch(file: Path) -> bool:
 
 def names_run(text: str) -> bool:
     """Whether a KERNEL | RUN argument is a run. If not, it is taken for a kernel."""
+    refuse_other_language(text)
     is_code = bool(find_entry(text)) or text.endswith(".py")
     is_run = text.endswith((".run", ".json", ".gz")) or text in shipped_names()
     return not is_code and (is_run or Path(text).is_file())

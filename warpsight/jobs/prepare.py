@@ -78,10 +78,11 @@ def _shown(value: Any) -> Param:
 
 def _trace_object(kernel: Any, params: Mapping[str, Any], arch: str) -> tuple[str, Program]:
     from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
+    from warpsight.sim.frontends.tirx.target import name_of
     from warpsight.sim.frontends.tirx.tracer import trace
     from warpsight.standin.capture import as_launch
 
     with watching_allocations() as buffer_names:
         launch = as_launch(kernel, params, getattr(kernel, "__name__", "the kernel"), arch)
-    name = getattr(kernel, "__name__", None) or launch.kernel.attrs.get("global_symbol", "kernel")
+    name = getattr(kernel, "__name__", None) or name_of(launch.kernel)
     return str(name), trace(launch, arch, buffer_names)

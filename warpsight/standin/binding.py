@@ -33,6 +33,27 @@ class Place(NamedTuple):
     size: int
 
 
+class Tensors:
+    """The tensors of one launch, by their names in it."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.described: dict[str, Tensor] = {}
+        self.places: dict[str, Place] = {}
+        self.arrays: dict[str, Any] = {}  # the values of those that may steer the kernel
+
+    def add(self, name: str, tensor: torch.Tensor) -> str:
+        self.described[name], self.places[name] = _described(tensor), _place(tensor)
+        if tensor.dtype in _STEERING and self.memory.has_values(tensor):
+            self.arrays[name] = _in_memory_order(tensor)
+        return name
+
+    def name_of(self, tensor: torch.Tensor) -> str | None:
+        """If the very same bytes have been added."""
+        wanted = _place(tensor)
+        return next((name for name, place in self.places.items() if place == wanted), None)
+
+
 def call_of(func: Any, args: tuple[Any, ...], driver: Driver, memory: Memory) -> CapturedCall:
     """Reads the maps now, because the host may free them after the launch."""
     if len(args) != len(func.params):
@@ -78,12 +99,11 @@ def require_matching(call: CapturedCall, memory: Memory) -> None:
 
 def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
     """The Launch, and the place of each of its tensors that the stand-in can find."""
-    tensors: dict[str, Tensor] = {}
+    given = Tensors(memory)
+    tensors, places, arrays = given.described, given.places, given.arrays
     maps: dict[str, TensorMap] = {}
     scalars: dict[str, int | float] = {}
-    arrays: dict[str, Any] = {}
     names: dict[int, str] = {}  # of the tensor at each address
-    places: dict[str, Place] = {}
     encoded = {}
 
     def place(name: str, address: int, size: int | None) -> None:
@@ -97,14 +117,7 @@ def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
         if isinstance(value, Encoded):
             encoded[name] = value
         elif isinstance(value, torch.Tensor):
-            tensors[name] = _described(value)
-            names.setdefault(memory.address(value), name)
-            start, size = (
-                n * value.element_size() for n in (value.storage_offset(), _extent(value))
-            )
-            places[name] = Place(value.untyped_storage(), start, size)
-            if value.dtype in _STEERING and memory.has_values(value):
-                arrays[name] = _in_memory_order(value)
+            names.setdefault(memory.address(value), given.add(name, value))
         elif isinstance(value, int | float | np.number):
             scalars[name] = float(value) if isinstance(value, float | np.floating) else int(value)
             if type(param.ty).__name__ == "PointerType":
@@ -121,6 +134,11 @@ def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
         place(tensor, found.address, math.prod(seen.shape) * bits_of(seen.dtype) // 8)
     launch = Launch(call.func, tensors=tensors, tensor_maps=maps, scalars=scalars, arrays=arrays)
     return launch, places
+
+
+def _place(tensor: torch.Tensor) -> Place:
+    start, size = (n * tensor.element_size() for n in (tensor.storage_offset(), _extent(tensor)))
+    return Place(tensor.untyped_storage(), start, size)
 
 
 def _extent(tensor: torch.Tensor) -> int:

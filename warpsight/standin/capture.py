@@ -21,6 +21,7 @@ from warpsight.standin.device import StandIn
 from warpsight.standin.effects import effects_of
 
 if TYPE_CHECKING:
+    from warpsight.standin.binding import Place
     from warpsight.standin.memory import Memory
 
 MAX_LAUNCHES = 100  # in a workload, each of which is traced and simulated
@@ -34,6 +35,10 @@ class Capture(StandIn):
     def __init__(self, gpu: GpuFile) -> None:
         super().__init__(gpu)
         self.launches: list[Launch] = []
+        self.notices: dict[str, None] = {}
+
+    def tell(self, notice: str) -> None:
+        self.notices[notice] = None
 
     def prepare_torch(self, stack: ExitStack) -> "Memory":
         from warpsight.standin.shapes import seeded_shapes
@@ -57,19 +62,12 @@ class Capture(StandIn):
         stack.enter_context(mock.patch.object(tvm_tensor, "numpy", numpy))
         return seeded_shapes(stack, self._stop_if_launched)
 
-    def launch(self, func: Any, args: tuple[Any, ...]) -> None:
-        from warpsight.standin.binding import bind, call_of, require_matching  # these load torch
-        from warpsight.standin.memory import plain_torch
-
+    def submit(self, launch: Launch, places: "dict[str, Place]") -> None:
         if len(self.launches) == MAX_LAUNCHES:
             raise InputError(
                 f"The code makes more than {MAX_LAUNCHES} launches before it reads a result. "
                 "Name a function that makes fewer, or use `warpsight run`."
             )
-        with plain_torch():
-            call = call_of(func, args, self.driver, self.memory)
-            require_matching(call, self.memory)
-            launch, places = bind(call, self.memory)
         # Copies, because the host may change its tensors for the next launch.
         launch = replace(launch, arrays={k: array.copy() for k, array in launch.arrays.items()})
         for name in effects_of(decode(launch, self.gpu.arch)).written:
@@ -96,12 +94,13 @@ class Capture(StandIn):
                 f" at {PurePath(frames[-1].filename).name}:{frames[-1].lineno}" if frames else ""
             )
             note = f"The code was stopped{place}, where it first reads a result."
-        return target.Outcome(result, self.launches, note)
+        return target.Outcome(result, self.launches, " ".join([*self.notices, note]).strip())
 
 
 def load_launch(where: str, params: Mapping[str, Param], arch: str | None = None) -> Launch:
     """As the front end's, and the code that `where` names may launch its kernels itself."""
-    if where.startswith("warpsight."):  # the catalogue's factories launch nothing
+    # The catalogue's TIRx factories launch nothing.
+    if where.startswith("warpsight.") and not where.startswith("warpsight.kernels.triton."):
         return target.load_launch(where, params)
     capture = _capture_on(arch)
     with capture.installed():

@@ -1,13 +1,17 @@
-"""What every stand-in does: take the GPU's place in torch and TVM, and give it back."""
+"""What every stand-in does: take the GPU's place in torch, TVM and Triton, and give it back."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
+from unittest import mock
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.imports import once_imported
+from warpsight.sim.frontends.languages import wrong_triton
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.launch import Launch
 from warpsight.standin.active import in_charge, is_innermost
 from warpsight.standin.bench import loading_torch_first, simulated_bench
 from warpsight.standin.clock import Clock, Moment
@@ -15,6 +19,7 @@ from warpsight.standin.compiler import tvm_on
 from warpsight.standin.driver import Driver, listening
 
 if TYPE_CHECKING:
+    from warpsight.standin.binding import Place
     from warpsight.standin.memory import Memory
 
 
@@ -24,9 +29,19 @@ class StandIn(ABC):
     def __init__(self, gpu: GpuFile) -> None:
         self.gpu, self.driver, self.clock = gpu, Driver(), Clock(self.tell)
 
-    @abstractmethod
     def launch(self, func: Any, args: tuple[Any, ...]) -> None:
         """The code calls a compiled PrimFunc."""
+        from warpsight.standin.binding import bind, call_of, require_matching  # these load torch
+        from warpsight.standin.memory import plain_torch
+
+        with plain_torch():
+            call = call_of(func, args, self.driver, self.memory)
+            require_matching(call, self.memory)
+            self.submit(*bind(call, self.memory))
+
+    def submit(self, launch: Launch, places: "dict[str, Place]") -> None:
+        """A launch in either language. It is called in `plain_torch`."""
+        raise InputError(f"{launch.kernel.name} is no TIRx kernel.")
 
     @abstractmethod
     def prepare_torch(self, stack: ExitStack) -> "Memory":
@@ -52,6 +67,7 @@ class StandIn(ABC):
             ExitStack() as stack,
             # torch takes seconds to load, and most files that only build a kernel never need it.
             once_imported("torch", lambda: self._enter_torch(stack)),
+            once_imported("triton", lambda: self._enter_triton(stack)),
         ):
             yield
 
@@ -63,3 +79,12 @@ class StandIn(ABC):
         stack.enter_context(cuda_module(self.gpu))
         self.memory = self.prepare_torch(stack)
         stack.enter_context(cuda_tensors(self.memory, self.clock, lambda: is_innermost(self)))
+
+    def _enter_triton(self, stack: ExitStack) -> None:
+        triton = sys.modules["triton"]
+        if refusal := wrong_triton(triton.__version__):  # torch may import it for TIRx code too
+            stack.enter_context(mock.patch.object(triton.JITFunction, "run", side_effect=refusal))
+            return
+        from warpsight.standin.triton_driver import triton_on
+
+        stack.enter_context(triton_on(self.gpu))

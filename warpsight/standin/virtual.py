@@ -16,6 +16,7 @@ from warpsight.sim.engine.context import never
 from warpsight.sim.engine.lanes import parts_of
 from warpsight.sim.errors import InputError, KernelError
 from warpsight.sim.frontends.arrays import MAX_ELEMENTS, checked_arrays
+from warpsight.sim.frontends.ptx.kernel import PtxKernel
 from warpsight.sim.frontends.tirx.names import watching_allocations
 from warpsight.sim.frontends.tirx.old_spellings import Translator, translating
 from warpsight.sim.frontends.tirx.tracer import decode
@@ -27,12 +28,12 @@ from warpsight.sim.run import Run
 from warpsight.sim.simulation import require_instructions
 from warpsight.sim.values.execution import Executable, Execution, require_computable
 from warpsight.sim.values.observation import observing, replaying
-from warpsight.standin.binding import Place, bind, call_of, require_matching
+from warpsight.standin.binding import Place
 from warpsight.standin.clock import host_timers
 from warpsight.standin.device import StandIn
 from warpsight.standin.effects import effects_of
 from warpsight.standin.launches import DistinctLaunch, judge, untimed, with_fault
-from warpsight.standin.memory import Memory, bytes_of, plain_torch
+from warpsight.standin.memory import Memory, bytes_of
 from warpsight.standin.repeats import Repeats, digest
 
 # Is given a title, and gives a function that is told the steps done and their total.
@@ -137,12 +138,8 @@ class VirtualGpu(StandIn):
             stack.enter_context(mock.patch(name, skip))
         return Memory()
 
-    def launch(self, func: Any, args: tuple[Any, ...]) -> None:
-        with plain_torch():
-            call = call_of(func, args, self.driver, self.memory)
-            require_matching(call, self.memory)
-            launch, places = bind(call, self.memory)
-            distinct = self._launch(launch, places)
+    def submit(self, launch: Launch, places: dict[str, Place]) -> None:
+        distinct = self._launch(launch, places)
         if not distinct.count:
             self.launches.append(distinct)
         distinct.count += 1
@@ -196,7 +193,8 @@ class VirtualGpu(StandIn):
 
     def _kernel(self, launch: Launch) -> _Kernel:
         facts = launch.tensors, launch.tensor_maps, launch.scalars
-        key = self._hash(launch.kernel), *(tuple(each.items()) for each in facts)
+        code = launch.kernel if isinstance(launch.kernel, PtxKernel) else self._hash(launch.kernel)
+        key = code, *(tuple(each.items()) for each in facts)
         if key not in self._kernels:
             decoded = decode(launch, self.gpu.arch, self._buffer_names())
             self.translator.restore_sources(decoded)

@@ -7,11 +7,13 @@ import subprocess
 import time
 import warnings
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from warpsight.kernels.hardware.runner.cuda_driver import load_cubin
 from warpsight.kernels.hardware.runner.faults import Unfit
 from warpsight.kernels.hardware.runner.layout import RUNTIME_LIBRARIES
 
@@ -43,20 +45,28 @@ class Card:
         self.arch = local_arch()
         self.name = torch.cuda.get_device_name()
         self._flush = torch.empty(FLUSH_BYTES, dtype=torch.int8, device=self.device)
-        self._ffi = load_runtime(bundle)
+        self._bundle = bundle
         self.versions = {
             "driver": _driver_version(),
             "python": platform.python_version(),
             "torch": str(torch.__version__),
             "cuda": str(torch.version.cuda),
             "cudnn": str(torch.backends.cudnn.version()),
-            "apache-tvm-ffi": self._ffi.__version__,
         }
+
+    @cached_property
+    def _ffi(self) -> Any:
+        """Only TIRx kernels need it."""
+        ffi = load_runtime(self._bundle)
+        self.versions["apache-tvm-ffi"] = ffi.__version__
+        return ffi
 
     def load(
         self, build: Path, arguments: list[dict[str, Any]], tensors: dict[str, Any]
     ) -> Callable[..., None]:
         """A function that launches `build` on `tensors`. It takes the instruments' parameters."""
+        if not build.with_suffix(".so").exists():  # it has no host code
+            return load_cubin(build, arguments, tensors)
         # The library holds CUDA source, and asks this callback for its cubin.
         cubin = bytearray(build.with_suffix(".cubin").read_bytes())
         self._ffi.register_global_func("tvm_callback_cuda_compile", lambda *_: cubin, override=True)

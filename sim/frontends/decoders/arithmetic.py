@@ -104,6 +104,10 @@ def _integer_results(
         start, length = (wrap(value, "uint8") for value in inputs[1:])
         field = apply("sub", apply("lshift", 1, length), 1)
         return [apply("and_", apply("rshift", inputs[0], start), field, unit=unit)]
+    if mnemonic == "bfe" and all(isinstance(value, int) for value in inputs[1:]):
+        start, length = (wrap(value, "uint8") for value in inputs[1:])
+        if length:  # the top bit of the field is its sign
+            return [apply("signed", apply("rshift", inputs[0], start, unit=unit), length)]
     if mnemonic in _SAME_AS:
         return [apply(_SAME_AS[mnemonic], *inputs, unit=unit)]
     if mnemonic == "mad":

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from warpsight.sim.errors import InputError
+from warpsight.sim.frontends.languages import NO_TRITON, lacks_triton
 from warpsight.sim.frontends.tirx.old_spellings import is_users
 from warpsight.sim.frontends.tirx.older_api import porting_help
 
@@ -22,6 +23,8 @@ def blaming_user(doing: str, file: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
+        if lacks_triton(error):
+            raise InputError(NO_TRITON) from error
         where, line = place_of(error, file)
         if porting := porting_help(where, line):
             raise InputError(porting) from error
@@ -41,6 +44,11 @@ def describe(error: BaseException) -> str:
     """An exception in one line. TVM's messages run on into source excerpts and stack traces."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     reason = next(iter(lines), "")
+    if type(error).__name__ == "CompilationError":  # Triton's. The cause follows an excerpt
+        while type(error.__cause__) is type(error):
+            error = error.__cause__ or error
+        last_line = str(getattr(error, "error_message", None) or error).strip().splitlines()[-1]
+        return f"Triton cannot compile `{_marked_line(error)}`: {last_line}"[:400]
     if "Program is not well-formed" in reason:  # the cause comes further down
         cause = next((line for line in lines if line.startswith("Traceback: ")), "")
         reason = f"The kernel is not well formed. {cause.removeprefix('Traceback: ')}"
@@ -57,3 +65,9 @@ def describe(error: BaseException) -> str:
             "Today's are in `warpsight list`, where FlashAttention-4 is `fa4`."
         )
     return f"{type(error).__name__}: {reason}".strip()[:400]
+
+
+def _marked_line(error: BaseException) -> str:
+    """The line above the caret, in an excerpt of a kernel."""
+    marked = re.search(r"^(.*)\n\s*\^$", str(error), re.M)
+    return marked[1].strip() if marked else "the kernel"

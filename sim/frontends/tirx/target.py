@@ -14,6 +14,7 @@ from unittest import mock
 
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.arrays import is_array, read_array
+from warpsight.sim.frontends.ptx.kernel import PtxKernel
 from warpsight.sim.frontends.tirx.constants import Constant, constants_of, with_values
 from warpsight.sim.frontends.tirx.failures import blaming_user
 from warpsight.sim.frontends.tirx.old_spellings import Translator, is_users, translating
@@ -43,7 +44,7 @@ def _unwatched(code: Callable[[], Any]) -> Outcome:
 
 
 def load_launch(target: str, params: Mapping[str, Param], watch: Watch = _unwatched) -> Launch:
-    """Build the kernel that `target` names. The Launch's `kernel` is always a PrimFunc."""
+    """Build the kernel that `target` names. The Launch's `kernel` is a PrimFunc or a PtxKernel."""
     with translating() as translator:
         launch = _load(target, params, translator, watch)
     return _noted(launch, translator.note if translator.files else "")
@@ -52,13 +53,21 @@ def load_launch(target: str, params: Mapping[str, Param], watch: Watch = _unwatc
 def _noted(launch: Launch, note: str) -> Launch:
     if not note:
         return launch
+    if isinstance(launch.kernel, PtxKernel):
+        return replace(launch, notes=[*launch.notes, *note.splitlines()])
     text = "\n".join([*notes_of(launch), note])
     return replace(launch, kernel=launch.kernel.with_attr(_NOTE, text))
 
 
 def notes_of(launch: Launch) -> list[str]:
     """What a reader must know about how `load_launch` built a kernel."""
-    return [*launch.notes, *str((launch.kernel.attrs or {}).get(_NOTE) or "").splitlines()]
+    attributes = getattr(launch.kernel, "attrs", None) or {}
+    return [*launch.notes, *str(attributes.get(_NOTE) or "").splitlines()]
+
+
+def name_of(kernel: Any) -> str:
+    is_ptx = isinstance(kernel, PtxKernel)
+    return kernel.name if is_ptx else str(kernel.attrs.get("global_symbol", "kernel"))
 
 
 def _load(target: str, params: Mapping[str, Param], translator: Translator, watch: Watch) -> Launch:
@@ -85,8 +94,23 @@ def _load(target: str, params: Mapping[str, Param], translator: Translator, watc
         raise InputError(f"{unknown(f'kernel in {file}:', name, public)} {driver.note}".strip())
     kernel = getattr(module, name)
     # If the file's own driver code has launched this kernel, that gave its scalars and maps.
-    kernel = next((each for each in driver.launches if each.kernel.same_as(kernel)), kernel)
+    kernel = next((each for each in driver.launches if _is_launch_of(each, kernel)), kernel)
     return _noted(as_launch(kernel, params, name, module.__file__ or "", watch, constants), note)
+
+
+def _is_launch_of(launch: Launch, kernel: Any) -> bool:
+    if isinstance(launch.kernel, PtxKernel):
+        return launch.kernel.name == _triton_name(kernel)
+    return bool(launch.kernel.same_as(kernel))
+
+
+def _triton_name(kernel: Any) -> str | None:
+    """Of a function under `@triton.jit`, and maybe under `@triton.autotune` too."""
+    if not type(kernel).__module__.startswith("triton."):
+        return None
+    while hasattr(kernel, "fn"):
+        kernel = kernel.fn
+    return getattr(kernel, "__name__", None)
 
 
 def _set_constants(
@@ -126,6 +150,11 @@ def as_launch(
     """
     arguments: dict[str, Param] = {}
     takes: list[str] = []
+    if _triton_name(kernel):
+        raise InputError(
+            f"{name} is a Triton kernel, which has no grid and no tensors until it is launched. "
+            'Name a function that launches it on "cuda" tensors.'
+        )
     if not _is_kernel(kernel) and callable(kernel):
         takes, arguments = _arguments_of(kernel, params, name)
         with blaming_user(f"Cannot build {name}", file):
@@ -133,6 +162,8 @@ def as_launch(
         kernel = made.workload() if made.launches and not _is_kernel(made.result) else made.result
         params = {key: value for key, value in params.items() if key not in takes}
     launch = kernel if isinstance(kernel, Launch) else Launch(kernel)
+    if inspect.isfunction(launch.kernel) or isinstance(launch.kernel, partial):
+        launch = _launched_by(launch, name, file, watch)
     if not _is_kernel(launch.kernel):
         raise InputError(
             f"{name} gives a {type(launch.kernel).__name__}, not a kernel. Name a PrimFunc, "
@@ -150,8 +181,27 @@ def as_launch(
     return replace(launches[0], then=tuple(launches[1:]))
 
 
+def _launched_by(stated: Launch, name: str, file: str, watch: Watch) -> Launch:
+    """For a Launch whose `kernel` is a function that launches: it says what the call cannot."""
+    with blaming_user(f"Cannot build {name}", file):
+        made = watch(stated.kernel)
+    if not made.launches:
+        return stated
+    launch = made.workload()
+    return replace(
+        launch,
+        roles=stated.roles or launch.roles,
+        useful_flops=stated.useful_flops,
+        outputs=stated.outputs,
+        reference=stated.reference,
+        notes=[*stated.notes, *launch.notes],
+    )
+
+
 def _parameters(launch: Launch, tensors: bool) -> list[str]:
     """The names of a kernel's tensors, or else of its scalars and its symbolic sizes."""
+    if isinstance(launch.kernel, PtxKernel):  # it was compiled for its scalars' values
+        return list(launch.tensors) if tensors else []
     params = launch.kernel.params
     names = [str(p.name) for p in params if (type(p.ty).__name__ != "PrimType") == tensors]
     sizes = (dim for p in params if type(p.ty).__name__ == "BufferType" for dim in p.shape)
@@ -180,7 +230,7 @@ def roles_of(kernel: Any) -> dict[str, list[int]]:
 def _is_kernel(value: Any) -> bool:
     # By class name, so that a file that never imports tvm is refused without loading it.
     func = value.func if type(value).__name__ == "Kernel" else value
-    return isinstance(value, Launch) or type(func).__name__ == "PrimFunc"
+    return isinstance(value, Launch | PtxKernel) or type(func).__name__ == "PrimFunc"
 
 
 def _could_be_kernel(value: Any, module: ModuleType) -> bool:

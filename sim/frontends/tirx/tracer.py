@@ -10,6 +10,7 @@ import numpy as np
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.arrays import checked_arrays
+from warpsight.sim.frontends.ptx.kernel import PtxKernel, decode_ptx
 from warpsight.sim.frontends.tirx.lower import has_unbound_ids, lower, required_arch
 from warpsight.sim.frontends.tirx.names import pool_regions
 from warpsight.sim.frontends.tirx.read import MAX_REGISTERS, MIN_CTAS, Reader
@@ -22,7 +23,7 @@ from warpsight.sim.launch import Launch
 
 
 def trace(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = None) -> Program:
-    """The Program to time. The kernel is a PrimFunc, and `arch` is for one that runs on any."""
+    """The Program to time. `arch` is for a PrimFunc that runs on any."""
     programs: list[Program] = []
     overwritten: list[Any] = []  # the arrays that a launch so far writes
     for each in (launch, *launch.then):
@@ -52,6 +53,8 @@ def _lowered(launch: Launch, arch: str, buffer_names: dict[Any, str]) -> tuple[A
 
 def decode(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = None) -> Program:
     """The Program of one launch, with all that its kernel says."""
+    if isinstance(launch.kernel, PtxKernel):
+        return decode_ptx(launch)
     lowered, required, sites, regions, pool_bytes = _lowered(launch, arch, dict(buffer_names or {}))
     if has_unbound_ids(lowered):
         raise InputError("Call T.device_entry() before T.cta_id, T.thread_id and their kin.")

@@ -8,7 +8,8 @@ from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.frontends.tirx.target import load_launch
 
 UPSTREAM = ("gemm", "fa4")
-OURS = [name for name in CATALOGUE if name not in BUGS and name not in UPSTREAM]
+TRITON = ("triton-gemm", "triton-attention")  # which tests/triton checks
+OURS = [name for name in CATALOGUE if name not in (*BUGS, *UPSTREAM, *TRITON)]
 FOUND_BY_CHECK = {name: bug for name, bug in BUGS.items() if not bug.changes_only_values}
 ONE_FOR_EACH_KERNEL = {bug.kernel: bug for bug in BUGS.values()}  # fixed, a kernel's bugs are one
 

@@ -1,0 +1,34 @@
+"""Findings that are the compiler's business, and that a kernel's author can do nothing about.
+
+Triton and Gluon give several threads the same element wherever a tile is smaller than its layout,
+and all of them store it. They cut a wide tile into several boxes for TMA, and at a tensor's edge
+some boxes lie outside. Neither writes tcgen05 fences, or a fence after an mbarrier's init. In
+Triton the compiler also places every barrier and fence, and its pipelines read ahead, into memory
+that holds nothing yet.
+"""
+
+from warpsight.sim.check.order import Order
+from warpsight.sim.ir import ops
+from warpsight.sim.run import Finding
+
+_NEVER_WRITTEN = "fence-before-sync", "fence-after-sync", "init-fence"
+_SAME_VALUE = "whether threads that run one store to the same shared bytes all write one value"
+NOTES = {
+    "Gluon": f"Left to the compiler: tcgen05 fences, the fence after an init, and {_SAME_VALUE}.",
+    "Triton": f"Left to the compiler: fences, reads of unwritten buffers, and {_SAME_VALUE}.",
+}
+
+
+def is_compilers_business(found: Finding, language: str, order: Order) -> bool:
+    if language not in NOTES:
+        return False
+    if found.code in ("race", "lane-race"):
+        first, *others = (order.op[span] for span in found.spans)
+        is_store = isinstance(first, ops.Store | ops.StMatrix | ops.CpAsync)
+        return is_store and all(other.site == first.site for other in others)
+    if found.code == "out-of-bounds":
+        return found.severity == "warning"  # a box of TMA's that lies wholly outside its tensor
+    if language == "Gluon":
+        return found.code in _NEVER_WRITTEN
+    is_doubt = found.kind == "barrier" and found.severity == "warning"
+    return is_doubt or found.kind == "fence" or found.code == "uninitialized"

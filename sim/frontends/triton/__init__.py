@@ -1,0 +1,1 @@
+"""What Triton's compiler does beyond plain PTX. Nothing here imports Triton."""
