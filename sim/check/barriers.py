@@ -44,22 +44,22 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
     name = barrier_name(run, barrier)
     inits: list[int] = []  # those since it was last invalid
     last_uses: dict[int, int] = {}  # by warp
+    sure: set[tuple[int, int, int]] = set()  # so many inits are known to a warp's lanes
     is_fenced = False
     for span in spans:
         if order.action[span] == Action.MBARRIER_INVALIDATE:
-            inits = []
+            inits, sure = [], set()
         elif order.action[span] != Action.MBARRIER_INIT:
-            if not inits or not all(order.before(init, span) for init in inits):
-                yield _early_use(run, barrier, span, inits, spans)
-            elif not _is_released(order, inits[-1], span):
-                message = (
-                    f"{name} is used by {who_at(run, span)}, and the barrier after its init by "
-                    f"{who_at(run, inits[-1])} is .relaxed. Put fence.mbarrier_init after the init."
-                )
-                yield finding_at(run, "init-fence", inits[-1], message, "warning")
-            elif order.op[span].proxy == "async" and not is_fenced:
-                is_fenced = True  # later copies follow this one, or would only say the same
-                yield from _unfenced(run, order, barrier, inits[-1], span)
+            user = len(inits), order.warp[span], order.lanes[span]
+            if user not in sure and (
+                found := _unseen_init(run, order, barrier, span, inits, spans)
+            ):
+                yield found
+            else:
+                sure.add(user)
+                if order.op[span].proxy == "async" and not is_fenced:
+                    is_fenced = True  # later copies follow this one, or would only say the same
+                    yield from _unfenced(run, order, barrier, inits[-1], span)
             last_uses[order.warp[span]] = span
         elif len(inits := [*inits, span]) > 1:
             message = f"{name} is initialised twice: by {who_at(run, inits[0], span)}."
@@ -70,9 +70,20 @@ def _set_up_faults(run: Run, order: Order, barrier: int, spans: list[int]) -> It
             )
 
 
-def _is_released(order: Order, init: int, use: int) -> bool:
-    agents = Agent.MEMORY, Agent.INIT_FENCED
-    return any(order.knows(use, order.stamp(init, agent)) for agent in agents)
+def _unseen_init(
+    run: Run, order: Order, barrier: int, use: int, inits: list[int], spans: list[int]
+) -> Finding | None:
+    if not inits or not all(order.before(init, use) for init in inits):
+        return _early_use(run, barrier, use, inits, spans)
+    if any(
+        order.knows(use, order.stamp(inits[-1], by)) for by in (Agent.MEMORY, Agent.INIT_FENCED)
+    ):
+        return None
+    message = (
+        f"{barrier_name(run, barrier)} is used by {who_at(run, use)}, and the barrier after its "
+        f"init by {who_at(run, inits[-1])} is .relaxed. Put fence.mbarrier_init after the init."
+    )
+    return finding_at(run, "init-fence", inits[-1], message, "warning")
 
 
 def _unfenced(run: Run, order: Order, barrier: int, init: int, use: int) -> Iterator[Finding]:

@@ -44,6 +44,7 @@ from warpsight.sim.ir.ops import (
     FenceProxy,
     Load,
     MbarrierArrive,
+    MbarrierInit,
     SetMaxNReg,
     Store,
     WarpSync,
@@ -134,6 +135,16 @@ def test_tma_needs_a_fence_after_a_barriers_init():
     for fence in (INIT_FENCE, op(FenceProxy)):
         assert found(init(0, 1), fence, SYNC, *load(0)) == []
     assert found(init(0, 1), SYNC, *load(0)) == [("warning", "init-fence", 1)]
+
+
+def test_a_relaxed_barrier_hands_on_an_init_only_after_its_fence():
+    def codes(*fence):
+        relaxed = op(ClusterArrive, spelling="barrier.cluster.arrive.relaxed"), op(ClusterWait)
+        set_up = lane(0, op(MbarrierInit, shared(0), 1, line=2), *fence)
+        return found(set_up, *relaxed, lane(32, arrive(0)), warps=2)
+
+    assert codes() == [("warning", "init-fence", 2)]
+    assert codes(INIT_FENCE) == []
 
 
 def test_tma_needs_a_fence_before_it_overwrites_what_threads_read():
