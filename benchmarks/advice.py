@@ -15,6 +15,7 @@ import csv
 import statistics
 import sys
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 
 from warpsight import InputError
@@ -22,7 +23,7 @@ from warpsight.cli.options import parse_lists, parse_params
 from warpsight.jobs.hardware_changes import agreement
 from warpsight.jobs.knobs import Knobs
 from warpsight.jobs.prepare import prepare
-from warpsight.jobs.sweep import grid, sweep
+from warpsight.jobs.sweep import Configuration, grid, sweep
 from warpsight.jobs.trials import Trials, trial_of
 from warpsight.jobs.tuning import Search
 from warpsight.jobs.what_if import try_hardware
@@ -37,8 +38,9 @@ DETUNED = {
     "ctas=74,148",
     "hopper-attention seq_len=2048 stages=2 pingpong=false overlap=false": "stages=2,3,4,5,6 "
     "pingpong=true,false overlap=true,false",
-    "hopper-gemm M=2048 N=3072 K=1024 stages=2 tile_m=64 tile_n=64 persistent=false": "cluster=1,2 "
-    "stages=2,3,4,5,6,8 tile_m=64,128,256 tile_n=64,128,256 persistent=true,false",
+    "hopper-gemm M=2048 N=3072 K=1024 stages=2 tile_m=64 tile_n=64 persistent=false": (
+        "stages=2,3,4,5,6,8 cluster=1,2 tile_m=64,128,256 tile_n=64,128,256 persistent=true,false"
+    ),
 }
 OF_THE_BOOK = "PIPE_DEPTH=2,3,4,5,6,7,8 BLK_N=64,128,256 BLK_K=64,128,256"
 MEASURED = (
@@ -63,6 +65,21 @@ def spelt(values: dict) -> str:
     return f"`{spell_call('', dict(sorted(values.items()))).strip()}`"
 
 
+def swept(kernel: str, params: dict, lists: dict) -> tuple[int, float]:
+    """How many combinations there are, and the best time. The first list is the ring's depth."""
+    (depth, depths), *others = lists.items()
+    designs = [each.params for each in grid({n: [v] for n, v in params.items()} | dict(others), {})]
+    count, times = len(designs) * len(depths), []
+    for stages in depths:
+        configurations = [Configuration({**design, depth: stages}, {}) for design in designs]
+        outcomes = sweep(kernel, configurations, None, False, silent)
+        times += [outcome.time_us for outcome in outcomes if outcome.time_us]
+        # A ring that does not fit in shared memory will not fit with more stages.
+        fits = ["shared memory" not in (outcome.error or "") for outcome in outcomes]
+        designs = list(compress(designs, fits))
+    return count, min(times)
+
+
 def follow(folder: str | None) -> bool:
     book = [f"{folder}/step{n}.py:hgemm_v{n} M=4096 N=4096 K=4096" for n in (5, 6, 7) if folder]
     print("| Start | µs | Rounds | The advice ends at | µs | Sweep | Its best, µs | Gap |")
@@ -77,12 +94,11 @@ def follow(folder: str | None) -> bool:
             if not (best := search.find_best()):
                 break
             changes |= dict(best)
-        every = grid({n: [v] for n, v in params.items()} | parse_lists(values.split()), {})
-        fastest = min(o.time_us for o in sweep(kernel, every, None, False, silent) if o.time_us)
+        count, fastest = swept(kernel, params, parse_lists(values.split()))
         gaps.append(times[-1] / fastest)
         print(
             f"| `{Path(start).name}` | {times[0]:.1f} | {len(times) - 1} | {spelt(changes)} | "
-            f"{times[-1]:.1f} | {len(every)} | {fastest:.1f} | {gaps[-1] - 1:+.1%} |",
+            f"{times[-1]:.1f} | {count} | {fastest:.1f} | {gaps[-1] - 1:+.1%} |",
             flush=True,
         )
     return max(gaps) <= WITHIN

@@ -19,6 +19,7 @@ from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 
 T = TypeVar("T")
+MODULES = __name__, "numpy.ma"  # NumPy loads that at its first `unique`, as every fork would
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Trials:
         try:
             job = self.job(variant)
             work = partial(_simulate, job, self.full)
-            return builder.call(work, f"Simulating {job.name}", [__name__])
+            return builder.call(work, f"Simulating {job.name}", MODULES)
         except InputError as error:
             return Trial(SweepOutcome(error=str(error)))
 

@@ -1,5 +1,6 @@
 """Importing this makes a process ready to build. Only the warm builder does so."""
 
+import inspect
 import sys
 from importlib import import_module
 
@@ -16,3 +17,4 @@ if "torch" not in sys.modules:
 for module in ("tvm.script.tirx", "warpsight.standin.capture", "warpsight.jobs.build"):
     import_module(module)
 import_module("warpsight.sim.frontends.tirx.names")
+inspect.stack()  # its first call maps every module to its file, and no build should pay for that

@@ -58,7 +58,7 @@ def defaults_of(source: str, kernel: str) -> dict[str, tuple[Param, Constant | N
         return {}
     arguments, of_module = factory.args, dict(_bindings(module))
     given = [
-        *zip(arguments.args[::-1], arguments.defaults[::-1], strict=False),
+        *reversed([*zip(arguments.args[::-1], arguments.defaults[::-1], strict=False)]),
         *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
     ]
     found: dict[str, tuple[Param, Constant | None]] = {}
