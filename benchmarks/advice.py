@@ -36,6 +36,7 @@ WITHIN = 1.05
 DETUNED = {
     "gemm-step8 stages=2 tile_n=64 ctas=74": "stages=1,2,3,4,5,6,7,8,9,10 tile_n=64,128,256 "
     "ctas=74,148",
+    "gemm-step6 stages=2 tile_n=64 ctas=74": "stages=1,2,3,4,5,6,7,8 tile_n=64,128,256 ctas=74,148",
     "hopper-attention seq_len=2048 stages=2 pingpong=false overlap=false": "stages=2,3,4,5,6 "
     "pingpong=true,false overlap=true,false",
     "hopper-gemm M=2048 N=3072 K=1024 stages=2 tile_m=64 tile_n=64 persistent=false": (

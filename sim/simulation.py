@@ -80,13 +80,19 @@ def simulate_program(
     branches: Branches = never,
     only: Selection | None = None,
     follow: Placement | None = None,
+    prepass: Prepass | None = None,
 ) -> Run:
-    """A fault of the kernel, such as a deadlock, is a finding of the Run and not an exception."""
+    """A fault of the kernel, such as a deadlock, is a finding of the Run and not an exception.
+
+    A Program's `prepass` is the same on every GPU, so a caller who has it may pass it on.
+    """
     require_instructions(program, gpu, name)
     run = blank_run(program, gpu, name, params or {})
     try:
         with no_cycle_collection():
             simulation = _Simulation(program, gpu, branches, run)
+            if prepass:
+                simulation.prepass = prepass
             if only:
                 run = simulation.selection(only)
             elif follow:

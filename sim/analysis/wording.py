@@ -67,6 +67,10 @@ def figure(value: float) -> str:
     return f"{value:,.{digits}f}"
 
 
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
+
+
 def listed(items: Iterable[str]) -> str:
     """Such as "a, b and c", with no item twice."""
     *most, last = list(dict.fromkeys(items)) or ["nobody"]

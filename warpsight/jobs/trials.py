@@ -1,9 +1,9 @@
 """Simulating variants of a run, for a what-if."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TypeVar
 
 import msgspec
@@ -14,9 +14,14 @@ from warpsight.jobs.prepare import Job, prepare
 from warpsight.jobs.sweep import Count, SweepOutcome, outcome_of
 from warpsight.sim.analysis.stalls.diagnosis import diagnose, time_by_loss
 from warpsight.sim.analysis.stalls.rings import Room, room_for_stages
+from warpsight.sim.engine.context import never
+from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.errors import InputError
+from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
+from warpsight.sim.sampling.prepass import Prepass, run_prepass
+from warpsight.sim.simulation import no_cycle_collection, simulate_program
 
 T = TypeVar("T")
 MODULES = __name__, "numpy.ma"  # NumPy loads that at its first `unique`, as every fork would
@@ -72,17 +77,32 @@ class Trials:
                 self.count(self.done, total)
         return [results[number] for number in range(len(tasks))]
 
+    @cached_property
+    def _prepass(self) -> Prepass | None:
+        """Of the unchanged kernel. It can be most of a simulation, and no GPU changes it."""
+        job = self.job(Variant())
+        return builder.call(partial(_prepass_of, job.program), f"Simulating {job.name}", MODULES)
+
     def _attempt(self, variant: Variant) -> Trial:
         try:
             job = self.job(variant)
-            work = partial(_simulate, job, self.full)
+            work = partial(_simulate, job, self.full, None if variant.params else self._prepass)
             return builder.call(work, f"Simulating {job.name}", MODULES)
         except InputError as error:
             return Trial(SweepOutcome(error=str(error)))
 
 
-def _simulate(job: Job, full: bool, _: builder.Progress) -> Trial:
-    return trial_of(job.simulate(full))
+def _prepass_of(program: Program, _: builder.Progress) -> Prepass | None:
+    with suppress(NeedsData), no_cycle_collection():
+        return None if program.then else run_prepass(program, never)
+    return None
+
+
+def _simulate(job: Job, full: bool, prepass: Prepass | None, _: builder.Progress) -> Trial:
+    if not prepass:
+        return trial_of(job.simulate(full))
+    run = simulate_program(job.program, job.gpu, job.name, job.params, full, prepass=prepass)
+    return trial_of(run)
 
 
 def trial_of(run: Run) -> Trial:

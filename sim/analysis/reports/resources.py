@@ -7,14 +7,14 @@ import numpy as np
 from warpsight.sim.analysis.stalls.accesses import WastefulLine
 from warpsight.sim.analysis.stalls.roofline import memory_use, roofline
 from warpsight.sim.analysis.stalls.waves import Waves
-from warpsight.sim.analysis.wording import counted, figure, listed
+from warpsight.sim.analysis.wording import counted, figure, listed, percent
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Space
 
 
 def memory_sentence(run: Run) -> str:
     parts = [
-        f"{use.memory} moves {figure(use.gb_per_s)} GB/s, {use.share:.0%} of its bandwidth"
+        f"{use.memory} moves {figure(use.gb_per_s)} GB/s, {percent(use.share)} of its bandwidth"
         for use in memory_use(run)[::-1]
     ]
     return f"Memory: {'; '.join(parts)}." if parts else ""
@@ -29,7 +29,7 @@ def roofline_sentence(run: Run) -> str:
     name = f"{roof.memory} roof" if roof else "peak at full clock"
     return (
         f"Roofline: {intensities.replace(' of ', ' FLOP a byte of ', 1)}; "
-        f"{found.tflops / limit:.0%} of the {name}, {figure(limit)} TFLOP/s."
+        f"{percent(found.tflops / limit)} of the {name}, {figure(limit)} TFLOP/s."
     ) + " The FLOPs are estimated, as two for each float instruction." * found.is_estimate
 
 

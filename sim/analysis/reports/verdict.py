@@ -22,7 +22,7 @@ from warpsight.sim.analysis.stalls.rings import ring_of
 from warpsight.sim.analysis.stalls.roofline import memory_use
 from warpsight.sim.analysis.stalls.waves import filling_shapes, waves_of
 from warpsight.sim.analysis.time_use import CAUSES, issuing_roles
-from warpsight.sim.analysis.wording import figure, listed
+from warpsight.sim.analysis.wording import figure, listed, percent
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Cause
 
@@ -50,15 +50,15 @@ def verdict(run: Run, diagnosis: Diagnosis) -> list[str]:
 
 
 def _opening(run: Run, breakdown: Breakdown, limit: str) -> str:
-    largest = _percent(breakdown.share(*LOSSES[ranked_losses(breakdown)[0]]))
+    largest = percent(breakdown.share(*LOSSES[ranked_losses(breakdown)[0]]))
     works = breakdown.share(Reason.TENSOR_CORE)
     text, facts = f"The kernel is {_PREDICATES.get(limit, f'bound by {limit}')}", []
     if limit == Reason.EPILOGUE.label:
         text = f"The kernel is bound by its {'epilogue' if run.launch.flops else 'stores'}"
     if run.launch.flops:
-        facts.append(f"the tensor core works {_percent(works)} of the time")
+        facts.append(f"the tensor core works {percent(works)} of the time")
     elif hbm := next((use for use in memory_use(run) if use.memory == "HBM"), None):
-        share = f"{_percent(hbm.share)} of HBM's bandwidth"
+        share = f"{percent(hbm.share)} of HBM's bandwidth"
         facts.append(f"it has no MMAs, and moves {figure(hbm.gb_per_s)} GB/s, {share}")
     is_mostly = limit == Reason.TENSOR_CORE.label and (run.tensor_utilization or 0) < TENSOR_BOUND
     if is_mostly or limit == MIXED:
@@ -100,12 +100,12 @@ def _of_recording(run: Run, diagnosis: Diagnosis) -> list[str]:
     if (works := run.tensor_utilization) is not None and run.flops:
         bound = diagnosis.bottleneck == Reason.TENSOR_CORE.label
         subject = "The kernel is tensor-bound: the" if bound else "The"
-        sentences.append(f"{subject} tensor core works {_percent(works)} of the time.")
+        sentences.append(f"{subject} tensor core works {percent(works)} of the time.")
     if diagnosis.stalls:
         role, wait = diagnosis.stalls[0].role, diagnosis.stalls[0].wait
         what = f" for {CAUSES[wait.cause]}" * (wait.cause != Cause.UNKNOWN)
         on = f" on {wait.barrier}" if wait.barrier else ""
-        fact = f"{role} waits {_percent(wait.fraction)} of its time{what}{on}{_at(run, wait.site)}"
+        fact = f"{role} waits {percent(wait.fraction)} of its time{what}{on}{_at(run, wait.site)}"
         starves = records_mmas(run) and role in issuing_roles(run)
         if starves and wait.cause not in (Cause.TENSOR_CORE, Cause.UNKNOWN):
             sentences.append(
@@ -124,7 +124,7 @@ def _of_recording(run: Run, diagnosis: Diagnosis) -> list[str]:
 
 class _Sentence(Loss):
     def text(self) -> str:
-        share = _percent(self.breakdown.share(*self.reasons))
+        share = percent(self.breakdown.share(*self.reasons))
         match self.reasons[0]:
             case Reason.PROLOGUE:
                 return f"Fixed costs take {share}: {self._ends()}."
@@ -268,7 +268,3 @@ def _function_at(run: Run, site: int) -> str:
 
 def _at(run: Run, site: int) -> str:
     return "" if (where := run.where(site)) == "?" else f" ({where})"
-
-
-def _percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
