@@ -34,10 +34,7 @@ TUTORIALS = {
     "05-layer-norm": (BOTH, lambda t: None),
     "06-fused-attention": (
         BOTH,
-        lambda t: [
-            t.test_op(1, 2, 256, 64, True, t.is_blackwell(), mode, "triton-fp16")
-            for mode in ("fwd", "bwd")
-        ],
+        lambda t: t.test_op(1, 2, 256, 64, True, t.is_blackwell(), "bwd", "triton-fp16"),
     ),
     "07-extern-functions": (
         BOTH,

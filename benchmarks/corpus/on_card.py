@@ -70,7 +70,8 @@ def warm_figures(trial: Trial) -> dict[str, float]:
     for table in stamps:
         stamped(table.data_ptr())
     cycles = [Clocks(table.view(STAMP)).cycles for table in stamps.cpu().numpy()]
-    trial.problem.check("after launches in a row")
+    if not trial.restores:  # else each launch has added to the one before
+        trial.problem.check("after launches in a row")
     return {
         "warm_cycles": int(np.median(cycles[WARM_UP:])),
         "warm_time_us": round(float(np.median(times[WARM_UP:])), 2),

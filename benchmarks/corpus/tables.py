@@ -32,7 +32,8 @@ def write_tables(corpus: ModuleType, results: Path, stem: Path) -> None:
                 if not name:
                     raise SystemExit(f"{results} has no run of {kernel} {spelt(params)}.")
                 key: Row = {"kernel": kernel, "params": spelt(params)}
-                warm = json.loads((results / f"{name}.warm.json").read_bytes())
+                in_a_row = results / f"{name}.warm.json"
+                warm = json.loads(in_a_row.read_bytes()) if in_a_row.exists() else {}
                 run, profile = runs[name], profiles[name]
                 rows.append(key | _timing(run) | warm | profile.totals | _origin(run))
                 instructions += [key | line for line in profile.instructions]
