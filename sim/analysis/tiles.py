@@ -103,8 +103,8 @@ def joined(tiles: Sequence[Tile]) -> list[Tile]:
 
 
 def tile_names(tiles: Iterable[Tile]) -> dict[Tile, str]:
-    """Short names that all differ. They count in tiles, along the dimensions that have several:
-    "A 3,12". The tiles of a tensor that lie on no such grid keep their ranges for a name."""
+    """Short names that all differ. They count in tiles: "A 3,12". A tensor that is no matrix
+    leaves out the dimensions of one tile. Tiles that lie on no grid are named by their ranges."""
     by_tensor: dict[str, set[Tile]] = {}
     for tile in tiles:
         by_tensor.setdefault(tile.tensor, set()).add(tile)
@@ -118,8 +118,9 @@ def tile_names(tiles: Iterable[Tile]) -> dict[Tile, str]:
 
 
 def _counted(tile: Tile, step: list[int]) -> str:
+    is_matrix = len(tile.shape) == 2
     sides = zip(tile.low, step, tile.shape, strict=False)
-    place = [divmod(low, side) for low, side, size in sides if side < size]
+    place = [divmod(low, side) for low, side, size in sides if side < size or is_matrix]
     if any(rest for _, rest in place):
         return str(tile)
     return f"{tile.tensor} {','.join(str(count) for count, _ in place)}".strip()

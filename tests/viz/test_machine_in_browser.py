@@ -49,7 +49,7 @@ def test_it_opens_playing_and_shows_the_state_of_the_run(page, url):
     expect(page.locator(".aside")).to_contain_text(f"waits on {name}")
     chip.click()
     expect(page.locator(".selection .own .code")).to_have_text(RUN.source_line(wait["site"]))
-    expect(slot).to_have_css("opacity", "0.45")
+    expect(slot).to_have_css("opacity", "0.62")
 
     page.keyboard.press("Shift+ArrowRight")
     assert cycle(page) == flip["time"]

@@ -107,7 +107,7 @@ def _sm(run: Run, state: SmState, tracks: _Tracks) -> dict[str, Any]:
         "hasTma": bool(np.isin(here, COPIES).any()),
         "parts": parts,
         "drawn": tracks.add(state.drawn),
-        "blocks": {cta: int(run.ctas["block"][cta]) for cta in state.ctas},
+        "ctas": {cta: _cta_name(run, cta) for cta in state.ctas},
         "allocated": tracks.add(state.tmem_allocated),
         "products": tracks.add(state.products),
         "tmemCopies": tracks.add(state.tmem_copies),
@@ -124,6 +124,13 @@ def _sm(run: Run, state: SmState, tracks: _Tracks) -> dict[str, Any]:
             for b in state.barriers
         ],
     }
+
+
+def _cta_name(run: Run, cta: int) -> str:
+    """Findings number a CTA within its cluster."""
+    block, rank = run.ctas[["block", "rank"]][cta].tolist()
+    in_cluster = run.ctas["rank"].any() and block != rank
+    return f"CTA {block}" + f" (CTA {rank} of its cluster)" * bool(in_cluster)
 
 
 def _gpu_value(run: Run, name: str) -> int:

@@ -51,9 +51,11 @@ def on_deadlock(run: Run, graph: WaitGraph) -> Spotlight:
     spans = np.array([wait.span for wait in graph.waits])
     arrows = list(zip(graph.cycle, graph.cycle[1:] + graph.cycle[:1], strict=True))
     sm = int(run.ctas["sm"][run.warps["cta"][run.spans["warp"][spans[0]]]])
+    first = int(run.spans["start"][spans].min())
     last = int(run.spans["end"].max())  # the timeline draws stuck waits on for a fifth more
+    since = max(first - AROUND_A_FAULT, last // 4)
     whole = np.full(len(spans), NONE)
-    return Spotlight(sm, spans, whole, whole, whole, arrows, (last * 3 // 4, last * 6 // 5 + 1))
+    return Spotlight(sm, spans, whole, whole, whole, arrows, (since, last * 6 // 5 + 1))
 
 
 def on_fault(run: Run, place: Place) -> Spotlight | None:

@@ -64,7 +64,8 @@ def slots(run: Run, ops: Table, rank: int) -> list[Part]:
     `ops` are the rows that can reach into a CTA of this `rank`.
     """
     by_cp_async = run.spans["footprint"][run.spans["action"] == Action.GLOBAL_LOAD]
-    used = _touched(run, np.union1d(run.ops["footprint"], by_cp_async), Space.SHARED)
+    by_units = run.ops["footprint"][run.ops["action"] != Action.CLC_QUERY]  # its answer is no tile
+    used = _touched(run, np.union1d(by_units, by_cp_async), Space.SHARED)
     if not len(used):
         stores = run.spans["footprint"][run.spans["action"] == Action.SHARED_STORE]
         used = _touched(run, stores, Space.SHARED)

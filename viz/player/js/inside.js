@@ -22,6 +22,7 @@ export class Inside {
     this.firstTransfer = starts.length ? Math.min(...starts) : undefined;
     this.transfers = new Transfers(this);
     const sms = el("div.sms", ...this.sms.map((sm) => sm.root));
+    sms.classList.toggle("cluster", this.sms.length > 1);
     this.board = el("div.board", ...(starts.length ? [this.hbm, this.l2] : []), sms);
     this.board.append(this.transfers.canvas);
     const more = player.data.sms.some((sm) => sm.crowded) ? CROWDED : "";
@@ -54,8 +55,8 @@ export class Inside {
     const core = usesCore && tensorCore(player, data, sm);
     const waiting = data.hasTma && queue(player, data);
     const number = this.#explained(el("div.number"), ["SM", "CTA"]);
-    const name = (cycle) => [`SM ${data.sm}`, data.blocks[sm.drawn.valueAt(cycle)]];
-    const heading = { show: (cycle) => write(number, name(cycle).filter((x) => x !== undefined).join(" · CTA ")) };
+    const name = (cycle) => [`SM ${data.sm}`, data.ctas[sm.drawn.valueAt(cycle)]];
+    const heading = { show: (cycle) => write(number, name(cycle).filter(Boolean).join(" · ")) };
     this.widgets.push(heading, ...sm.parts, ...sm.roles, ...groups, ...[core, waiting].filter(Boolean));
     this.changeTracks.push(...sm.parts.map((p) => p.track), ...sm.chips.map((chip) => chip.counts));
 

@@ -109,6 +109,7 @@ export class Player {
 
   /** Give the timeline the rest of the window. A player far down its page may have most of it. */
   #fit() {
+    if (this.hasFault) return; // which may lie in any lane, so none is scrolled out of sight
     const [own, lanes] = [this.root, this.timeline.body].map((each) => each.getBoundingClientRect());
     const above = clamp(own.top, 0, innerHeight / 3) + lanes.top - own.top;
     this.timeline.fit(innerHeight - above - MARGIN);

@@ -5,7 +5,7 @@
 // the elements to light with it.
 
 import { source } from "./details.js";
-import { el } from "./dom.js";
+import { button, el } from "./dom.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 export class Selection extends EventTarget {
@@ -80,8 +80,8 @@ export class Selection extends EventTarget {
     if (!told || key === this.cardKey) return;
     this.cardKey = key;
     const words = [el("b.title", told.title), el("div.detail", told.detail), el("div.about-it", told.about)];
-    const actions = told.actions ? [el("div.actions", ...told.actions)] : [];
-    this.card.replaceChildren(el("div.facts", ...words), ...sources.map(source), ...actions);
+    const actions = told.actions ?? [button("tool", "Close (Esc)", () => this.choose(null), "×")];
+    this.card.replaceChildren(el("div.facts", ...words), ...sources.map(source), el("div.actions", ...actions));
   }
 
   #showTooltip() {

@@ -118,13 +118,14 @@ export class Transfers {
       }
     }
     const drawn = (this.drawn = []);
-    for (const { sm, transfer, at: [x, y], lit, colour, name } of tokens) {
+    for (const { sm, transfer, at: [middle, y], lit, colour, name } of tokens) {
       const [width, height] = name ? [context.measureText(name).width + 10, 1.25 * em] : [TOKEN, TOKEN];
+      const x = Math.max(middle, width / 2 + 1); // a long name would stick out of HBM's side
       // Copies that travel together would cover each other's names, so the first stands for them.
       const covers = (o) => o.name && Math.abs(o.x - x) < (o.width + width) / 2 && Math.abs(o.y - y) < height - 2;
       if (name && drawn.some(covers)) continue;
       drawn.push({ sm, transfer, name, x, y, width, height });
-      context.globalAlpha = lit ? 1 : 0.3;
+      context.globalAlpha = lit ? 1 : 0.55;
       // A copy that another SM's TMA makes is hollow, since this SM's lane does not have it.
       const { paper, ink, fills } = this.theme;
       context.fillStyle = transfer.by_peer ? paper : colours[colour];

@@ -16,7 +16,7 @@ const MEANINGS = {
 export function labelMeaning(name, ranges) {
   const [, tensor, place] = name.match(/^(\S+) (\d+(?:,\d+)*)$/) ?? [];
   if (!place || !ranges?.startsWith(`${tensor}[`)) return "";
-  return `“${name}” is a tile of ${tensor}: its numbers count tiles from 0, along each dimension that has several.`;
+  return `“${name}” is a tile of ${tensor}: its numbers say which one, counted in tiles from 0.`;
 }
 
 /** A slot of shared memory, or some columns of TMEM. */
