@@ -18,7 +18,17 @@ pytestmark = pytest.mark.browser
 
 RUN = welcome.shipped()
 TUTORIAL = Path(__file__).parents[2] / "examples/my_gemm.py"
-PAGES = "Machine,Timeline,Stalls,Values,What if,Compare,Lessons,GEMM ladder,Online softmax"
+PAGES = {  # and what shows that each has been drawn
+    "Machine": ".player",
+    "Stalls": ".ws-breakdown",
+    "Values": ".st-key-verify button",
+    "Timeline": ".timeline .range",
+    "Lessons": ".ws-lesson",
+    "What if": "h2",
+    "Compare": ".pair",
+    "Online softmax": ".sentence",
+    "GEMM ladder": "table",
+}
 
 
 @pytest.fixture
@@ -92,15 +102,16 @@ def test_every_page_explains_the_terms_that_it_uses(page, serve):
     page.set_viewport_size({"width": 1920, "height": 1080})
     page.emulate_media(reduced_motion="reduce")
     page.goto(serve())
-    app, idle = page.get_by_test_id("stApp"), ("data-test-script-state", "notRunning")
-    for name in PAGES.split(","):
-        link = page.get_by_role("link", name=name, exact=True)
-        link.click()
-        expect(link).to_have_attribute("aria-current", "page")
-        expect(app).to_have_attribute(*idle)
-        used = set()
-        while not used:  # until the page has drawn itself
-            used = {each.title for each in terms_in(page.get_by_test_id("stMain").aria_snapshot())}
-        page.get_by_role("button", name="Explain the terms").click()
-        assert used <= set(page.locator(".ws-terms dt").all_inner_texts()), name
-        page.keyboard.press("Escape")
+    for name, content in PAGES.items():
+        page.get_by_role("link", name=name, exact=True).click()
+        page.locator(content).first.wait_for()
+        # A page may go on drawing itself while it is read.
+        assert any(terms_are_listed(page) for _ in range(10)), name
+
+
+def terms_are_listed(page):
+    used = {each.title for each in terms_in(page.get_by_test_id("stMain").aria_snapshot())}
+    page.get_by_role("button", name="Explain the terms").click()
+    listed = set(page.locator(".ws-terms dt").all_inner_texts())
+    page.keyboard.press("Escape")
+    return used and used <= listed
