@@ -123,8 +123,7 @@ def _for_idle_sms(run: Run) -> str:
     waves = waves_of(run)
     if not waves or waves.is_full:
         return "even out the SMs' work. Start the longest tiles first, or cut them smaller."
-    more = "cut the work into more, smaller pieces"
-    more += ", with smaller tiles or a split along K" * bool(run.flops)
+    more = "use smaller tiles, or split along K" if run.flops else "cut the work into more CTAs"
     shapes = [f"{s.name}={s.value} ({s.tiles:,} tiles)" for s in filling_shapes(run, waves)]
     if shapes:
         nearest = listed(shapes).replace(" and ", " or ")

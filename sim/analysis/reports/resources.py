@@ -11,6 +11,8 @@ from warpsight.sim.analysis.wording import counted, figure, listed, percent
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Space
 
+GRID = "the size of the grid"
+
 
 def memory_sentence(run: Run) -> str:
     parts = [
@@ -53,7 +55,7 @@ def occupancy_limits(run: Run) -> tuple[int, list[str]]:
     """The CTAs that work on an SM at once, and what allows no more."""
     room = room_for_ctas(run)
     if run.gpu and run.grid and room:
-        room["the size of the grid"] = math.ceil(math.prod(run.grid) / run.gpu["sm_count"])
+        room[GRID] = math.ceil(math.prod(run.grid) / run.gpu["sm_count"])
     ctas = min(room.values(), default=0)
     return ctas, [name for name, count in room.items() if count == ctas]
 
@@ -66,10 +68,12 @@ def occupancy_sentence(run: Run) -> str:
         "shared memory": f" ({figure((run.shared_bytes or 0) / 1024)} KB a CTA)",
         "registers": f" (about {run.occupancy.registers} a thread)",
     }
+    limits = [limit for limit in limits if limit != GRID] or limits
+    amount = amounts.get(limits[0], "") if len(limits) == 1 else ""
     warps, most = ctas * math.ceil(run.threads / 32), run.gpu.whole("sm_warps")
     return (
         f"Occupancy: {counted(ctas, 'CTA')} on an SM, {warps} of its {most} warps, limited by "
-        f"{listed(limit + amounts.get(limit, '') for limit in limits)}."
+        f"{listed(limits)}{amount}."
     )
 
 
@@ -87,6 +91,11 @@ def waves_phrase(run: Run, waves: Waves) -> str:
     tiles = counted(waves.tiles, "tile" if run.flops else "CTA" if size == 1 else "cluster")
     if waves.count == 1:
         return f"the grid has {tiles} for {waves.places} {place}"
+    if occupancy_limits(run)[0] > 1:  # they run side by side, and not in waves
+        return (
+            f"{tiles} on {waves.places} {place} give {waves.last} of them {waves.count} each, "
+            f"and the others only {waves.count - 1}"
+        )
     return (
         f"{tiles} on {waves.places} {place} take {waves.count} waves, "
         f"and the last has work for only {waves.last}"

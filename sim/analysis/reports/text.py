@@ -14,6 +14,7 @@ from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.accesses import wasteful_lines
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.roofline import memory_use
 from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
 from warpsight.sim.analysis.wording import check_verdict, counted, figure, kind_and_place, time_unit
 from warpsight.sim.run import Finding, Run
@@ -30,23 +31,30 @@ LONGER_THAN_WAIT = (
     "A cost can be more than its wait. The wait is that of an average warp, and the cost is "
     "that of whichever warp or CTA the SM is waiting for at the time."
 )
-_RESOURCES = roofline_sentence, memory_sentence, occupancy_sentence
+BUSY_MEMORY = 0.5  # of its bandwidth, from which a kernel with MMAs gets the line about memory
 
 
 def as_text(run: Run) -> str:
     diagnosis = diagnose(run)
     opening, *losses = verdict(run, diagnosis) or [""]
     last = _wrap(losses.pop()) if losses else []
-    resources = [] if run.failed else [say(run) for say in _RESOURCES]
     sections = [
         [*_wrap(f"{run.title}  [{run.origin}]"), *_figures(run)],
         [*_wrap(opening), *(line for loss in losses for line in _wrap(f"- {loss}")), *last],
         [line for finding in run.findings for line in finding_lines(finding)],
-        [*_breakdown(diagnosis.breakdown), *(line for s in resources for line in _wrap(s))],
+        [*_breakdown(diagnosis.breakdown), *_resources(run)],
         [] if run.failed else _role_table(run, diagnosis),
         [line for note in (*_accesses(run), *run.notes, *_races(run)) for line in _wrap(note)],
     ]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _resources(run: Run) -> list[str]:
+    if run.failed:
+        return []
+    matters = not run.flops or any(use.share >= BUSY_MEMORY for use in memory_use(run))
+    sentences = roofline_sentence(run), memory_sentence(run) * matters, occupancy_sentence(run)
+    return [line for sentence in sentences for line in _wrap(sentence)]
 
 
 def _races(run: Run) -> list[str]:

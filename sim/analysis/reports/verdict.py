@@ -63,7 +63,7 @@ def _opening(run: Run, breakdown: Breakdown, limit: str) -> str:
     is_mostly = limit == Reason.TENSOR_CORE.label and (run.tensor_utilization or 0) < TENSOR_BOUND
     if is_mostly or limit == MIXED:
         text = f"The kernel {'is mostly tensor-bound' if is_mostly else 'has no one bottleneck'}"
-        facts.append(f"no loss takes more than {largest}")
+        facts.append(f"no loss exceeds {largest}")
     text += f": {', and '.join(facts)}." if facts else "."
     if launch_share(run) >= MOSTLY_LAUNCH:
         text += f" But it is so short that launching it takes {launch_share(run):.0%} of its time."
@@ -144,7 +144,7 @@ class _Sentence(Loss):
             case Reason.ARITHMETIC:
                 detail = self._chain() or self._root()
             case Reason.ISSUE_OVERHEAD:
-                detail = f"instruction issue, MMA latency and barrier hand-overs, {self._root()}"
+                detail = f"issuing, MMA latency and barriers, {self._root()}"
             case Reason.SHARED_MEMORY:
                 detail = f"threads' own loads and stores{self._conflicts()}, {self._root()}"
             case _:

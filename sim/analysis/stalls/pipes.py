@@ -63,4 +63,6 @@ def pipe_loads(run: Run, asked: Table) -> Table:
         shared_out(through_hbm, loads["missed"]) / bytes_a_cycle(run.gpu, "hbm_bandwidth"),
     ])  # fmt: skip
     so_far = np.cumsum(cycles_held[:, order], axis=1)
-    return (so_far[:, last] - so_far[:, first]) / np.maximum(end - loads["end"][order[first]], 1)
+    # Loads that land together have had at least their own flight in which to pass the pipe.
+    since = np.minimum(loads["end"][order[first]], issue)
+    return (so_far[:, last] - so_far[:, first]) / np.maximum(end - since, 1)

@@ -182,6 +182,6 @@ def test_fa4_names_its_chain_whatever_it_is_called():
     assert {"seq_len": 2304} in summary["waves"]["filled_by"]  # 288 tiles for 296 places
     assert all(stall["cost"] <= stall["cycles"] for stall in summary["stalls"])
     lines = repr(run).splitlines()
-    assert len(lines) <= 48
+    assert len(lines) <= 43
     assert max(map(len, lines)) <= 100
     assert sum("busy" in line and "waiting" in line for line in lines) == 5
