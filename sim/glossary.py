@@ -79,7 +79,7 @@ TOPICS: dict[str, tuple[Term, ...]] = {
               "The time from asking for something until it arrives."),
         _term("bandwidth", "",
               "How many bytes a path can carry in a given time."),
-        _term("HBM, global memory, GMEM, DRAM", "high-bandwidth memory",
+        _term("HBM, high-bandwidth memory, global memory, GMEM, DRAM", "high-bandwidth memory",
               "The GPU's main memory, which holds a kernel's inputs and outputs and which code "
               "calls global memory. It is large, but a read takes hundreds of cycles."),
         _term("L2", "level-2 cache",
@@ -108,7 +108,7 @@ TOPICS: dict[str, tuple[Term, ...]] = {
         _term("swizzle, swizzled, swizzling", "",
               "A fixed shuffle of a tile's addresses in shared memory, which spreads both its "
               "rows and its columns over all the banks."),
-        _term("TMA", "tensor memory accelerator",
+        _term("TMA, tensor memory accelerator", "tensor memory accelerator",
               "A unit in each SM that copies whole tiles between HBM and shared memory. One "
               "thread asks for a copy, and is free to do other work while it runs."),
         _term("tensor map", "",

@@ -47,4 +47,6 @@ def build(layout: str, way: str) -> Launch:
         sums = x.double().sum((1, 2) if way == "column" else (0, 2))
         return LAPS * sums.repeat(CTAS, THREADS // SIDE)
 
-    return Launch(banks, outputs=("Y",), reference=reference)
+    return Launch(
+        banks, roles={"reader": range(THREADS // 32)}, outputs=("Y",), reference=reference
+    )

@@ -7,11 +7,12 @@ import pytest
 
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.glossary import BY_SPELLING, terms_in
+from warpsight.sim.teaching.ladder_steps import CHANGES
 from warpsight.viz.app.examples import simulate
 from warpsight.viz.app.lessons.course import LESSONS
 from warpsight.viz.app.lessons.lesson import in_bytes
 from warpsight.viz.app.lessons.markup import evidence_html, text_html
-from warpsight.viz.app.pages import softmax
+from warpsight.viz.app.pages import ladder, softmax
 
 TIME, CYCLES = "Time of the whole kernel", "Cycles of the whole kernel"
 UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -36,7 +37,7 @@ def learn(known, paragraphs):
 
 
 def other_words(lesson):
-    yield from (lesson.title, lesson.exercise, lesson.simplified)
+    yield from (lesson.title, lesson.exercise, lesson.answer, lesson.simplified, lesson.watch)
     for control in lesson.controls:
         yield from (control.label, *control.options.values())
     for _, settings in variations(lesson):
@@ -85,6 +86,43 @@ def test_every_control_reaches_the_run(key):
 def number(text):
     digits, _, unit = text.partition(" ")
     return float(digits.replace(",", "").removesuffix("%")) * UNITS.get(unit, 1)
+
+
+def pictured(key, figure, control, *options, **settings):
+    lesson = LESSONS[key]
+    pictures = (lesson.picture(**lesson.defaults | settings | {control: each}) for each in options)
+    return [number(picture.figures[figure]) for picture in pictures]
+
+
+@pytest.mark.parametrize(
+    ("key", "figure", "control", "values", "settings"),
+    [
+        ("warps", "Lanes doing work", "threads", {48: 75}, {"condition": "first-64"}),
+        ("coalescing", "Sectors for one load by a warp", "stride", {1: 4, 8: 32}, {}),
+        ("coalescing", "Sectors for one load by a warp", "offset", {1: 5}, {"stride": 1}),
+        ("banks", "Passes for one read", "layout", {"row-major": 8, "swizzle-128": 1}, {}),
+        ("banks", "The tile takes", "layout", {"padded": 1136, "swizzle-128": 1024}, {}),
+        ("pairs", "Stages that fit", "ctas", {1: 3, 2: 6}, {}),
+    ],
+)
+def test_an_answer_quotes_the_pictures_figures(key, figure, control, values, settings):
+    assert pictured(key, figure, control, *values, **settings) == list(values.values())
+    assert all(re.search(rf"\b{value:,}\b", LESSONS[key].answer) for value in values.values())
+
+
+def test_the_answers_that_depend_on_the_gpu_file_hold():
+    one, two, five = pictured("latency", "Of HBM's bandwidth", "in_flight", 1, 2, 5)
+    assert 1.7 * one < two < 90 < five
+    [ridge] = pictured("roofline", "The roofs meet at", "dtype", "fp16")
+    below, above = pictured("roofline", "FLOPs for each byte of HBM", "batch", 256, 512)
+    assert below < ridge < above
+    assert pictured("waves", "Time, in average tiles", "size", 2048, 2049) == [1, 2]
+
+
+def test_the_ladder_uses_only_terms_that_the_lessons_define():
+    changes = [change for step in CHANGES.values() for change in step]
+    words = [ladder.IDEA, *(f"{change.name}. {change.why}" for change in changes)]
+    assert unknown_in(list(LESSONS)[-1], words) == []
 
 
 def runs(key, control, *options, within=0, **settings):
@@ -137,8 +175,10 @@ class TestEachRunMovesAsItsLessonSays:
 
     def test_mbarrier(self):
         right, stuck = runs("mbarrier", "first_parity", 1, 0)
-        assert list(right.values()) == ["is right", 3, 3, 3]
-        assert list(stuck.values()) == ["hangs", 0, 0, 0]
+        [racy] = runs("mbarrier", "reader_flips", False)
+        assert list(right.values()) == ["no fault", 3, 3, 3]
+        assert list(stuck.values()) == ["a hang", 0, 0, 0]
+        assert racy["The check finds"] == "a race"
 
     def test_tcgen05(self):
         short, long = runs("tcgen05", "depth", 64, 512, width=256)

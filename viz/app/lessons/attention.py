@@ -87,25 +87,32 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Attention",
-    "Attention lets each word look at the others",
-    (
+    name="Attention",
+    title="Attention lets each word look at the others",
+    text=(
         "A language model gives each word three vectors: a query for what it seeks, a key for what "
         "it offers, and a value. In *attention*, a word scores every key by its dot product with "
         "its own query. *Softmax* takes the exponential of each score and divides by their sum. "
         "These weights then average the values.",
-        "For all words at once, that is two GEMMs with a softmax between: S = Q·Kᵀ, P = softmax(S) "
-        "and O = P·V. A model runs many of these side by side, called *heads*. One that writes "
-        "text hides all later words from each query, which is called *causal* attention.",
+        "Stack the queries, keys and values of all words as the rows of Q, K and V. Attention is "
+        "then two GEMMs with a softmax between: S = Q·Kᵀ, P = softmax(S) and O = P·V. A model runs "
+        "many of these side by side, called *heads*. One that writes text hides all later words "
+        "from each query, which is called *causal* attention.",
     ),
-    "Whom does “it” look at? Choose “cat”, and hide the later words. Then double the length of the "
-    "text, and see how the work grows: S has a score for every pair of words.",
-    "the sentence's vectors are made up, and have 2 numbers. Those on the right have 128.",
-    (
+    exercise="Whom does “it” look at? Choose “cat”, and hide the later words. Then double the "
+    "length of the text, and see how the work grows: S has a score for every pair of words.",
+    answer="“it” gives 85% of its weight to “cat”, so its output is close to the value of “cat”. "
+    "“cat” looks at “slept” and “purred”, but with later words hidden, it has only “The” and "
+    "itself. Twice the words make four times the scores, and four times the work.",
+    simplified="the sentence's vectors are made up, and have 2 numbers. Those on the right have "
+    "128. Scores are divided by the square root of that count, to keep them small.",
+    watch="The green bars are the two GEMMs, and the teal ones are the softmax. Two warpgroups "
+    "take turns, so that one does its softmax while the tensor core works for the other.",
+    controls=(
         Control("word", "The word that asks", {word: word for word in WORDS}, "it"),
         Control("causal", "It may look at", MASKS, False),
         Control("length", "Words in a real text", numbers(LENGTHS), 2048),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

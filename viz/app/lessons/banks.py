@@ -78,24 +78,29 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Banks",
-    "Lanes that share a bank take turns",
-    (
+    name="Banks",
+    title="Lanes that share a bank take turns",
+    text=(
         "Shared memory is split into 32 *banks*. The first 4 bytes lie in bank 0, the next 4 in "
         "bank 1, and after 128 bytes the pattern repeats. In one pass, each bank can serve one "
         "address. If a tile's rows are 128 bytes long, a whole column lies in the same banks, and "
-        "its readers must queue. This is a bank conflict.",
-        "There are two cures. Padding leaves a gap after each row, which shifts the next row to "
+        "its readers must queue. This is a *bank conflict*.",
+        "There are two cures. *Padding* leaves a gap after each row, which shifts the next row to "
         "other banks but wastes space. A *swizzle* wastes nothing: it shuffles the pieces within "
         "each row, in a different way for each row. Fast kernels keep nearly every tile swizzled.",
     ),
-    "Read a column of the plain tile, and count the passes. Then look for a way to store the tile "
-    "that needs one pass for a column and one for a row, and takes no more space.",
-    "eight lanes of a warp read 16 bytes each. The other lanes are served after them.",
-    (
+    exercise="Read a column of the plain tile, and count the passes. Then look for a way to store "
+    "the tile that needs one pass for a column and one for a row, and takes no more space.",
+    answer="The column takes 8 passes. Padding brings that down to 1, but the tile grows from "
+    "1,024 to 1,136 bytes. The 128 B swizzle needs 1 pass either way, in the same 1,024 bytes. The "
+    "narrower swizzles are meant for tiles with shorter rows.",
+    simplified="eight lanes of a warp read 16 bytes each. The other lanes are served after them.",
+    watch="When there is a conflict, the warps spend most of the timeline waiting for their turn "
+    "at shared memory.",
+    controls=(
         Control("layout", "The tile is stored", LAYOUTS, "row-major"),
         Control("way", "Eight lanes read", {way: f"a {way}" for way in WAYS}, "column"),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

@@ -89,24 +89,30 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Coalescing",
-    "Neighbouring lanes should read neighbouring bytes",
-    (
-        "A kernel's inputs and outputs lie in the GPU's main memory, *HBM*, which code calls "
-        "global memory. It cannot hand out single numbers. The least that it gives is a *sector* "
-        "of 32 bytes. Two sectors travel together as a burst, and four make a line.",
+    name="Coalescing",
+    title="Neighbouring lanes should read neighbouring bytes",
+    text=(
+        "A kernel's inputs and outputs lie in the GPU's main memory, *HBM* (high-bandwidth "
+        "memory), which code calls global memory. It cannot hand out single numbers. The least "
+        "that it gives is a *sector* of 32 bytes. Two sectors travel together as a *burst*, and "
+        "four make a *line*.",
         "When a warp loads, each of its 32 lanes names an address, and the warp pays for every "
         "sector that any lane touches. If the lanes read neighbouring floats, four sectors serve "
         "them all. Such a load is called *coalesced*. If they read down a column of a matrix, each "
         "lane needs a sector of its own.",
     ),
-    "The stride is the distance from one lane's float to the next. Raise it from 1 to 8, and watch "
-    "the share of bytes that are used. Then go back to 1 and start one float late.",
-    "nothing is kept from earlier loads, and a burst is taken to be 64 bytes.",
-    (
+    exercise="The stride is the distance from one lane's float to the next. Raise it from 1 to 8, "
+    "and watch the share of bytes that are used. Then go back to 1 and start one float late.",
+    answer="Each doubling of the stride doubles the sectors, from 4 to 32. At a stride of 8, each "
+    "lane has a sector of its own and uses an eighth of it. Starting one float late makes the same "
+    "128 bytes lie across 5 sectors.",
+    simplified="nothing is kept from earlier loads, and a burst is taken to be 64 bytes.",
+    watch="The row for global memory shows the loads and stores that are under way. The wider the "
+    "stride, the longer they last.",
+    controls=(
         Control("stride", "Stride, in floats", numbers(STRIDES), 2, True),
         Control("offset", "Offset from the start of a line, in floats", numbers(OFFSETS), 0, True),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

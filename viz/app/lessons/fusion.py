@@ -74,8 +74,8 @@ def ending(length: int) -> Ending:
         None,
         "This is FlashAttention-4. S and P never leave TMEM, and TMA loads just what the picture "
         "counts. L2 sends about half of that: two neighbouring SMs work on the same head, and when "
-        "both ask for a tile at once, one answer serves both. HBM sends still less, because L2 "
-        "keeps K and V after their first load.",
+        "both ask for a tile at once, one answer serves both. HBM sends Q, K and V only once, "
+        "because L2 keeps K and V after their first load.",
         _evidence,
         {READ: in_bytes(read), WRITTEN: in_bytes(written)},
     )
@@ -94,9 +94,9 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Fusion",
-    "The fastest byte is one that never moves",
-    (
+    name="Fusion",
+    title="The fastest byte is one that never moves",
+    text=(
         "Written as three kernels, attention sends S to HBM, reads it back to make P, and does the "
         "same with P. Both have a number for every pair of words, so they dwarf Q, K and V. Doing "
         "all the steps in one kernel, so that nothing between them leaves the SM, is called "
@@ -106,10 +106,16 @@ LESSON = Lesson(
         "an *online softmax*, which has a page of its own here. Training needs P again later, and "
         "computes it anew from one number for each row.",
     ),
-    "Double the length. The memory that is kept only doubles. But both kinds of traffic grow about "
-    "four times, because K and V are loaded again for every 256 queries.",
-    "one head with vectors of 128 numbers in fp16, and no cache.",
-    (Control("length", "Words in the text", numbers(LENGTHS), 2048, True),),
-    picture,
-    ending,
+    exercise="Double the length. Which of the four figures grow about four times, and which only "
+    "doubles? Why does the fused kernel's traffic grow so fast, if S never moves?",
+    answer="Only the one number for each row doubles. The other three grow about four times. The "
+    "fused kernel loads K and V again for every 256 queries, so twice the words means twice as "
+    "many loads, each twice as large. It still moves only about a quarter as much as three "
+    "kernels, and L2 answers the repeats.",
+    simplified="one head with vectors of 128 numbers in fp16, and no cache.",
+    watch="Tiles of K and V stream in, while S, P and O stay in TMEM. Only O goes out, once all "
+    "the keys have passed.",
+    controls=(Control("length", "Words in the text", numbers(LENGTHS), 2048, True),),
+    picture=picture,
+    ending=ending,
 )

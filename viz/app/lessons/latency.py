@@ -102,9 +102,9 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Latency",
-    "Latency is hidden, not removed",
-    (
+    name="Latency",
+    title="Latency is hidden, not removed",
+    text=(
         "Two numbers describe a memory. Its *latency* is the time from asking until the data "
         "arrives. Its *bandwidth* is the most bytes that it can deliver in a second. HBM has a "
         "huge bandwidth, but it is far away. A whole tile takes longer than a few bytes do, "
@@ -114,11 +114,16 @@ LESSON = Lesson(
         "are the bytes in flight divided by the latency. Once that reaches the bandwidth, more "
         "loads only wait in a queue.",
     ),
-    "Start with one tile in flight, and add more. How many does an SM need before HBM works at "
-    "full speed? What happens to a tile's time after that?",
-    "the SMs only load, and a slot asks for its next tile in the cycle in which the last one "
-    "lands.",
-    (
+    exercise="Start with one tile in flight, and add more. How many does an SM need before HBM "
+    "works at full speed? What happens to a tile's time after that?",
+    answer="The second tile nearly doubles what is delivered, and each further one adds less. With "
+    "about five, HBM works at full speed. After that nothing more is delivered, and every tile "
+    "spends longer in the queue.",
+    simplified="the SMs only load, and a slot asks for its next tile in the cycle in which the "
+    "last one lands. The figures are averages over all SMs.",
+    watch="A slot asks for its next tile as soon as the last one lands, so the thread spends "
+    "nearly all of its time waiting.",
+    controls=(
         Control("source", "The tiles come from", {each: each for each in SOURCES}, "HBM"),
         Control(
             "in_flight",
@@ -128,6 +133,6 @@ LESSON = Lesson(
             True,
         ),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

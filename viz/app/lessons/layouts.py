@@ -127,27 +127,32 @@ def _draw_storage(layout: str, row: int, column: int) -> Drawing:
 
 
 LESSON = Lesson(
-    "Layouts",
-    "A layout says where each element lives",
-    (
+    name="Layouts",
+    title="A layout says where each element lives",
+    text=(
         "A tile has rows and columns, but the hardware does not. Shared memory has addresses. A "
         "warp has 32 lanes, each with its registers. TMEM has 128 rows, which are also called "
-        "lanes, and 512 columns. A layout is the rule that says where each element goes. Whoever "
+        "lanes, and 512 columns. A *layout* is the rule that says where each element goes. Whoever "
         "writes a tile and whoever reads it must use the same one.",
         "One kind of rule describes them all. Cut the row and the column into digits, as you cut "
         "59 into 5 tens and 9 ones. Each digit moves the element by a fixed step along one axis of "
         "the hardware, and the moves add up. NumPy's strides are the simplest case, with one digit "
         "for the row and one for the column.",
     ),
-    "Start row by row, and move the element. Then choose registers, and see which eight elements "
-    "one lane holds. They are not a row, so a thread cannot sum a row without its neighbours.",
-    "a 16 × 16 corner, with addresses counted in elements. The registers are one warp's, after "
-    "the kind of TMEM load that is named 16x256b.",
-    (
-        Control("layout", "The tile is kept", NAMES, "row-major"),
+    exercise="Move the element, and follow the sum on the right. Compare that with row by row. "
+    "Then choose registers: which elements does one lane hold, and could it sum a row alone?",
+    answer="Row by row, a step down always adds 16. In pieces, it adds 8 until it crosses into the "
+    "next piece. In registers, a lane holds four elements from each of two rows. Each row is "
+    "spread over four lanes, which must exchange their parts to sum it.",
+    simplified="a 16 × 16 corner, with addresses counted in elements. The registers are one "
+    "warp's, after the kind of TMEM load that is named 16x256b.",
+    watch="The green bar is the one tile being multiplied. The amber bar after it is the load from "
+    "TMEM into registers.",
+    controls=(
+        Control("layout", "The tile is kept", NAMES, "tiled"),
         Control("row", "Row", numbers(range(SIDE)), 9, True),
         Control("column", "Column", numbers(range(SIDE)), 5, True),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

@@ -61,7 +61,9 @@ class Lesson(NamedTuple):
     title: str
     text: tuple[str, ...]  # paragraphs. A *term* is marked in the sentence that defines it
     exercise: str
+    answer: str  # to the exercise
     simplified: str  # what the picture leaves out
+    watch: str  # what to notice in the run's player
     controls: tuple[Control, ...]
     picture: Callable[..., Picture]
     ending: Callable[..., Ending]

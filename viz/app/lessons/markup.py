@@ -27,6 +27,11 @@ def figures_html(lesson: Lesson, picture: Picture) -> str:
     return figures + tag("p", "ws-quiet", f"Simplified: {lesson.simplified}")
 
 
+def answer_html(answer: str) -> str:
+    summary = tag("summary", "", "The answer to “Try it”")
+    return f'<details class="ws-answer">{summary}{tag("p", "ws-idea", answer)}</details>'
+
+
 def evidence_html(ending: Ending, runs: Mapping[str, Run]) -> str:
     """The picture's figures beside those of `runs`, which are by their labels."""
     columns = {"The picture says": ending.expected} if ending.expected else {}

@@ -101,9 +101,9 @@ def ending(**setup: Any) -> Ending:
     return Ending(
         Example("your settings", "lesson-handoff", setup),
         None if setup == right else Example("no mistake", "lesson-handoff", right),
-        "This is the same program as a real kernel, with the clock in your place. The clock gives "
-        "only one order of moves, so Warpsight also checks whether another order could go wrong. "
-        "On a real GPU, a kernel that hangs gives no message at all.",
+        "This kernel is the program that you played, but now the speed of the hardware decides who "
+        "moves next. That gives only one order of moves, so Warpsight also checks whether another "
+        "order could go wrong. On a real GPU, a kernel that hangs gives no message at all.",
         _evidence,
         {},
         manner="checked",
@@ -113,8 +113,10 @@ def ending(**setup: Any) -> Ending:
 def _evidence(run: Run) -> Figures:
     flips = run.signals["barrier"][run.signals["flips"] == 1].tolist()
     names = [run.barrier_name(barrier) for barrier in flips]
+    errors = (f"a {each.kind}" for each in run.findings if each.severity == "error")
+    fault = "a hang" if len(run.owed) else next(errors, "no fault")
     return {
-        "The kernel": "is right" if not run.failed else "hangs" if len(run.owed) else "has a fault",
+        "The check finds": fault,
         "Tiles that TMA copied": str(len(rows_of(run.ops, Action.TMA_LOAD))),
         "Flips of full": str(names.count("full")),
         "Flips of empty": str(names.count("empty")),
@@ -126,24 +128,30 @@ def _control(name: str, label: str) -> Control:
 
 
 LESSON = Lesson(
-    "mbarrier",
-    "An mbarrier says when data is ready",
-    (
-        "A *barrier* is a place where warps wait for each other. An *mbarrier* is one that "
-        "counts. It waits for a set number of signals, called *arrivals*, and for any bytes that "
-        "TMA was announced to bring. When nothing is missing, its *phase* ends: the waiting warps "
-        "go on, and the next phase begins. Below, a loader hands tiles to a reader. One mbarrier "
-        "says that shared memory is full, and one that it is empty again.",
-        "A warp names the phase that it waits for only by its *parity*: 0 for even and 1 for odd. "
-        "A wait for parity 1 passes on a new mbarrier, so the loader starts with that. If all "
-        "warps wait in vain, the kernel *hangs*. If a wait passes too early, the result depends on "
-        "who is faster, which is a *race*.",
+    name="mbarrier",
+    title="An mbarrier says when data is ready",
+    text=(
+        "A *barrier* is a place where warps wait for each other. An *mbarrier* is one that counts. "
+        "It waits for a set number of signals, called *arrivals*, and for any bytes that it was "
+        "told to expect from TMA. When nothing is missing, its *phase* ends, or flips: the waiting "
+        "warps go on, and the count starts again. Below, one mbarrier says that a tile is in "
+        "shared memory (full), and one that it has been read (empty).",
+        "Phases are numbered from 0. A warp waits for one to end, and names it only by its "
+        "*parity*: 0 for even and 1 for odd. A new mbarrier acts as if an odd phase had just "
+        "ended, so the loader can start. If all warps wait in vain, the kernel *hangs*. If a wait "
+        "passes too early, the result depends on who is faster, which is a *race*.",
     ),
-    "Move the warps and TMA with the buttons until three tiles have been read, and watch the "
-    "phases flip. Then change one setting and make the kernel hang. Which setting lets you read a "
-    "tile twice?",
-    "a move takes no time. The mbarriers are the same code that every simulation uses.",
-    (
+    exercise="Move the warps and TMA with the buttons until three tiles have been read, and watch "
+    "the phases flip. Then change one setting and make the kernel hang. Which setting lets you "
+    "read a tile twice?",
+    answer="Three settings always hang the kernel. With parity 0, the loader waits for a tile to "
+    "be read before it has loaded one. With 8,192 bytes, full waits for bytes that nobody sends. "
+    "With 2 arrivals, empty waits for a second reader. If the reader's parity stays 0, its second "
+    "wait is passed by the phase that has already ended, and it can read tile 0 again.",
+    simplified="a move takes no time. The mbarriers are the same code that every simulation uses.",
+    watch="Press play, and watch the two mbarriers count and flip as they did for you. In a hang, "
+    "the run ends with both warps waiting.",
+    controls=(
         _control("first_parity", "The loader first waits for parity"),
         _control("announced", "Bytes announced for 4,096 copied"),
         _control("arrivals", "Arrivals that “empty” expects"),
@@ -151,7 +159,7 @@ LESSON = Lesson(
             "reader_flips", "The reader's parity", {True: "alternates", False: "stays 0"}, True
         ),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
     is_played=True,
 )

@@ -83,10 +83,11 @@ def ending(ctas: int, ring: str) -> Ending:
     return Ending(
         example(ctas),
         example(3 - ctas),
-        "Both kernels multiply 4,096 × 4,096 matrices, and each SM does the same MMAs in both. "
-        "Two stages are too few to hide the latency in either. The pair gains more when it spends "
-        "the saved memory on stages. Its kernel also sends its results out in two halves, which "
-        "frees room for one more.",
+        "Both kernels multiply 4,096 × 4,096 matrices, and each SM does the same MMAs in both. Two "
+        "stages are too few to hide the latency in either. The pair gains more when it spends the "
+        "saved memory on stages. Its kernel also sends its results out in two halves, which frees "
+        "room for one more. The ladder tries pairs on narrower tiles, where there is less of B to "
+        "share and they gain less.",
         _evidence,
         {name: figures[name] for name in (LOADED, STAGES)},
     )
@@ -102,9 +103,9 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Pairs",
-    "Two SMs can share one tile of B",
-    (
+    name="Pairs",
+    title="Two SMs can share one tile of B",
+    text=(
         "Two tiles of D, one above the other, need different rows of A but the same tile of B. If "
         "two CTAs compute them, both load B and both keep a copy. A kernel can ask for a few CTAs "
         "to run together on neighbouring SMs, where they can reach each other's shared memory. "
@@ -114,13 +115,17 @@ LESSON = Lesson(
         "halves. The arithmetic is the same as before, but each SM loads less, and each stage is "
         "smaller.",
     ),
-    "Compare the two ways with two stages. Then take as many stages as fit, and count how many "
-    "more the pair has room for. What did more stages do in the last lesson?",
-    "the mbarriers are not drawn. Both CTAs report their loads to those of the first.",
-    (
+    exercise="Compare the two ways with two stages. Then take as many stages as fit, and count how "
+    "many more the pair has room for. What did more stages do in the last lesson?",
+    answer="A stage shrinks from 48 to 32 KiB, and 6 fit in place of 3. More stages keep more "
+    "loads in flight, so the tensor cores wait less.",
+    simplified="the mbarriers are not drawn. Both CTAs report their loads to those of the first.",
+    watch="For a pair, the player shows both SMs. Only the first has a warp that starts MMAs, but "
+    "both tensor cores work.",
+    controls=(
         Control("ctas", "Two CTAs work", CTAS, 2),
         Control("ring", "Stages", {"two": "two", "most": "as many as fit"}, "two"),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

@@ -78,11 +78,11 @@ def ending(stages: int) -> Ending:
     return Ending(
         example(stages),
         example(4 if stages == 1 else 1),
-        "This GEMM of 4,096 × 4,096 matrices has the ring in the picture. One tile takes less "
-        "than the picture's time on average, because L2 has many of them. But a stage holds two "
-        "tiles, and is full only when the slower has landed. The tensor cores also wait while "
-        "signals travel, and while the kernel starts and ends, so their use stays below the "
-        "picture's.",
+        "This GEMM of 4,096 × 4,096 matrices has the ring in the picture. With few stages, a tile "
+        "takes less than the picture's time on average, because L2 has many of them. But a stage "
+        "holds two tiles, and is full only when the slower has landed. With many stages, the loads "
+        "queue and take longer. The tensor cores also wait while signals travel, and while the "
+        "kernel starts and ends, so their use stays below the picture's.",
         _evidence,
         {name: figures[name] for name in (USE, FILL)},
     )
@@ -99,9 +99,9 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Pipeline",
-    "Load the next tiles while these are multiplied",
-    (
+    name="Pipeline",
+    title="Load the next tiles while these are multiplied",
+    text=(
         "A GEMM works along K in steps. The slots for one step, a tile of A and a tile of B, make "
         "a *stage*. Filling a stage takes about four times as long as multiplying it. So a kernel "
         "keeps several stages and uses them in turn, round and round. This is a *pipeline*, or "
@@ -111,10 +111,17 @@ LESSON = Lesson(
         "you flipped by hand. The share of the time in which the tensor cores work is the *tensor "
         "use*.",
     ),
-    "Start with one stage, and add more until the red gaps close. Why does each stage add the same "
-    "amount? And why can a kernel not simply take twenty? An SM has 228 KiB of shared memory.",
-    "every tile comes from HBM with no queue, and signals take no time.",
-    (Control("stages", "Stages in the ring", numbers(STAGES), 2),),
-    picture,
-    ending,
+    exercise="Start with one stage, and add more until the red gaps close. Why does each stage add "
+    "the same amount? And why can a kernel not simply take twenty? An SM has 228 KiB of shared "
+    "memory.",
+    answer="In each trip round the ring, a stage is filled once and gives the tensor core the same "
+    "amount of work. So two stages give it twice the work, and three give it three times, until "
+    "it never waits. A stage takes 32 KiB, so twenty would need 640. This kernel has room for six, "
+    "beside its results.",
+    simplified="every tile comes from HBM with no queue, and signals take no time.",
+    watch="Watch a stage fill, be multiplied and come free. Add stages, and the tensor core's "
+    "green bars move closer together.",
+    controls=(Control("stages", "Stages in the ring", numbers(STAGES), 2),),
+    picture=picture,
+    ending=ending,
 )

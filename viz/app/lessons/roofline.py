@@ -114,9 +114,9 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Roofline",
-    "The work for each byte decides the limit",
-    (
+    name="Roofline",
+    title="The work for each byte decides the limit",
+    text=(
         "One addition or multiplication is a *FLOP*, and a TFLOP/s is 10¹² of them a second. The "
         "FLOPs that a kernel does for each byte that it moves are its *arithmetic intensity*. If "
         "that is low, HBM cannot feed the tensor cores. If it is high, they are the limit. The "
@@ -126,14 +126,21 @@ LESSON = Lesson(
         "rows get more work from the same bytes. Numbers of 8 bits (fp8) halve the bytes, and the "
         "tensor cores multiply them twice as fast.",
     ),
-    "Raise the batch until the point reaches the flat roof. Up to there, extra rows are nearly "
-    "free. Then switch to fp8, and see what happens to the speed on either side of the corner.",
-    "each element moves once, and the clock is at its highest. The peaks are for dense matrices: "
-    "data sheets often give twice as much, for sparse ones.",
-    (
+    exercise="Raise the batch until the point reaches the flat roof. Up to there, extra rows are "
+    "nearly free. Then switch to fp8, and see what happens to the speed on either side of the "
+    "corner.",
+    answer="The point reaches the flat roof between 256 and 512 rows. Before that, the time goes "
+    "into reading the weights, however few rows use them. fp8 about doubles the speed on both "
+    "sides: on the slope because the bytes halve, and on the flat because the tensor cores are "
+    "twice as fast.",
+    simplified="each element moves once, and the clock is at its highest. The peaks are for dense "
+    "matrices: data sheets often give twice as much, for sparse ones.",
+    watch="With a small batch, the loads never stop and the tensor core's green bars are far "
+    "apart. With a large one, the bars join up.",
+    controls=(
         Control("batch", "Rows in the batch", numbers(BATCHES), 32, True),
         Control("dtype", "The inputs are", {each: each for each in PRECISIONS}, "fp16"),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

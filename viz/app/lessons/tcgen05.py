@@ -93,25 +93,30 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "tcgen05",
-    "The tensor core multiplies whole tiles",
-    (
+    name="tcgen05",
+    title="The tensor core multiplies whole tiles",
+    text=(
         "Threads do their arithmetic on an SM's *CUDA cores*, one number each. Every SM also has a "
-        "*tensor core*, which multiplies small matrices. One order to it is an *MMA*: multiply two "
-        "tiles in shared memory, and add the product to a tile of running sums, the *accumulator*. "
-        "The inputs have 16 bits (*fp16*) and the sums 32.",
-        "On a B200 these orders are called *tcgen05*, and the accumulator lives in a memory of its "
-        "own, *TMEM*. Like TMA, the tensor core works by itself. One thread starts the MMAs and "
-        "then sends a *commit*, which arrives on an mbarrier when they have finished. Four warps "
-        "then read 32 rows each into their registers.",
+        "*tensor core*, which multiplies small matrices. Its instruction is the *MMA*, or matrix "
+        "multiply-accumulate: multiply two tiles in shared memory, and add the product to a tile "
+        "of running sums, the *accumulator*. The inputs are floats of 16 bits (*fp16*), and the "
+        "sums have 32.",
+        "On a B200 these instructions are called *tcgen05*, and the accumulator lives in *TMEM*, "
+        "the tensor memory. Like TMA, the tensor core works by itself. One thread starts the MMAs "
+        "and then sends a *commit*, which arrives on an mbarrier when they have finished. Then "
+        "comes the *epilogue*: four warps, a *warpgroup*, read 32 rows each and store them.",
     ),
-    "The tile of D has 128 rows and N columns, and each element is a sum of K products. Change N "
-    "and K. Which of them needs more TMEM, and which only more time?",
-    "the tensor core works at its peak rate, and never waits for its inputs.",
-    (
+    exercise="The tile of D has 128 rows and N columns, and each element is a sum of K products. "
+    "Change N and K. Which of them needs more TMEM, and which only more time?",
+    answer="N needs more TMEM: one column for each column of the tile. K only needs more MMAs, one "
+    "for every 16 products, because they all add to the same accumulator.",
+    simplified="the tensor core works at its peak rate, and never waits for its inputs.",
+    watch="The short green bars are the tensor core at work. Between them it waits for the next "
+    "tiles of A and B.",
+    controls=(
         Control("width", "N, the columns of the tile", numbers(WIDTHS), 128),
         Control("depth", "K, the length of each sum", numbers(DEPTHS), 512),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

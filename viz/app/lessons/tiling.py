@@ -98,22 +98,27 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "Tiling",
-    "Load once, use many times",
-    (
-        "GPU programmers call a matrix multiplication a *GEMM*. Ours is D = A·Bᵀ. The plainest "
-        "kernel gives each thread one element of D, and that thread loads a whole row of A and one "
-        "of B. Two caches keep copies of recent loads: a small *L1* in each SM, and a large *L2* "
-        "for all of them.",
+    name="Tiling",
+    title="Load once, use many times",
+    text=(
+        "GPU programmers call a matrix multiplication a *GEMM*. Ours is D = A·Bᵀ, so an element of "
+        "D is a row of A times a row of B. The plainest kernel gives each element a thread, which "
+        "loads both rows. Two *caches* keep copies of recent loads: a small *L1* in each SM, and "
+        "a large *L2* for all of them.",
         "A kernel can do better than hope for a cache. Each SM has a small, fast *shared memory*, "
         "which all threads of a CTA can use. The CTA takes a square piece of D, called a *tile*. "
         "It loads the matching pieces of A and B into shared memory once, and all of its threads "
         "work from there.",
     ),
-    "Go from no tiles to the largest. Each doubling of the side halves the loads, which is why the "
-    "fastest kernels take the largest tiles that fit in an SM.",
-    "the caches are left out, and so are the stores of D.",
-    (Control("tile", "Tiles of D", TILES, 16),),
-    picture,
-    ending,
+    exercise="Go from no tiles to the largest. What does each doubling of the side do to the "
+    "loads? Why not make all of D one tile?",
+    answer="Each doubling halves the loads, because every loaded value is used by twice as many "
+    "threads. So fast kernels take large tiles. But a tile must fit in one SM, and there must be "
+    "enough tiles to give every SM work.",
+    simplified="the caches are left out, and so are the stores of D.",
+    watch="With tiles, one pattern repeats: the threads load a piece of A and one of B, wait for "
+    "each other, and then work from shared memory.",
+    controls=(Control("tile", "Tiles of D", TILES, 16),),
+    picture=picture,
+    ending=ending,
 )

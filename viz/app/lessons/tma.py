@@ -81,8 +81,9 @@ def ending(mover: str, rows: int) -> Ending:
         example(mover),
         example("threads" if mover == "tma" else "tma"),
         f"Each CTA copies {TILES} tiles into shared memory and out again, one at a time. TMA does "
-        "not make this kernel faster, because a tile has just as far to go, and the kernel waits "
-        "for each copy. What TMA saves is the warps' own time, which later lessons put to use.",
+        "not make this kernel faster, and can make it slower: a tile has just as far to go, the "
+        "first copy must fetch the tensor map, and the kernel waits for each copy. What TMA saves "
+        "is the warps' own time, which later lessons put to use.",
         _evidence,
         {name: figures[name] for name in (THREADS, INSTRUCTIONS)},
     )
@@ -99,25 +100,32 @@ def _evidence(run: Run) -> Figures:
 
 
 LESSON = Lesson(
-    "TMA",
-    "One instruction copies a whole tile",
-    (
+    name="TMA",
+    title="One instruction copies a whole tile",
+    text=(
         "So far the threads have filled shared memory themselves. Each works out an address, loads "
         "a few bytes into its *registers*, which are its own private variables, and stores them "
         "again. That takes many instructions, and the threads can compute nothing meanwhile.",
-        "Each SM has a unit that does nothing but copy tiles, called *TMA*. Before the kernel "
-        "starts, you describe the matrix and the size of its tiles in a *tensor map*. One thread "
-        "then names a tile by its row and column, and goes on at once. TMA works out the "
-        "addresses, and swizzles the tile on the way.",
+        "Each SM has a unit that does nothing but copy tiles, called *TMA* (tensor memory "
+        "accelerator). Before the kernel starts, you describe the matrix and the size of its tiles "
+        "in a *tensor map*. One thread then names a tile by its row and column, and goes on at "
+        "once. TMA works out the addresses, and swizzles the tile on the way.",
     ),
-    "Switch between the threads and TMA, and make the tile larger. Whose instructions grow with "
-    "it? Since TMA works by itself, someone must be told when the tile has landed. That is the "
-    "next lesson.",
-    "only the way in is drawn. The way out is the same, backwards. A value takes 2 bytes.",
-    (
+    exercise="Switch between the threads and TMA, and make the tile larger. Whose instructions "
+    "grow with it? The thread that asked does not wait, so what could go wrong when it reads the "
+    "tile?",
+    answer="The threads need twice the instructions for twice the rows. TMA needs one for the way "
+    "in and one for the way out, whatever the size. A thread that reads the tile too soon gets "
+    "whatever lay there before, so it must be told when the tile has landed. That is the next "
+    "lesson.",
+    simplified="only the way in is drawn. The way out is the same, backwards. A value takes 2 "
+    "bytes.",
+    watch="With TMA, the long blue bars are the copies, and the warps do almost nothing. Switch to "
+    "the threads, and all four warps load and store.",
+    controls=(
         Control("mover", "The tile is copied by", MOVERS, "tma"),
         Control("rows", "Rows in the tile", numbers(ROWS), 128, True),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

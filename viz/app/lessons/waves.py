@@ -102,9 +102,9 @@ def _draw_run(run: Run) -> Drawing:
 
 
 LESSON = Lesson(
-    "Waves",
-    "The last SM sets the time",
-    (
+    name="Waves",
+    title="The last SM sets the time",
+    text=(
         "All the CTAs of a kernel are its *grid*. A fast GEMM's CTA fills a whole SM, so a B200 "
         "works on 148 tiles at a time, which is one *wave*. The kernel ends when its last tile "
         "does, so a last wave that is nearly empty takes as long as a full one.",
@@ -113,10 +113,16 @@ LESSON = Lesson(
         "the next one, by *cluster launch control*, or CLC. That helps when tiles take uneven "
         "time, but it cannot split a tile.",
     ),
-    "Compare 2,048 with 2,049: what does one more row and column cost? Then choose a large size "
-    "with uneven tiles, and compare fixed shares with CLC.",
-    "one tile runs on each SM at a time, and a tile that sticks out of D costs as much as any.",
-    (
+    exercise="Compare 2,048 with 2,049: what does one more row and column cost? Then choose a "
+    "large size with uneven tiles, and compare fixed shares with CLC.",
+    answer="At 2,048 there are 128 tiles, which fit in one wave. At 2,049 there are 153, so five "
+    "SMs do a second tile while the rest stand idle, and the time doubles. With uneven tiles, a "
+    "fixed share can hold several slow ones. CLC gives the next tile to whoever is free, so the "
+    "SMs end closer together.",
+    simplified="one tile runs on each SM at a time, and a tile that sticks out of D costs as much "
+    "as any.",
+    watch="This player shows the whole grid. Watch the SMs fall idle while the last tiles finish.",
+    controls=(
         Control(
             "size",
             f"Rows and columns of D, cut into tiles of {waves.TILE_M} × {waves.TILE_N}",
@@ -127,6 +133,6 @@ LESSON = Lesson(
         Control("uneven", "Tiles take", {False: "equal time", True: "uneven time"}, False),
         Control("schedule", "Tiles are dealt", SCHEDULES, "static"),
     ),
-    picture,
-    ending,
+    picture=picture,
+    ending=ending,
 )

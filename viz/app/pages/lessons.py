@@ -18,6 +18,10 @@ from warpsight.viz.player.markup import tag
 NAMES = {key: f"{number} {each.name}" for number, (key, each) in enumerate(LESSONS.items(), 1)}
 MAX_MOVES = 100  # that are read from an address
 INVITATION = "It does what the picture shows, with your settings, on a simulated GPU."
+FAREWELL = (
+    "That was the last lesson. Go on with the pages at the top: “GEMM ladder” builds a fast GEMM "
+    "from these ideas in nine steps, and “Online softmax” looks inside FlashAttention."
+)
 
 
 def page() -> None:
@@ -36,12 +40,15 @@ def page() -> None:
             _show_moves(key, picture)
         examples.show_drawing(picture.drawing)
         st.html(figures := markup.figures_html(lesson, picture))
+        st.html(answer := markup.answer_html(lesson.answer))
         chosen = "; ".join(f"{c.label}: {c.options[settings[c.name]]}" for c in lesson.controls)
         shown = opening + tag("p", "ws-quiet", chosen) + picture.drawing.html() + figures
-        _end_in(lesson.ending(**settings), f"{key}.simulate", shown)
+        _end_in(lesson.ending(**settings), lesson.watch, f"{key}.simulate", shown + answer)
     if following := list(LESSONS)[list(LESSONS).index(key) + 1 :]:
         label = f"Next: {LESSONS[following[0]].title}"
         st.button(label, on_click=address.put, args=("lesson", following[0]), type="primary")
+    else:
+        notice("note", FAREWELL)
 
 
 def _read_controls(key: str, controls: tuple[Control, ...]) -> dict[str, Any]:
@@ -65,7 +72,7 @@ def _show_moves(key: str, picture: Picture) -> None:
         notice("error" if picture.went_wrong else "note", picture.told)
 
 
-def _end_in(ending: Ending, toggle: str, shown: str) -> None:
+def _end_in(ending: Ending, watch: str, toggle: str, shown: str) -> None:
     """A build takes seconds, so it waits to be asked for and the controls stay quick.
 
     `shown` is the HTML of the lesson so far, for a saved page.
@@ -91,6 +98,7 @@ def _end_in(ending: Ending, toggle: str, shown: str) -> None:
     if ending.draw:
         examples.show_drawing(drawing := ending.draw(run))
         shown += drawing.html()
-    show_example(run, shown, ending.place)
+    st.html(watch := tag("p", "ws-idea", watch))
+    show_example(run, shown + watch, ending.place)
     with st.expander("The kernel's code"):
         st.html(code_html([listing(run)]))
