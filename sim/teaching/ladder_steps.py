@@ -59,7 +59,8 @@ CHANGES: dict[int, tuple[Change, ...]] = {
                Variant(2, {"K": 4096})),
         Change("A CTA for each tile",
                "Step 2 used one SM. Now each of the 1,024 tiles of D has its own CTA, so all the "
-               "SMs work.",
+               "SMs work. One launch serves all the tiles too, so the gain can pass the number of "
+               "SMs.",
                Variant(3), Variant(3, {"K": 512})),
     ),
     4: (
@@ -91,9 +92,9 @@ CHANGES: dict[int, tuple[Change, ...]] = {
     ),
     7: (
         Change("Warps with roles",
-               "Loads, MMAs and the epilogue each get their own warps, which meet only at "
-               "mbarriers. The next tile's loads and MMAs now start while the last tile is still "
-               "being stored.",
+               "Loads, MMAs and the epilogue, or write-back, each get their own warps, which meet "
+               "only at mbarriers. The next tile's loads and MMAs now start while the last tile is "
+               "still being stored.",
                Variant(7)),
     ),
     8: (

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import warpsight
 from tests.viz.conftest import PATIENCE
 from warpsight.jobs.online_softmax import prepare_fa4
+from warpsight.sim.glossary import term, terms_in
 from warpsight.sim.teaching import softmax
 from warpsight.viz.app.lessons.course import LESSONS
 
@@ -49,9 +50,14 @@ def test_every_lesson_follows_the_last_and_answers_its_first_choice(page, url):
             settings[control.name] = option
         words = [each for each in lesson.picture(**settings).drawing.words if each]
         expect(body.locator(".ws-picture text")).to_have_text(words)
+        used = terms_in("\n".join([*lesson.text, lesson.exercise, *words]).replace("*", ""))
+        page.get_by_role("button", name="Explain the terms on this page").click()
+        listed = page.locator(".ws-terms dd").all_text_contents()
+        assert [each.name for each in used if each.meaning not in listed] == []
+        page.keyboard.press("Escape")
 
 
-def test_a_student_makes_a_hang_and_a_reload_or_back_returns_to_it(page, url):
+def test_a_student_makes_a_hang_looks_up_terms_and_returns_to_it(page, url):
     page.goto(f"{url}/lessons?lesson=mbarrier&mbarrier.announced=8192")
     told = page.locator(".st-key-moves .ws-notice")
     expect(page.get_by_role("button", name="Reader: run a line")).to_be_disabled()
@@ -66,12 +72,15 @@ def test_a_student_makes_a_hang_and_a_reload_or_back_returns_to_it(page, url):
     expect(told).to_contain_text("needs 4,096 more bytes")
     choose(page, "7 tcgen05")
     expect(page).to_have_url(re.compile("lesson=tcgen05"))
+    for place, words in (("dfn", "TMEM"), (".ws-picture text", "Tensor core")):
+        page.locator(place).get_by_text(words, exact=True).hover()
+        expect(page.locator(".ws-tooltip")).to_contain_text(term(words).meaning)
     page.go_back()
     expect(told).to_contain_text("the kernel hangs")
 
 
 @pytest.mark.slow
-def test_a_lessons_run_follows_its_link_and_is_saved_with_the_lesson(page, url):
+def test_a_lessons_run_follows_its_link_and_is_saved_with_the_lesson(page, url, tmp_path):
     page.goto(
         f"{url}/lessons?lesson=banks&banks.layout=swizzle-32&banks.way=row&banks.simulate=true"
     )
@@ -79,11 +88,16 @@ def test_a_lessons_run_follows_its_link_and_is_saved_with_the_lesson(page, url):
     expect(passes).to_have_text(["Passes for one read", "4", "4", "1"])
     with page.expect_download() as saved:
         page.get_by_role("button", name="Save page").click()
-    page.set_content(saved.value.path().read_text(encoding="utf-8"))
+    saved.value.save_as(file := tmp_path / "banks.html")
+    page.goto(file.as_uri())
     expect(page.locator("dfn").first).to_have_text("banks")
     expect(page.locator(".ws-picture svg")).to_be_visible()
     expect(passes).to_have_text(["Passes for one read", "4", "4", "1"])
     expect(page.locator(".player")).to_be_visible()
+    answer = page.get_by_text(LESSONS["banks"].answer)
+    expect(answer).to_be_hidden()
+    page.locator(".ws-answer summary").click()
+    expect(answer).to_be_visible()
 
 
 def test_the_ladder_explains_the_linked_step_before_the_others_are_built(page, url):

@@ -99,8 +99,8 @@ LESSON = Lesson(
         "Threads do their arithmetic on an SM's *CUDA cores*, one number each. Every SM also has a "
         "*tensor core*, which multiplies small matrices. Its instruction is the *MMA*, or matrix "
         "multiply-accumulate: multiply two tiles in shared memory, and add the product to a tile "
-        "of running sums, the *accumulator*. The inputs are floats of 16 bits (*fp16*), and the "
-        "sums have 32.",
+        "of running sums, the *accumulator*. Inputs are 16-bit floats (*fp16*), and sums have 32 "
+        "bits.",
         "On a B200 these instructions are called *tcgen05*, and the accumulator lives in *TMEM*, "
         "the tensor memory. Like TMA, the tensor core works by itself. One thread starts the MMAs "
         "and then sends a *commit*, which arrives on an mbarrier when they have finished. Then "

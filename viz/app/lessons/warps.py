@@ -87,17 +87,16 @@ LESSON = Lesson(
         "*kernel*, and each running copy of it is a *thread*. A thread knows its own number, and "
         "picks its share of the work by it. Time on a GPU is counted in *cycles*, the ticks of its "
         "clock.",
-        "The GPU is made of many small processors, called streaming multiprocessors, or *SMs*. "
-        "Threads are sent to them in teams of up to 1,024, called *CTAs* or thread blocks. An SM "
-        "runs 32 threads in step, as one *warp*, and a thread's place in its warp is its *lane*. "
-        "If the lanes disagree at an if, the warp must run both sides in turn. This is "
-        "*divergence*.",
+        "A GPU has many small processors, its *SMs* (streaming multiprocessors). Threads are sent "
+        "to them in teams of up to 1,024, called *CTAs* or thread blocks. An SM runs 32 threads in "
+        "step, as one *warp*, and a thread's place in its warp is its *lane*. If the lanes "
+        "disagree at an if, the warp must run both sides in turn. This is *divergence*.",
     ),
     exercise="Change the condition, and watch which warps run both sides. Then find a condition "
     "under which no lane is idle. What does a CTA of 48 threads waste?",
-    answer="With thread < 64, the two sides part between two warps, so no warp runs both. A CTA of "
-    "48 threads still takes two whole warps. Half of the second one's lanes have no thread, so "
-    "only 75% of the lanes do work.",
+    answer="With thread < 64, warps 0 and 1 run only the if, and the others only the else. A CTA "
+    "of 48 threads still takes two whole warps. Half of the second one's lanes have no "
+    "thread, so only 75% of the lanes do work.",
     simplified="both sides of the branch are taken to be equally long.",
     watch="Press play to follow one SM. The upper part shows one moment. The timeline below it "
     "shows the run from left to right, and red hatching means waiting. Later lessons explain the "

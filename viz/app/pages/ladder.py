@@ -23,7 +23,7 @@ IDEA = (
 )
 DIFF = (
     "Green lines with + are new in step {step}, and red lines with − were in step {before}. "
-    "Lines whose indentation alone changed are not marked."
+    "Lines whose indentation alone changed are not marked. Scroll the box to see every change."
 )
 
 

@@ -15,7 +15,7 @@ from warpsight.viz.app import address, bars, examples
 from warpsight.viz.app.components import mount
 from warpsight.viz.app.components.timeline import timeline
 from warpsight.viz.app.heat_maps import heat_maps_html
-from warpsight.viz.app.lessons.markup import text_html
+from warpsight.viz.app.lessons.markup import answer_html, text_html
 from warpsight.viz.app.saving import save_component
 from warpsight.viz.app.text import notice
 from warpsight.viz.player.components import SOFTMAX
@@ -37,7 +37,12 @@ TEXT = (
 )
 EXERCISE = (
     "Play the blocks, and count the rescales that the conditional rule saves. Lower the threshold "
-    "to 0 to get the classic rule. Then raise it past 16, which is more than fp16 can hold."
+    "to 0 to get the classic rule. Then raise it past 16. What goes wrong, and why?"
+)
+ANSWER = (
+    "On rising scores the conditional rule saves nearly half of the rescales, and on normal scores "
+    "all of them. Its price is that P can grow to 2 to the power of the threshold. P is kept in "
+    "fp16, whose largest number is just under 2¹⁶, so a higher threshold lets it overflow."
 )
 METHOD = (
     "Each dot is a score times α = log₂e / √128, so one step up doubles its exponential. A warp "
@@ -52,6 +57,10 @@ KERNEL_METHOD = (
     "queries, and we give all of them the same ones. The kernel's threshold is fixed at 8, so for "
     "any other we change that one constant. Its errors are a little above those of the NumPy "
     "version, since it rounds its result to fp16."
+)
+TIMES = (
+    "The times are close, because rescaling is the job of four correction warps, and most of it "
+    "happens while the other warps and the tensor core work."
 )
 MAPS = (
     f"These are the tiles that the kernel kept in TMEM, with the {ROWS} rows of one CTA running "
@@ -85,7 +94,7 @@ def page() -> None:
     inputs = softmax.make_inputs(kind, BLOCKS)
     data = softmax_data(inputs, threshold, (classic.votes, conditional.votes))
     mount(SOFTMAX, "softmax", data)
-    st.html(method := tag("p", "ws-quiet", METHOD))
+    st.html(method := tag("p", "ws-quiet", METHOD) + answer_html(ANSWER))
     with button:
         chosen = tag("p", "ws-quiet", f"The scores are: {kind}; Threshold: {threshold}")
         save_component("Online softmax", examples.styled(opening + chosen + method), SOFTMAX, data)
@@ -106,7 +115,7 @@ def _computed(kind: str, threshold: float) -> Computed:
 def _show_kernel(rules: dict[str, Computed], exact: Table) -> None:
     times = {f"Simulated time, {n}": f"{each.run.time_us:.2f} µs" for n, each in rules.items()}
     errors = {f"Computed error, {name}": _error(each, exact) for name, each in rules.items()}
-    st.html(figure_list("ws-figures ws-results", times | errors))
+    st.html(figure_list("ws-figures ws-results", times | errors) + tag("p", "ws-quiet", TIMES))
     rule = address.bound("rule", st.segmented_control, "Show the rule", rules, required=True)
     st.html(heat_maps_html(rules[rule]) + tag("p", "ws-quiet", MAPS))
     _show_timeline(rules[rule].run)
