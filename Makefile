@@ -4,7 +4,9 @@ INSTALLED := .venv/installed
 TRITON := .venv/triton-installed
 VIDEO := .venv/video-installed
 VIDEO_PACKAGES := libcairo2-dev libpango1.0-dev pkg-config fonts-liberation
-PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Files stay in order, so that those of tests/viz can share one browser and one app.
+PYTEST := $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+	--no-loadscope-reorder
 
 .PHONY: app install test test-slow test-triton test-video lint video video-install voice-install
 

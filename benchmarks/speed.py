@@ -7,11 +7,13 @@ The first run also builds the kernels, which is not timed.
 
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
 
 import warpsight
+from warpsight.jobs import kept_runs
 from warpsight.kernels.published import published_runs
 
 LARGEST_IN_FULL = 4096
@@ -33,7 +35,8 @@ def timed(kernel: str, params: dict, full: bool = False) -> tuple[warpsight.Run,
 
 
 def whole_command(title: str) -> tuple[float, float]:
-    """The seconds and the peak megabytes of `warpsight simulate`."""
+    """The seconds and the peak megabytes of `warpsight simulate`, when it has to simulate."""
+    shutil.rmtree(kept_runs.folder(), ignore_errors=True)
     began = time.perf_counter()
     command = [sys.executable, "-m", "warpsight", "simulate", *title.split()]
     with_bytecode = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as an installed package has

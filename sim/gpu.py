@@ -140,7 +140,8 @@ def _parse(text: str) -> GpuFile:
     try:
         table = tomllib.loads(text)
     except ValueError as error:
-        raise InputError(f"This is not valid TOML: {error}.") from error
+        pasted = " It has no-break spaces, as from a web page: retype them." * ("\xa0" in text)
+        raise InputError(f"This is not valid TOML: {error}.{pasted}") from error
     except RecursionError as error:
         raise too_deep("It") from error
     if type(version := table.get("format")) is int and version != FORMAT:

@@ -64,11 +64,14 @@ def load(path: str | PathLike[str]) -> Run:
     return from_bytes(read_file(path), str(path))
 
 
-def to_bytes(run: Run) -> bytes:
-    """The content of a run file. The same Run always gives the same bytes."""
+def to_bytes(run: Run, with_folders: bool = False) -> bytes:
+    """The content of a run file. The same Run always gives the same bytes.
+
+    `with_folders` is for a file that stays on this machine.
+    """
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        plain = without_folders(run)
+        plain = run if with_folders else without_folders(run)
         info = {**_info(plain), "shortened": [f for f in plain.sources if f not in run.sources]}
         header = msgspec.json.encode({"format": FORMAT, **info}, enc_hook=np.generic.item)
         _add(archive, HEADER, header)

@@ -60,6 +60,7 @@ def test_a_file_takes_what_it_leaves_out_from_the_shipped_chip(tmp_path, saved):
         ("100,", '"100",', "sm_count: Expected `float`"),
         ('"count"', '"SMs"', "counted in 'count'"),
         ("format = 1", "format = 2", "format 2"),
+        ("format = 1", "format =\xa01", "TOML.*no-break spaces"),
         ("sm_100a", "sm_80", "sm_80"),
         ("[parameters]", "[parameters", "line 4"),
     ],

@@ -24,12 +24,13 @@ def program(*names):
     return path
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")  # and no longer, because Playwright occupies asyncio's loop
 def browser():
     path = program(*BROWSERS)
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        # Debian's launcher would have it emulate a GPU, which is slower than having none.
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 def unused_port():
@@ -62,19 +63,34 @@ def wait_until_up(server, url):
     return pytest.fail("the app did not start")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
+def url(browser):
+    """Of one app that all tests share. A link chooses its run, as in `/?kernel=gemm-step1`."""
+    with serving() as url:
+        yield url
+
+
+@pytest.fixture
 def serve(browser):
-    """`serve("gemm", "M=512")` starts the real command for this module, and gives its URL."""
+    """`serve("my.run")` starts an app of the test's own, for what only the command can name."""
     with ExitStack() as servers:
         yield lambda *arguments: servers.enter_context(serving(*arguments))
 
 
+@pytest.fixture(scope="package")
+def shared_tab(browser):
+    """A new window, with an empty cache, would more than double the cost of loading a page."""
+    return browser.new_page()
+
+
 @pytest.fixture
-def page(browser):
-    """A tab. The test fails if it logs an error or asks any other host for anything."""
-    page = browser.new_page(viewport={"width": 1280, "height": 720})
+def page(shared_tab):
+    """A blank tab. The test fails if it logs an error or asks any other host for anything."""
+    page, faults = shared_tab, []
+    page.set_viewport_size({"width": 1280, "height": 720})
     page.set_default_timeout(PATIENCE * 1000)
-    faults = []
+    page.emulate_media(reduced_motion="null", color_scheme="light")
+    page.context.set_offline(False)
 
     def note_request(request):
         if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:", "file:")):
@@ -85,9 +101,17 @@ def page(browser):
         if message.type == "error" and "/_stcore/" not in message.location["url"]:
             faults.append(message.text)
 
-    page.on("pageerror", faults.append)
-    page.on("console", note_message)
-    page.on("request", note_request)
+    listeners = {
+        "pageerror": lambda e: faults.append(e),
+        "console": note_message,
+        "request": note_request,
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
     yield page
-    page.close()
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    page.evaluate("() => location.port && [localStorage, sessionStorage].map((s) => s.clear())")
+    page.goto("about:blank")
+    page.context.new_cdp_session(page).send("Page.resetNavigationHistory")
     assert faults == []

@@ -19,11 +19,6 @@ LINK = "?" + "&".join(map("=".join, RUN.items()))
 BADGE = "simulated · B200 with l2_latency=100"
 
 
-@pytest.fixture(scope="module")
-def url(serve):
-    return serve()
-
-
 def expect_address(page, path, **keys):
     """None stands for a key that must be absent."""
 

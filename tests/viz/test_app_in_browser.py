@@ -1,11 +1,14 @@
 """The real command, in a real browser. What is on screen is held against the Run."""
 
+from urllib.parse import urlsplit
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 import warpsight
 from tests.ring_run import ring_run
+from tests.viz.conftest import serving
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Finding, Origin, Run
 from warpsight.sim.tables import Cause
@@ -22,14 +25,15 @@ def gemm():
 
 
 @pytest.fixture(scope="module")
-def gemm_url(serve, gemm):
-    return serve("gemm", *(f"{name}={value}" for name, value in GEMM.items()))
+def gemm_url(url, gemm):
+    return f"{url}/?kernel=gemm&params=" + ",".join(f"{k}:{v}" for k, v in GEMM.items())
 
 
 @pytest.fixture(scope="module")
-def ring_url(serve, tmp_path_factory):
+def ring_url(browser, tmp_path_factory):
     ring_run(3000).save(path := tmp_path_factory.mktemp("runs") / "ring.run")
-    return serve(str(path))
+    with serving(str(path)) as url:
+        yield url
 
 
 def view(page, expression, argument=None):
@@ -42,10 +46,8 @@ def view(page, expression, argument=None):
 
 
 def show(page, url):
-    page.goto(url)
-    page.get_by_role("link", name="Timeline").click()
+    page.goto(urlsplit(url)._replace(path="/timeline").geturl())
     expect(page.get_by_label("Timeline of")).to_be_visible()
-    expect(page.locator(".player")).to_have_count(0)
     expect(page.locator(".timeline .range")).to_contain_text("cycles")
 
 

@@ -15,14 +15,8 @@ from warpsight.sim.formats import runfile
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module")
-def url(serve):
-    return serve("h100-gemm-starved")
-
-
 def open_compare(page, url):
-    page.goto(url)
-    page.get_by_role("link", name="Compare").click()
+    page.goto(f"{url}/compare?run=h100-gemm-starved")
     expect(page.locator(".timeline")).to_have_count(2)
 
 
@@ -92,7 +86,7 @@ def test_two_files_of_one_kernel_opened_on_another_page_are_before_and_after(pag
         for box, name in zip(("Run A", "Run B"), names, strict=True):
             expect(page.get_by_role("combobox", name=box)).to_have_value(re.compile(f"^{name}"))
 
-    page.goto(f"{url}/timeline")
+    page.goto(f"{url}/timeline?run=h100-gemm-starved")
     upload("before.run", ring_run(20))
     upload("after.run", ring_run(20, sources={"kernels/ring.py": f"{SOURCE}\n{MARKUP}"}))
     page.get_by_role("link", name="Compare").click()

@@ -25,7 +25,7 @@ def test_an_edit_is_simulated_and_a_broken_one_keeps_the_last_run(tmp_path, monk
     class NamedByItsFile:
         """In place of a build, which takes seconds."""
 
-        def check(self):
+        def check(self, full):
             return ring_run()
 
         def simulate(self, full):

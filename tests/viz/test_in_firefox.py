@@ -86,8 +86,8 @@ def test_a_saved_page_shows_what_it_does_in_chromium(firefox, page, tmp_path):
         assert element(firefox, part).get_property("textContent") == page.text_content(part)
 
 
-def test_the_app_plays_and_keeps_its_moment(firefox, serve):
-    firefox.navigate(f"{serve()}/?cycle=5000&play=true")
+def test_the_app_plays_and_keeps_its_moment(firefox, url):
+    firefox.navigate(f"{url}/?cycle=5000&play=true")
     until(firefox, 'find(".player")?.player.playhead.cycle > 5000')
     element(firefox, ".player .play").click()
     paused = evaluate(firefox, 'return find(".player").player.playhead.cycle')

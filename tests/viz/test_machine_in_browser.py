@@ -17,11 +17,6 @@ pytestmark = pytest.mark.browser
 RUN = welcome.shipped()
 
 
-@pytest.fixture(scope="module")
-def url(serve):
-    return serve()
-
-
 def cycle(page):
     return page.locator(".player").evaluate("({player}) => player.playhead.cycle")
 

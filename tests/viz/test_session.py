@@ -1,6 +1,7 @@
 """The sidebar, the tab's history and the address, with no browser and no build."""
 
 import ast
+import os
 import re
 import sys
 from pathlib import Path
@@ -107,6 +108,20 @@ def test_all_of_a_users_parameters_are_offered_and_only_the_changed_are_passed(s
 
     file.write_text(OWN.replace("DEPTH = 2", "DEPTH = 3"))
     assert field(app.run(), "DEPTH").value == 3
+
+
+def test_a_reload_keeps_the_history_and_simulates_a_file_that_was_edited_since(start, tmp_path):
+    (file := tmp_path / "mine.py").write_bytes(f"# coding: cp1252 (µs){OWN}".encode("cp1252"))
+    own = Choice(f"{file}:build", {"rows": 8})
+    app = start(own)
+    field(app, "DEPTH").set_value(4)
+    kept, before = simulate(app), app.session_state["history"]
+    query = kept.query | {"tab": app.session_state["tab"]}
+    assert start(own, **query).session_state["history"] == before
+    assert len(start(own, **query | {"tab": "another"}).session_state["history"]) == 1
+
+    os.utime(file, (0, 0))
+    assert start(own, **query).session_state["history"][1:] == before
 
 
 @pytest.mark.parametrize(("text", "row"), [("30", 30), ("31", 4), ("", 4), ("<b>", 4)])

@@ -7,7 +7,6 @@ import pytest
 from playwright.sync_api import expect
 
 import warpsight
-from tests.viz.conftest import PATIENCE
 from warpsight.jobs.online_softmax import prepare_fa4
 from warpsight.sim.glossary import term, terms_in
 from warpsight.sim.teaching import softmax
@@ -16,16 +15,9 @@ from warpsight.viz.app.lessons.course import LESSONS
 pytestmark = pytest.mark.browser
 
 
-@pytest.fixture(scope="module")
-def url(serve):
-    return serve("gemm-step7")
-
-
-def go_to(page, url, title):
+def go_to(page, url, path):
     page.emulate_media(reduced_motion="reduce")  # so that nothing plays until it is told to
-    page.set_default_timeout(PATIENCE * 1000)
-    page.goto(url)
-    page.get_by_role("link", name=title).click()
+    page.goto(f"{url}/{path}")
 
 
 def choose(page, option):
@@ -38,7 +30,7 @@ def figure(page, name):
 
 @pytest.mark.slow
 def test_every_lesson_follows_the_last_and_answers_its_first_choice(page, url):
-    go_to(page, url, "Lessons")
+    go_to(page, url, "lessons")
     for number, (key, lesson) in enumerate(LESSONS.items()):
         if number:
             page.get_by_role("button", name=f"Next: {lesson.title}").click()
@@ -118,7 +110,7 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     [(block, row)] = np.argwhere(conditional.rescaled).tolist()
     run = prepare_fa4().compute(inputs, softmax.FA4).run
 
-    go_to(page, url, "Online softmax")
+    go_to(page, url, "softmax")
     choose(page, "one outlier")
     player = page.locator(".softmax")
     expect(player.locator(".head th").first).to_have_text(f"Row {row}")

@@ -117,9 +117,8 @@ def test_a_saved_run_opens_on_its_map(serve, page, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.browser
-def test_a_kernel_is_verified_and_any_of_its_ctas_is_played(serve, page):
-    page.goto(serve("gemm-step4"))
-    page.get_by_role("link", name="Values").click()
+def test_a_kernel_is_verified_and_any_of_its_ctas_is_played(url, page):
+    page.goto(f"{url}/values?kernel=gemm-step4")
     page.get_by_role("button", name="Verify").click()
     expect(page.get_by_text("The result is right")).to_be_visible()
     page.locator(".grid > .right").last.click()

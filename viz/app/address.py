@@ -19,7 +19,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 T = TypeVar("T")
 # The run's keys and the browser's, which no control can have as its name.
-RUN_KEYS = ("kernel", "params", "gpu", "set", "full", "run", "file", "sms")
+RUN_KEYS = ("kernel", "params", "gpu", "set", "full", "run", "file", "sms", "tab")
 BROWSER_KEYS = ("cycle", "play", "speed", "view", "zoom", "step")
 OFF_AND_ON: Any = (False, True)
 
@@ -68,6 +68,12 @@ def value(name: str, options: Iterable[T] = OFF_AND_ON, default: Any = False) ->
 def text(name: str) -> str:
     """What the address gives for `name`, which may be any text at all."""
     return _settings(name).get(name, "")
+
+
+def not_offered(name: str, options: Iterable[object]) -> str | None:
+    """What the address gives for `name`, if that is none of the options."""
+    text = _settings(name).get(name)
+    return None if text in map(_spelt, options) else text
 
 
 def put(name: str, new: object) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from secrets import token_hex
 from typing import NamedTuple
 
 import streamlit as st
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from warpsight.jobs.build import Progress
 from warpsight.jobs.checked import checked_run
-from warpsight.jobs.prepare import prepare
+from warpsight.jobs.kept_runs import prepare
 from warpsight.jobs.watch import Watch
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.recordings import open_run, shipped_names, shipped_run
@@ -25,6 +26,7 @@ from warpsight.viz.app.text import notice, tag
 from warpsight.viz.start import Choice, started_with
 
 MAX_KEPT = 24  # runs in a tab's history; a large one takes tens of MB
+MAX_TABS = 3  # whose histories are held for a reload
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +37,7 @@ class Kept:
     run: Run
     choice: Choice | None  # what was simulated, or None if it came from a file
     query: dict[str, str]  # its part of the address
+    files: Watch | None = None  # that it was built from
 
     def __str__(self) -> str:
         return self.name
@@ -118,7 +121,8 @@ def address_query() -> dict[str, str]:
     """The address's part for the run, which on a teaching page may still be to make."""
     state = st.session_state
     shown = state.get("asked") or current()
-    return {**(shown.query if shown else {}), **({"sms": state["sms"]} if state.get("sms") else {})}
+    others = {key: state[key] for key in ("sms", "tab") if state.get(key)}
+    return {**(shown.query if shown else {}), **others}
 
 
 def has_new_values() -> bool:
@@ -150,7 +154,9 @@ def follow(query: dict[str, str] | None) -> None:
     """Ask for the run that an address names, or with no name in it, the command line's."""
     if query is None:
         return
-    state, sms = st.session_state, query.pop("sms", None)
+    state, sms, tab = st.session_state, query.pop("sms", None), query.pop("tab", "")
+    if not history() and (earlier := _histories().get(tab)):
+        state["tab"], state["history"] = tab, earlier
     try:
         _follow(query)
         state["sms"] = state["linked sms"] = sms
@@ -170,7 +176,9 @@ def catch_up() -> None:
             step = st.empty()
             try:
                 run = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
-                _keep(Kept(_unused(asked.name), run, asked.choice, asked.query))
+                built, files = state.get("watched", (None, None))
+                files = files if built is asked.choice else None
+                _keep(Kept(_unused(asked.name), run, asked.choice, asked.query, files))
             except InputError as error:
                 state["refusal"] = str(error)
             del state["asked"]  # not before: a click meanwhile restarts the script
@@ -195,7 +203,8 @@ def _follow(query: dict[str, str]) -> None:
     )
     if not query.keys() & {"kernel", "run", "file"}:
         query = own_file if path else link.query_of(start.choice or welcome.CHOICE)
-    recent = [kept for kept in (current(), *history()) if kept and kept.query == query]
+    unedited = (kept for kept in history() if not (kept.files and kept.files.has_changed()))
+    recent = [kept for kept in (current(), *unedited) if kept and kept.query == query]
     if recent:
         return_to(recent[0])
     elif path and query == own_file:
@@ -231,9 +240,27 @@ def _chosen_here() -> dict[str, Choice]:
     return {}
 
 
+@st.cache_resource(show_spinner=False)
+def _histories() -> dict[str, list[Kept]]:
+    """By the `tab` of an address. A reload starts a new session, which takes its runs from here."""
+    return {}
+
+
+def _hold_history() -> None:
+    """One run needs no holding, because its address makes it again. Uploads stay in their tab."""
+    held, runs = _histories(), [kept for kept in history() if "file" not in kept.query]
+    if len(runs) > 1:
+        tab = st.session_state.setdefault("tab", token_hex(4))
+        held.pop(tab, None)  # so that it becomes the newest
+        held[tab] = runs
+        for oldest in list(held)[:-MAX_TABS]:
+            held.pop(oldest, None)
+
+
 def _keep(kept: Kept) -> None:
     state = st.session_state
     state["history"] = [kept, *history()][:MAX_KEPT]
+    _hold_history()
     state["current"], state["new values"] = kept, kept.run.verification is not None
     state["refusal"], state["sms"] = state.pop("link refusal", None), state.pop("linked sms", None)
     if kept.choice is None:

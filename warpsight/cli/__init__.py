@@ -1,5 +1,6 @@
 """The `warpsight` program, and how it ends. `commands.py` lists what it can do."""
 
+import gc
 import io
 import os
 import signal
@@ -46,9 +47,12 @@ def main() -> None:
 
 def _run_command() -> None:
     # These are slow enough for a Ctrl-C to land in them.
+    gc.disable()  # loading makes no garbage, and looking for some takes a quarter of its time
     from warpsight.cli.commands import cli
     from warpsight.sim.errors import InputError
 
+    gc.freeze()
+    gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # for a terminal that has no µ or ×
     try:

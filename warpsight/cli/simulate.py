@@ -8,7 +8,7 @@ from warpsight.cli import options
 from warpsight.cli.output import check_destinations, deliver, refuse_page_as_run
 from warpsight.cli.tables import what_if_text
 from warpsight.jobs.checked import checked_run
-from warpsight.jobs.prepare import prepare
+from warpsight.jobs.kept_runs import prepare
 from warpsight.jobs.what_if import ask_what_if
 from warpsight.progress import counting, showing_progress
 

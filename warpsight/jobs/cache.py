@@ -37,6 +37,16 @@ def directory() -> Path:
     return Path(os.environ.get("WARPSIGHT_CACHE") or platformdirs.user_cache_dir("warpsight"))
 
 
+def code_digest() -> str:
+    """Of all of Warpsight that a Run depends on."""
+    package, digest = Path(__file__).parents[1], hashlib.sha256()
+    for folder in ("jobs", "kernels", "sim"):
+        for file in sorted((package / folder).rglob("*")):
+            if file.suffix in (".py", ".toml"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
 def _digests(files: Iterable[str]) -> dict[str, str]:
     return {file: hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files}
 

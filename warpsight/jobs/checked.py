@@ -11,7 +11,7 @@ def checked_run(job: Job, full: bool = False, progress: Progress | None = None) 
     """The Run of `check` if that found an error, or else the simulation with check's warnings."""
     tell = progress or (lambda _: None)
     tell("Checking for hangs and races")
-    checked = job.check()
+    checked = job.check(full)
     if checked.failed:
         return checked
     tell("Simulating every SM" if full else "Running the model")

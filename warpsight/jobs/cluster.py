@@ -1,6 +1,5 @@
 """Running many tasks on a Dask cluster, through joblib's back end."""
 
-import hashlib
 import logging
 import queue
 import threading
@@ -8,9 +7,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
+from warpsight.jobs.cache import code_digest
 from warpsight.sim.errors import InputError
 
 K = TypeVar("K")
@@ -107,12 +106,3 @@ def _require_same_code(client: Any, address: str) -> None:
     ours = code_digest()
     if others := [name for name, digest in digests.items() if digest != ours]:
         raise InputError(f"{others[0]} has another version of Warpsight. Install this one there.")
-
-
-def code_digest() -> str:
-    package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for folder in ("jobs", "kernels", "sim"):
-        for file in sorted((package / folder).rglob("*")):
-            if file.suffix in (".py", ".toml"):
-                digest.update(file.read_bytes())
-    return digest.hexdigest()

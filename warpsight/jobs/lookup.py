@@ -53,6 +53,10 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
         if not isinstance(value, Param):
             raise InputError(f"{key} must be a number, a string or a bool, not {value!r}.")
     if not where.endswith(".py"):
+        if Path(where).is_file() and Path(where).suffix:  # such as a notebook, or k.PY
+            raise InputError(
+                f"{where} cannot be imported. Put the code in a file that ends in .py."
+            )
         return Request(kernel, kernel, plain | arrays, None, launch)
     path = Path(where).expanduser().resolve()
     if not path.is_file():

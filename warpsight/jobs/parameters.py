@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from importlib.util import decode_source
 from pathlib import Path
 
 from warpsight.jobs.lookup import look_up
@@ -12,9 +13,9 @@ from warpsight.sim.launch import Param
 
 def own_parameters(kernel: str) -> dict[str, Param]:
     """The factory's defaults, and then the file's constants. A computed default is None."""
-    with suppress(InputError, OSError, UnicodeDecodeError):  # the build will say what is wrong
+    with suppress(InputError, OSError, SyntaxError, UnicodeError):  # the build will say why
         where, _, name = look_up(kernel, {}).target.rpartition(":")
-        source = _file_of(where).read_text("utf-8-sig")
+        source = decode_source(_file_of(where).read_bytes())
         defaults = {key: value for key, (value, _) in defaults_of(source, name).items()}
         constants = {key: each.value for key, each in constants_of(source, name).items()}
         return {key: defaults.get(key) for key in optional_arguments(source, name)} | constants

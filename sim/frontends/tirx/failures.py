@@ -25,11 +25,20 @@ def blaming_user(doing: str, file: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         if lacks_triton(error):
             raise InputError(NO_TRITON) from error
+        if _is_misencoded(error, file):
+            raise InputError(f"{doing}: it is not UTF-8 text. Save it as UTF-8.") from error
         where, line = place_of(error, file)
         if porting := porting_help(where, line):
             raise InputError(porting) from error
         place = f" (line {line})" if where == file else f" ({Path(where).name}:{line})"
         raise InputError(f"{doing}{place if line else ''}: {describe(error)}") from error
+
+
+def _is_misencoded(error: BaseException, file: str) -> bool:
+    """As when an editor on Windows has saved it. Python's own words for that name no remedy."""
+    if isinstance(error, UnicodeDecodeError):
+        return Path(file).is_file() and error.object == Path(file).read_bytes()
+    return isinstance(error, SyntaxError) and "missing encoding declaration" in str(error)
 
 
 def place_of(error: BaseException, file: str = "") -> tuple[str, int]:

@@ -8,6 +8,7 @@ import pytest
 from tests.cli.test_simulate import assert_refused, warpsight
 from warpsight import InputError
 from warpsight.jobs import builder
+from warpsight.jobs.lookup import look_up
 from warpsight.sim.frontends.tirx.older_api import old_lines, porting_help
 from warpsight.sim.frontends.tirx.tracer import decode
 from warpsight.standin.capture import load_launch
@@ -66,6 +67,19 @@ def test_a_missing_device_entry_is_named(tmp_path):
 def test_an_error_in_an_imported_module_has_that_modules_line(tmp_path):
     (tmp_path / "broken_sizes.py").write_text("\nROWS = 1 // 0")
     assert "(broken_sizes.py:2): ZeroDivisionError" in refusal(tmp_path, "import broken_sizes")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_file_that_is_not_utf8_is_told_so(tmp_path, encoding):
+    (file := tmp_path / "k.py").write_text(f"{AFTER}# 10 µs", encoding)
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        load_launch(f"{file}:move", {})
+
+
+def test_a_file_that_python_cannot_import_by_its_name_is_told_so(tmp_path):
+    (file := tmp_path / "k.ipynb").write_text("{}")
+    with pytest.raises(InputError, match=r"a file that ends in \.py"):
+        look_up(f"{file}:move", {})
 
 
 def test_the_books_import_of_attention_leads_to_the_catalogue(tmp_path):

@@ -33,6 +33,10 @@ FIRST_VISIT = (
     "This tab has one run so far. Change a parameter, save an edit or open another run, and this "
     "page holds the new run against the one before. Until then, here is a recording."
 )
+LOST = (
+    "This address compared the run {}, which this tab does not have. Simulate it or open it in the "
+    "sidebar. Until then, another run takes its place."
+)
 NO_CHANGE = "The parameters are the same, and so is the source, as far as both runs hold it."
 MAX_SITES = 12
 LONGEST_TITLE = 160  # a mangled C++ name can fill a screen
@@ -55,6 +59,9 @@ def page() -> None:
     offered |= {name: name for name in shipped_names() if name not in offered}
     _follow_newest(history)
     a, b = _suggested(history)
+    for key in "ab":
+        if lost := address.not_offered(key, [OWN_SIMULATION, *offered]):
+            notice("warning", LOST.format(lost))
     left, right = st.columns(2)
 
     def label(name: str) -> str:
