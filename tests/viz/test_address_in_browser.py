@@ -1,5 +1,6 @@
 """The app keeps your place: reload, Back and a link restore the page, the run and the moment."""
 
+import re
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -114,3 +115,22 @@ def test_back_returns_to_the_run_before_and_a_lost_upload_is_reported(page, url)
     page.reload()
     expect_error(page, "was showing the file up.run")
     expect(page.locator(".ws-kernel")).to_have_text(welcome.CHOICE.kernel)
+
+
+def test_a_comparison_survives_a_reload_and_a_run_that_is_gone_is_named(page, url):
+    def expect_a(name):
+        expect(page.get_by_role("combobox", name="Run A")).to_have_value(re.compile(f"^{name}"))
+
+    page.goto(f"{url}/compare{LINK}")
+    page.get_by_text("GPU with l2_latency=100").click()
+    page.get_by_role("button", name="Simulate").click()
+    expect_a(before := "gemm-step7 K=1024 stages=3 l2_latency=100")
+    page.wait_for_url(re.compile("tab="), wait_until="commit")
+    page.reload()
+    expect_a(before)
+    expect(page.get_by_test_id("stMain").locator(".ws-compared").first).to_contain_text(
+        "l2_latency"
+    )
+
+    page.goto(f"{url}/compare?a=before.run")
+    expect(page.locator(".ws-warning")).to_contain_text("compared the run before.run")

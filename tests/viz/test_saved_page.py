@@ -22,7 +22,7 @@ from warpsight.sim.analysis.reports.text import finding_text
 from warpsight.sim.formats import runfile
 from warpsight.sim.formats.paths import without_folders
 from warpsight.sim.ir.program import Site
-from warpsight.sim.run import Finding
+from warpsight.sim.run import Coverage, Finding
 from warpsight.viz import welcome
 from warpsight.viz.player.run_page import run_page
 
@@ -81,6 +81,12 @@ def test_a_fault_comes_before_any_figure():
     assert "12.50 µs" in timed and "ws-verdict" in timed
     assert finding_text(fault) in faulty
     assert "12.50 µs" not in faulty and "ws-verdict" not in faulty
+
+
+def test_a_page_says_what_was_not_checked():
+    assert "not checked for races" in run_page(ring_run()).body
+    partly = run_page(ring_run(coverage=Coverage(2, 4, ["global memory"]))).body
+    assert "No fault found so far" in partly and "Not checked: global memory" in partly
 
 
 @pytest.mark.browser

@@ -111,7 +111,7 @@ def test_all_of_a_users_parameters_are_offered_and_only_the_changed_are_passed(s
 
 
 def test_a_reload_keeps_the_history_and_simulates_a_file_that_was_edited_since(start, tmp_path):
-    (file := tmp_path / "mine.py").write_bytes(f"# coding: cp1252 (µs){OWN}".encode("cp1252"))
+    (file := tmp_path / "mine.py").write_bytes(f"# coding: cp1252{OWN}# µs".encode("cp1252"))
     own = Choice(f"{file}:build", {"rows": 8})
     app = start(own)
     field(app, "DEPTH").set_value(4)

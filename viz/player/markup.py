@@ -6,10 +6,11 @@ from html import escape
 from warpsight.sim.analysis.reports.text import finding_text
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.stalls.roofline import memory_use
-from warpsight.sim.analysis.wording import figure
+from warpsight.sim.analysis.wording import check_verdict, figure
 from warpsight.sim.run import Origin, Run
 
 MAX_FINDINGS = 20
+UNCHECKED = "This run was not checked for races or missing fences."
 Reword = Callable[[str], str]
 
 
@@ -69,6 +70,10 @@ def findings_html(run: Run, severity: str, reword: Reword = str) -> str:
 
 
 def notes_html(run: Run, reword: Reword = str) -> str:
-    """How the numbers were made."""
+    """What was checked, and how the numbers were made."""
     lines = [f"{run.origin.kind.capitalize()}: {run.origin.method}", *run.notes]
+    if run.coverage:
+        lines.insert(0, f"Checked for hangs and races: {check_verdict(run)}")
+    elif not run.failed:
+        lines.insert(0, UNCHECKED)
     return "".join(tag("p", "ws-quiet", reword(line)) for line in lines)
