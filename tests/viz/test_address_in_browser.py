@@ -121,9 +121,12 @@ def test_a_comparison_survives_a_reload_and_a_run_that_is_gone_is_named(page, ur
     def expect_a(name):
         expect(page.get_by_role("combobox", name="Run A")).to_have_value(re.compile(f"^{name}"))
 
-    page.goto(f"{url}/compare{LINK}")
+    page.goto(f"{url}/stalls{LINK}")
+    expect(page.locator(".ws-origin")).to_have_text(BADGE)
     page.get_by_text("GPU with l2_latency=100").click()
     page.get_by_role("button", name="Simulate").click()
+    expect_address(page, "/stalls", set=None)
+    turn_to(page, "Compare", "/compare")
     expect_a(before := "gemm-step7 K=1024 stages=3 l2_latency=100")
     page.wait_for_url(re.compile("tab="), wait_until="commit")
     page.reload()
@@ -132,5 +135,5 @@ def test_a_comparison_survives_a_reload_and_a_run_that_is_gone_is_named(page, ur
         "l2_latency"
     )
 
-    page.goto(f"{url}/compare?a=before.run")
+    page.goto(f"{url}/compare?a=before.run&b=h100-gemm-deep")
     expect(page.locator(".ws-warning")).to_contain_text("compared the run before.run")

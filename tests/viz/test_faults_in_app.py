@@ -3,6 +3,7 @@
 import re
 import sys
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 from streamlit.testing.v1 import AppTest
@@ -45,7 +46,9 @@ def first_notice(html, severity):
 def test_a_bug_of_the_gallery_comes_first(name, monkeypatch):
     entry, severity = CATALOGUE[name], BUGS[name].severity
     job = prepare(lambda: load_launch(entry.factory, entry.complete({})), {}, entry.gpu)
-    monkeypatch.setattr(session, "prepare", lambda *_: job)  # traced here, which is quicker
+    checked = job.check()
+    once = SimpleNamespace(check=lambda full: checked, simulate=job.simulate)
+    monkeypatch.setattr(session, "prepare", lambda *_: once)  # traced here, which is quicker
     monkeypatch.setattr(sys, "argv", ["app.py"])
     # AppTest leaves its script as __main__, which processes spawned by later tests would run.
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
@@ -53,7 +56,7 @@ def test_a_bug_of_the_gallery_comes_first(name, monkeypatch):
     app.query_params["kernel"] = name
     assert not app.run().exception
 
-    checked, shown = job.check(), app.session_state["current"].run
+    shown = app.session_state["current"].run
     assert_views_agree(shown)
     printed = findings_text(checked).split("\n\n")[1].splitlines()[0].split()
     blocks = [block for block in app.main.children.values() if block.type == "flex_container"]

@@ -8,7 +8,7 @@ import warpsight
 from tests import pipelines
 from tests.pipelines import run_pipeline, wait
 from tests.programs import init, on_warp, op, play, shared
-from tests.viz.test_app_in_browser import MARKUP, show, upload, view
+from tests.viz.test_app_in_browser import MARKUP, upload, view
 from warpsight.sim.formats import runfile
 from warpsight.sim.ir.ops import BarSync, MbarrierArrive
 
@@ -17,23 +17,19 @@ pytestmark = pytest.mark.browser
 LIT = "Array.from(view.items.lit, (item) => item >= 0 && view.items.trackOf(item).lane.name)"
 
 
-def go_to(page, title):
-    page.get_by_role("link", name=title).click()
-
-
 def open_run(page, run):
     upload(page, runfile.to_bytes(run))
     expect(page.locator(".ws-kernel")).to_have_text(run.kernel)
     page.keyboard.press("Escape")
 
 
-def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, serve, tmp_path):
+def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, url):
     run = run_pipeline(stages=2)
     run.sources = {"scenario.py": pipelines.SOURCE.replace("full.wait()", MARKUP)}
     summary = run.summary()
-    run.save(path := tmp_path / "slow.run")
-    show(page, serve(str(path)))
-    go_to(page, "Stalls")
+    page.goto(f"{url}/stalls")
+    expect(page.locator(".ws-verdict")).to_be_visible()
+    open_run(page, run)
     expect(page.locator(".ws-verdict")).to_contain_text("bound by load latency")
     latency = page.locator(".ws-breakdown tr", has_text="load latency")
     expect(latency).to_contain_text(f"{summary['breakdown']['load latency']:,}")
@@ -58,10 +54,9 @@ def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, serve, tmp_path):
 
 
 @pytest.mark.slow
-def test_what_if_shows_what_a_simulation_of_that_change_gives(page, serve):
+def test_what_if_shows_what_a_simulation_of_that_change_gives(page, url):
     rate = warpsight.simulate("gemm-step1").gpu["shared_rate"]
-    show(page, serve("gemm-step1"))
-    go_to(page, "What if")
+    page.goto(f"{url}/what-if?kernel=gemm-step1")
     page.get_by_role("button", name="Try each change").click()
     faster = warpsight.simulate("gemm-step1", settings={"shared_rate": 2 * rate})
     row = page.locator(".ws-what-if tr", has_text="shared-memory rate × 2")
@@ -71,6 +66,10 @@ def test_what_if_shows_what_a_simulation_of_that_change_gives(page, serve):
     expect(page.locator(".ws-figures")).to_contain_text(f"{faster.cycles:,}")
     expect(page.get_by_role("button", name="Applied")).to_have_count(1)
     expect(row).to_contain_text(f"{faster.cycles:,}")  # the table stays
+    page.go_back()
+    expect(page.get_by_role("button", name="Applied")).to_have_count(0)
+    page.reload()
+    expect(row).to_contain_text(f"{faster.cycles:,}")
 
     open_run(page, run_pipeline(steps=2))
     expect(page.locator(".ws-note")).to_contain_text("from a file")

@@ -101,6 +101,11 @@ def test_the_ladder_explains_the_linked_step_before_the_others_are_built(page, u
     expect(changes.nth(1)).to_contain_text(f"{run.time_us:.1f} → {alone.time_us:.1f} µs")
     expect(page.locator(".ws-added", has_text="cta_id_in_cluster")).to_be_visible()
     expect(page.get_by_text("stages from 2 to 4")).to_be_visible()
+    page.get_by_role("radio", name="7", exact=True).click()
+    expect(page).to_have_url(re.compile(r"/ladder(?!.*rung=8)"))
+    expect(page.locator(".ws-changes", has_text="CTA pairs")).to_have_count(0)
+    page.go_back()
+    expect(changes.first).to_contain_text("CTA pairs")
 
 
 @pytest.mark.slow
@@ -126,6 +131,10 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     reference = conditional.states[block].reference[row] * softmax.ALPHA
     expect(player.locator("tr.reference td")).to_have_text([f"{reference:.2f}"] * 2)
     expect(player.locator(".count td")).to_have_text([str(classic.votes[: block + 1].sum()), "1"])
+
+    expect(page).to_have_url(re.compile(f"outlier.*step={block}"))
+    page.reload()
+    expect(player.locator(".position")).to_have_text(f"Block {block + 1} of 16")
 
     player.locator('.vote[data-warp="0"][data-block="14"]').first.click()
     expect(player.locator(".position")).to_have_text("Block 15 of 16")

@@ -123,3 +123,5 @@ def test_a_kernel_is_verified_and_any_of_its_ctas_is_played(url, page):
     expect(page.get_by_text("The result is right")).to_be_visible()
     page.locator(".grid > .right").last.click()
     expect(page.get_by_text("CTA 31 on SM")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("CTA 31 on SM")).to_be_visible()

@@ -88,4 +88,5 @@ def _settings(settings: Mapping[str, float], key: str) -> dict[str, float]:
 
 
 def _label(text: str) -> str:
-    return re.sub(r"([^\w ]|_)", r"\\\1", text)  # a label is Markdown
+    """A label is Markdown. A screen reader gets it with its escapes, so spare "tile_n=2" those."""
+    return re.sub(r"([^\w =]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)

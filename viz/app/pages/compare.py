@@ -171,12 +171,18 @@ def _compare(first: Run | str, second: Run | str) -> _Compared:
         return last
     ours = shipped_run(first) if isinstance(first, str) else first
     if second == OWN_SIMULATION:
-        theirs = _simulation_of(ours)
+        theirs = _shipped_simulation(first) if isinstance(first, str) else _simulation_of(ours)
     else:
         theirs = shipped_run(second) if isinstance(second, str) else second
     compared = _Compared((first, second), (ours, theirs), compare_runs(ours, theirs))
     st.session_state["compared"] = compared
     return compared
+
+
+@st.cache_resource(max_entries=4, show_spinner=False)
+def _shipped_simulation(name: str) -> Run:
+    """Every new tab starts on the same one."""
+    return _simulation_of(shipped_run(name))
 
 
 def _simulation_of(run: Run) -> Run:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from warpsight.jobs.what_if import Answer
 from warpsight.sim.run import Run
-from warpsight.viz.app import advice, bars, session
+from warpsight.viz.app import address, advice, bars, session
 from warpsight.viz.app.advice import Asked
 from warpsight.viz.app.headline import findings, headline, notes
 from warpsight.viz.app.text import notice, tag
@@ -42,7 +42,7 @@ def page() -> None:
             "lines mended, and on faster GPUs. It takes some seconds."
         )
         st.html(bars.heading("What would help?", explanation))
-        if st.button("Try each change", type="primary"):
+        if address.bound_button("try", "Try each change", type="primary"):
             advice.ask(run, choice)
     notes(run)
 
