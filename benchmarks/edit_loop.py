@@ -67,7 +67,7 @@ def after_edits(file: Path, constant: str, arguments: list[str]) -> list[float]:
 
 
 def cached_commands() -> dict[str, float]:
-    """The best of three, of which the first may have to build."""
+    """The best of three, of which the first builds and simulates, and the others read the cache."""
     titles = (run.title for run in published_runs().values())
     return {
         title: min(seconds_of("simulate", *title.split()) for _ in range(3)) for title in titles

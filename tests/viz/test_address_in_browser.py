@@ -61,7 +61,7 @@ def test_the_run_follows_through_every_page_and_back(page, url):
         expect_address(page, path, **RUN)
         page.reload()
         expect(page.locator(content).first).to_be_visible()
-        expect(page.get_by_label("GPU with l2_latency=100")).to_be_checked()
+        expect(page.get_by_role("checkbox", name="GPU with l2_latency=100")).to_be_checked()
     page.go_back()
     expect(page.locator(".player")).to_be_visible()
     expect(page.locator(".ws-origin")).to_have_text(BADGE)
