@@ -53,7 +53,7 @@ def show(page, url):
 
 def point(page, lane, cycle):
     """Where `cycle` is on screen, in the first lane of that name."""
-    name = page.locator(f'.name[title="{lane}"]').first.bounding_box()
+    name = page.locator(f'.name[data-name="{lane}"]').first.bounding_box()
     canvas = page.locator(".timeline canvas").bounding_box()
     start, end = view(page, "[view.axis.from, view.axis.to]")
     x = canvas["x"] + canvas["width"] * (cycle - start) / (end - start)
