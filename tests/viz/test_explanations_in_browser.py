@@ -98,10 +98,10 @@ def test_the_tutorials_hang_lights_the_wait_that_causes_it(page, show):
 
 
 @pytest.mark.slow
-def test_every_page_explains_the_terms_that_it_uses(page, serve):
+def test_every_page_explains_the_terms_that_it_uses(page, url):
     page.set_viewport_size({"width": 1920, "height": 1080})
     page.emulate_media(reduced_motion="reduce")
-    page.goto(serve())
+    page.goto(url)
     for name, content in PAGES.items():
         page.get_by_role("link", name=name, exact=True).click()
         page.locator(content).first.wait_for()

@@ -73,7 +73,7 @@ def text(name: str) -> str:
 def not_offered(name: str, options: Iterable[object]) -> str | None:
     """What the address gives for `name`, if that is none of the options."""
     text = _settings(name).get(name)
-    return None if text in map(_spelt, options) else text
+    return None if text in list(map(_spelt, options)) else text
 
 
 def put(name: str, new: object) -> None:
