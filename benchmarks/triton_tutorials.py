@@ -7,13 +7,14 @@ test functions are called at small sizes. Its benchmarks are skipped, and an aut
 its first two configurations. The fourth needs `tabulate`.
 """
 
+import ast
 import contextlib
-import importlib
 import io
 import os
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 from unittest import mock
 
 import torch
@@ -31,7 +32,7 @@ TUTORIALS = {
     "02-fused-softmax": (BOTH, lambda t: None),
     "03-matrix-multiplication": (BOTH, lambda t: None),
     "04-low-memory-dropout": (BOTH, lambda t: torch.testing.assert_close(t.output, t.output2)),
-    "05-layer-norm": (BOTH, lambda t: None),
+    "05-layer-norm": (BOTH, lambda t: t.test_layer_norm(40, 500, torch.float16)),
     "06-fused-attention": (
         BOTH,
         lambda t: t.test_op(1, 2, 256, 64, True, t.is_blackwell(), "bwd", "triton-fp16"),
@@ -95,6 +96,16 @@ TUTORIALS = {
 }
 
 
+def imported(file: Path) -> ModuleType:
+    """Less any call of a test at the top level, which is at a large size."""
+    source = file.with_suffix(".py")
+    tree, module = ast.parse(source.read_text()), ModuleType(file.name)
+    tree.body = [s for s in tree.body if not ast.unparse(s).startswith("test_")]
+    sys.modules[file.name], module.__file__ = module, str(source)
+    exec(compile(tree, source, "exec"), vars(module))
+    return module
+
+
 def attempt(file: Path, chip: str, then) -> str:
     prune, printed = triton.runtime.Autotuner.prune_configs, io.StringIO()
     sys.path.insert(0, str(file.parent))
@@ -106,7 +117,7 @@ def attempt(file: Path, chip: str, then) -> str:
         contextlib.redirect_stdout(printed),
     ):
         try:
-            then(importlib.import_module(file.name))
+            then(imported(file))
             outcome = "WRONG" if "❌" in printed.getvalue() else "right"
         except Exception as error:
             outcome = f"FAILS: {describe(error)}"

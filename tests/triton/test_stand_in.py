@@ -89,6 +89,33 @@ def test_indices_from_a_tensor_and_a_function_of_libdevice(mine):
     assert gpu.runs[0].time_us and gpu.runs[0].findings == []
 
 
+def test_a_backward_pass_may_launch_kernels(mine):
+    torch = mine["torch"]
+
+    class Double(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return 2 * x
+
+        @staticmethod
+        def backward(context, gradient):
+            out = torch.empty_like(gradient)
+            mine["scale"][(1,)]((gradient, out), 2.0, True, None, 1 << 36)
+            return -out
+
+    with warpsight.virtual_gpu():
+        x = torch.ones(64, device="cuda", requires_grad=True)
+        (3 * Double.apply(x)).sum().backward()
+    assert x.grad.tolist() == [6] * 64
+
+
+def test_a_table_of_pointers_is_refused_and_not_blamed(mine):
+    with warpsight.virtual_gpu(), pytest.raises(InputError, match="index holds the addresses"):
+        x = mine["torch"].zeros(128, device="cuda")
+        table = mine["torch"].tensor([x.data_ptr()] * 128, device="cuda")
+        mine["gather_sine"][(1,)](x, table, x)
+
+
 def test_a_tensor_on_the_cpu_is_refused(mine):
     with warpsight.virtual_gpu(), pytest.raises(ValueError, match="is on the CPU"):
         x = mine["torch"].zeros(64)

@@ -8,6 +8,7 @@ from unittest import mock
 
 import torch
 from torch import Tensor
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device as default_device
 from torch.utils._pytree import tree_leaves
@@ -144,7 +145,17 @@ def cuda_tensors(memory: Memory, clock: Clock, in_charge: Callable[[], bool]) ->
         thread.run = run_with_mode
         start(thread)
 
+    backward = BackwardCFunction.apply
+
+    def backward_with_mode(context: Any, *gradients: Any) -> Any:
+        """A user's own backward pass may launch kernels, and torch runs it with no modes."""
+        for tensor in _tensors_in(gradients):
+            memory.put_on_gpu(tensor)
+        with _Devices(memory, clock, in_charge):
+            return backward(context, *gradients)
+
     with (
+        mock.patch.object(BackwardCFunction, "apply", backward_with_mode),
         mock.patch.object(threading.Thread, "start", start_with_mode),
         _Devices(memory, clock, in_charge),
     ):

@@ -126,10 +126,20 @@ class _Binder:
             raise InputError(f"The kernel is given {name} as a {type(value).__name__}.")
         if not self.memory.is_on_gpu(tensor):
             raise ValueError(f'{name} is on the CPU. Make it with device="cuda".')
+        if self._holds_addresses(tensor):
+            raise InputError(
+                f"{name} holds the addresses of other tensors, and Warpsight cannot follow those. "
+                "Pass the tensors themselves, or one tensor and offsets into it."
+            )
         name = tensor_name(name)
         while name in self.found.described:
             name += "_"
         return self.found.name_of(tensor) or self.found.add(name, tensor)
+
+    def _holds_addresses(self, tensor: torch.Tensor) -> bool:
+        if tensor.dtype not in (torch.int64, torch.uint64) or not self.memory.has_values(tensor):
+            return False
+        return any(self.memory.locate(first) for first in tensor.flatten()[:1].tolist())
 
     def scalar(self, name: str, kind: str, value: Any) -> None:
         self.scalars[name] = float(value) if kind in _FLOATS else int(value)
