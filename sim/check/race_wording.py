@@ -89,7 +89,11 @@ class _Pair:
         run, wait = self.run, self._last_wait(access.span)
         if wait == NONE or self.order.action[wait] != Action.MBARRIER_WAIT:
             return None
-        if run.spans["signal"][wait] == NONE and not access.piece.writes:
+        writer = self.order.warp[(self.earlier if access is self.later else self.later).span]
+        signals = run.signals[run.signals["barrier"] == run.spans["barrier"][wait]]
+        signallers = run.spans["warp"][signals["span"][signals["kind"] != Signal.INIT]]
+        is_for_it = not access.piece.writes and writer in signallers
+        if is_for_it and run.spans["signal"][wait] == NONE:
             return (
                 f"The wait on {barrier_name(run, run.spans['barrier'][wait])} at "
                 f"{line_of(run, wait)} passed at once, as one for parity 1 of a new barrier does. "

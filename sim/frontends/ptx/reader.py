@@ -110,6 +110,16 @@ class Reader(Builder):
                         self._instruction(lines[self.site], self.site in spins)
         return blocks[0]
 
+    def read_into(self, outer: Builder) -> None:
+        """For inline assembly with no branches: append it to another front end's statements."""
+        self.sites, self.site, self.out = outer.sites, outer.site, outer.out
+        self.variable_count = outer.variable_count
+        self.carry = self.temporary("int32")
+        self.symbols["%laneid"] = LANE
+        for line in self.lines:
+            self._instruction(line, spins=False)
+        outer.variable_count = self.variable_count
+
     def _branches(
         self, line: Line, blocks: dict[int, BasicBlock], following: int
     ) -> list[tuple[Expr, BasicBlock]]:

@@ -18,6 +18,7 @@ from warpsight.sim.frontends.decoders.warp_wide import (
     vote,
 )
 from warpsight.sim.frontends.tirx.expressions import InMemory, bytes_of, dtype_of
+from warpsight.sim.frontends.tirx.inline_asm import read_wrapper
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.casts import cast, wrap
 from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, parts
@@ -236,7 +237,7 @@ def _cast_pair(reader: Reader, to: Any, source: Any) -> None:
 
 @decodes("cuda.func_call")
 def _source_function(reader: Reader, call: Any) -> Expr:
-    """A call of CUDA source text. Only the helpers that tile primitives lower to are known."""
+    """A call of CUDA source text. The helpers of tile primitives are known by their names."""
     name, *args = call.args[:-1]
     if name.value == "tvm_builtin_pointer_offset":
         element = args[0].args[0]
@@ -245,7 +246,7 @@ def _source_function(reader: Reader, call: Any) -> Expr:
     if name.value.startswith("tvm_builtin_cast_"):
         _cast_pair(reader, *args)
         return 0
-    raise reader.refuse(f"the CUDA source function {name.value}")
+    return read_wrapper(reader, call)
 
 
 @decodes("cuda.mbarrier_wait", "cuda.mbarrier_wait_acquire_cluster")
