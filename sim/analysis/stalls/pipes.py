@@ -27,11 +27,13 @@ def finishing_times(run: Run) -> Table:
 
 
 def queued_up(run: Run, loads: Table) -> Table:
-    """Whether bandwidth held these loads back: a pipe was full, or a burst doubled their time."""
+    """Whether bandwidth held these loads back: a pipe was full, a burst doubled their time, or
+    they queued at the SM's port for several times as long as a miss takes."""
     assert run.gpu
     alone = max(run.gpu["hbm_latency"] + run.gpu["hbm_spread"], run.gpu["l2_latency"])
-    in_burst = run.ops["end"][loads] - run.ops["free"][loads] > 2 * alone
-    return in_burst | (pipe_loads(run, loads).max(axis=0) >= SATURATED)
+    issue, free, end = (run.ops[column][loads] for column in ("issue", "free", "end"))
+    in_burst, at_port = end - free > 2 * alone, free - issue > WINDOW * alone
+    return in_burst | at_port | (pipe_loads(run, loads).max(axis=0) >= SATURATED)
 
 
 def pipe_loads(run: Run, asked: Table) -> Table:
@@ -63,6 +65,7 @@ def pipe_loads(run: Run, asked: Table) -> Table:
         shared_out(through_hbm, loads["missed"]) / bytes_a_cycle(run.gpu, "hbm_bandwidth"),
     ])  # fmt: skip
     so_far = np.cumsum(cycles_held[:, order], axis=1)
-    # Loads that land together have had at least their own flight in which to pass the pipe.
-    since = np.minimum(loads["end"][order[first]], issue)
+    # Loads that land together have had their whole flight in which to pass L2 and HBM.
+    landing = loads["end"][order[first]]
+    since = np.stack([landing, *[np.minimum(landing, issue)] * 2])
     return (so_far[:, last] - so_far[:, first]) / np.maximum(end - since, 1)
