@@ -1,8 +1,9 @@
 """A tab's what-if answers. They take seconds, so they are kept, even once a change is applied."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import streamlit as st
+from msgspec.structs import replace
 
 from warpsight.jobs.trials import Trials
 from warpsight.jobs.what_if import Advice, Answer, ask_what_if, try_mending
