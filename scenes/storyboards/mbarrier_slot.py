@@ -228,8 +228,20 @@ class OneSlot:
         return back + _sides(self.flow.say) + faded(card, during(progress, 0.2, 0.3))
 
     def numbers(self, first: int, progress: float) -> list[Shape]:
-        card = self._close_up(self.count, 0, 0, first + 2 * progress)
-        return self.flow.shapes([], 0) + _sides(self.flow.say) + card
+        """Two gauges appear. A line leads to each from what changes it, or on to what it sets."""
+        shapes = self._close_up(self.count, 0, 0, first + 2 * progress)
+        count, arrivals, size, phase = ((gauge.centre[0], gauge.y) for gauge in GAUGES)
+        producer, consumer = ((side.centre[0], side.y) for side in (PRODUCER, CONSUMER))
+        ways = (
+            (producer, arrivals, SYNC),
+            ((size[0], self.flow.rows[0].bottom), size, TMA),
+            (phase, consumer, TENSOR),
+            (count, arrivals, SYNC),
+        )
+        for number, (start, end, colour) in enumerate(ways[first : first + 2]):
+            way = Line((start, (start[0], ABOVE), (end[0], ABOVE), end), colour, 4, True)
+            shapes += _order(way, during(2 * progress, number, number + 1))
+        return self.flow.shapes([], 0) + _sides(self.flow.say) + shapes
 
     def waiting(self, progress: float) -> list[Shape]:
         card = self._close_up(self.count, 0, 0, lit=PHASE)

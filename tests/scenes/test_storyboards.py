@@ -123,7 +123,10 @@ def test_a_slower_gpu_changes_what_is_said(lecture):
     assert_says(storyboard, f"takes {slow.time_us:,.1f} µs with 2 stages")
 
 
-@pytest.mark.parametrize("kernel", ["gemm", "fa4", "hopper-gemm", "hopper-attention"])
+@pytest.mark.parametrize(
+    "kernel",
+    ["gemm", "fa4", "hopper-gemm", pytest.param("hopper-attention", marks=pytest.mark.slow)],
+)
 def test_pipeline_does_not_blame_the_loads_of_a_kernel_that_hides_them(kernel):
     subject = replace(COURSE["pipeline"].open(kernel, {}), kernel=None)  # so only one is built
     storyboard = COURSE["pipeline"].storyboard(subject)
@@ -197,6 +200,7 @@ def test_attention_counts_the_runs_scores_and_shows_two_tiles(lecture):
     assert {"Tile 0: softmax", "Tile 1: softmax", "Q·Kᵀ", "P·V"} <= shown
 
 
+@pytest.mark.slow
 def test_causal_attention_lights_no_block_above_the_diagonal_and_packs_its_own_heads():
     params = {"seq_len": 1024, "heads": 8, "kv_heads": 1, "causal": True}
     storyboard = COURSE["attention"].storyboard(COURSE["attention"].open("fa4", params))
