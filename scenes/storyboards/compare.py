@@ -178,7 +178,7 @@ def storyboard(subject: Subject) -> Storyboard:
     comparison = compare_runs(recording, simulation)
     pace = comparison.iteration_cycles
     twins = Twins(say, on_one_clock(recording, simulation), pace.first)
-    real, both = Source.of(recording), Source(f"{recording.origin}, and simulated", recording.title)
+    real, both = Source.of(recording), Source(f"{recording.origin} + simulated", recording.title)
     timelines = [Beat(say("model"), twins.simulating, both, 8)]
     if twins.ends.size:
         gap = int(twins.ends[1, -1] - twins.ends[0, -1])

@@ -90,7 +90,11 @@ def _hang(waits: Waits, source: Source) -> list[Chapter]:
     beats = [
         Beat(_lack(waits, number), partial(waits.tracing, number), source, 5) for number in told
     ]
-    ending = say("circle") if len(graph.cycle) > 1 else say("never")
+    # Bytes that never come, or a barrier that is not set up, are no other warp's fault.
+    signals = waits.run.signals
+    last = (signals[signals["barrier"] == graph.waits[n].barrier][-1:] for n in graph.cycle)
+    owed = all((each["pending"] > 0).any() for each in last)
+    ending = say("circle") if len(graph.cycle) > 1 and owed else say("never")
     beats.append(Beat(ending, waits.circling, source, 6, poster=True))
     return [Chapter(say("title"), opening), Chapter(say("who_waits"), beats)]
 

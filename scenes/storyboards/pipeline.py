@@ -135,7 +135,7 @@ class Stretch:
 
     def growing(self, stages: int, progress: float) -> list[Shape]:
         """The empty ring, as it gets from that many stages to its own."""
-        flow = replace(self.flow, stages=between(stages, self.stages, progress))
+        flow = replace(self.flow, stages=between(stages, self.stages, during(progress, 0, 0.8)))
         strips = self.timeline.shapes(self.window.start)
         return flow.shapes([], 0) + faded(strips, progress)
 

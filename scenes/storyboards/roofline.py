@@ -155,7 +155,7 @@ def _roofs(gpu: GpuFile, roof: Roof) -> list[Chapter]:
         ("hbm_bandwidth", "tensor_rate", "sm_count", "clock_max"),
     )
     statuses = dict.fromkeys(gpu.parameters[name].status for name in used)
-    marks = " and ".join(statuses) if set(statuses) <= {"measured", "published"} else "simulated"
+    marks = " + ".join(statuses) if set(statuses) <= {"measured", "published"} else "simulated"
     plain = Source(f"{marks} · {gpu.name}", say("dense", dtype=DTYPE))
     charted = plain._replace(caveat=say("logarithmic"))
     limits = [

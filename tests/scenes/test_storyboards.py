@@ -236,7 +236,11 @@ def test_deadlock_names_the_cycle_the_cause_and_the_fix(lecture):
     run = subject.run
     stuck = run.spans["start"][run.spans["cause"] == Cause.DEADLOCK].max()
     assert_says(
-        storyboard, f"After cycle {stuck:,},", "leads to the MMA warp", "finds nothing more"
+        storyboard,
+        f"After cycle {stuck:,},",
+        "leads to the MMA warp",
+        "make a circle",
+        "finds nothing more",
     )
     assert "1" not in labels(shot_saying(storyboard, "naming parity 0").still)
     assert "1" in labels(shot_saying(storyboard, "It should name 1").still)

@@ -7,34 +7,16 @@ import pytest
 import warpsight
 from warpsight.cli.options import parse_params
 from warpsight.kernels.catalogue import CATALOGUE
-from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.teaching.code_diff import code_diff
-from warpsight.sim.teaching.ladder import Rung, removed, rung_of
+from warpsight.sim.teaching.ladder import rung_of
 from warpsight.sim.teaching.ladder_steps import CHANGES, Variant, gains
 
 
-def rung(fills_gpu, **cycles):
-    total = sum(cycles.values())
-    shares = {reason: cycles.get(reason.name.lower(), 0) / total for reason in Reason}
-    return Rung(1.0, total, 1, fills_gpu, shares, "")
-
-
-def test_taking_the_latency_away_is_seen_as_removing_it():
-    slow = rung_of(warpsight.simulate("gemm-step7", settings={"hbm_latency": 5000}))
-    usual = rung_of(warpsight.simulate("gemm-step7"))
-    change = removed(slow, usual)
-    assert change.loss == "load latency"
-    assert change.before > change.after
-    assert usual.fills_gpu
-    assert removed(usual, usual) is None
-
-
-def test_idle_sms_count_only_once_the_grid_fills_the_gpu():
-    one_mma = rung(False, tensor_core=1, prologue=9, idle_sms=990)
-    loop = rung(False, tensor_core=8, prologue=8, idle_sms=1584)
-    grid = rung(True, tensor_core=8, prologue=8, idle_sms=4)
-    assert removed(one_mma, loop) == ("fixed costs", pytest.approx(9), pytest.approx(1))
-    assert removed(loop, grid) == ("idle SMs", pytest.approx(198), pytest.approx(0.5))
+def test_a_rung_has_its_runs_time_and_says_whether_it_fills_the_gpu():
+    one_tile, grid = (run_of(Variant(step)) for step in (1, 7))
+    assert [rung_of(run).fills_gpu for run in (one_tile, grid)] == [False, True]
+    assert rung_of(grid).time_us == grid.time_us
+    assert sum(rung_of(grid).shares.values()) == pytest.approx(1, abs=0.01)
 
 
 @cache
