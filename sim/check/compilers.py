@@ -26,9 +26,18 @@ def is_compilers_business(found: Finding, language: str, order: Order) -> bool:
         first, *others = (order.op[span] for span in found.spans)
         is_store = isinstance(first, ops.Store | ops.StMatrix | ops.CpAsync)
         return is_store and all(other.site == first.site for other in others)
-    if found.code == "out-of-bounds":
-        return found.severity == "warning"  # a box of TMA's that lies wholly outside its tensor
+    is_warning = found.severity == "warning"
+    if found.code in ("out-of-bounds", "setmaxnreg"):
+        return is_warning  # for the first, a box of TMA's that lies wholly outside its tensor
     if language == "Gluon":
-        return found.code in _NEVER_WRITTEN
-    is_doubt = found.kind == "barrier" and found.severity == "warning"
+        is_reuse = found.code == "reuse-fence"
+        return found.code in _NEVER_WRITTEN or (is_reuse and _reads_tmem_address(found, order))
+    is_doubt = is_warning and (found.kind == "barrier" or found.code == "mma-order")
     return is_doubt or found.kind == "fence" or found.code == "uninitialized"
+
+
+def _reads_tmem_address(found: Finding, order: Order) -> bool:
+    """The compiler passes it through the first bytes of shared memory, as it allocates TMEM."""
+    kinds = ops.Tcgen05Alloc | ops.Tcgen05Relinquish
+    sites = [op.site for op in order.op if isinstance(op, kinds)]
+    return bool(sites) and min(sites) < order.op[found.spans[0]].site < max(sites)
