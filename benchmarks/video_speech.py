@@ -17,13 +17,13 @@ from difflib import SequenceMatcher
 
 import numpy as np
 from scipy.signal import resample_poly
-from transformers import pipeline
 
 from warpsight.scenes.course import COURSE
 from warpsight.scenes.narration import find_voice, speak
 from warpsight.scenes.pronunciation import spoken
 
 TARGET = 0.9
+GREEDY = {"language": "en", "num_beams": 1}
 RATE, WINDOW = 16_000, 29  # what Whisper hears at once: samples a second, and seconds
 
 
@@ -50,7 +50,11 @@ def main() -> None:
     storyboards = (COURSE[name].tell(COURSE[name].open(None, {})) for name in arguments.scenes)
     captions = [shot.beat.caption for each in storyboards for shot in each.shots]
     captions = captions[:: arguments.every]
-    whisper = pipeline("automatic-speech-recognition", arguments.model)
+    sys.modules["kernels"] = None  # or transformers takes our folder for a package of its own
+    from transformers import pipeline
+
+    plain = {"use_kernels": False}
+    whisper = pipeline("automatic-speech-recognition", arguments.model, model_kwargs=plain)
 
     def words(text: str) -> list[str]:
         joined = re.sub(r"(?<=[A-Z])-|-(?=eigh)|'(?=s\b)", "", spoken(text))  # "S-M's" is one word
@@ -58,7 +62,7 @@ def main() -> None:
 
     total, lost = 0, Counter[str]()
     for text, audio in passages(captions):
-        heard = whisper(audio.astype(np.float32), generate_kwargs={"language": "en"})["text"]
+        heard = whisper(audio.astype(np.float32), generate_kwargs=GREEDY)["text"]
         said = words(text)
         total += len(said)
         changes = SequenceMatcher(None, said, words(heard), autojunk=False).get_opcodes()
