@@ -75,9 +75,9 @@ def _show(asked: Asked, run: Run, choice: Choice) -> None:
         with st.container(gap=None):
             for number, answer in enumerate(answers):
                 # Each row is a table of its own, because a button cannot stand inside HTML.
-                row = st.container(horizontal=True, vertical_alignment="bottom")
+                row = st.container(horizontal=True, wrap=False, vertical_alignment="bottom")
                 style = "ws-what-if" + " ws-continued" * bool(number)
-                row.html(bars.table(style, HEADINGS, [_cells(answer, *scale)]), width="stretch")
+                row.container().html(bars.table(style, HEADINGS, [_cells(answer, *scale)]))
                 with row.container(width=BUTTON_WIDTH):
                     _button(asked, answer, choice)
 
