@@ -42,3 +42,13 @@ def test_the_files_hold_their_side_of_the_split_and_no_more(stem, aside):
 def test_check_finds_no_fault(kernel):
     build = runpy.run_path(corpus.target(kernel).removesuffix(":build"))["build"]
     assert not warpsight.check(build, "h100", **corpus.CONFIGURATIONS[kernel][0]).findings
+
+
+def test_the_triton_files_keep_their_split():
+    def kernels_in(stem):
+        with (BENCHMARKS / f"data/{stem}.csv").open(encoding="utf-8") as file:
+            return {row["kernel"] for row in csv.DictReader(file)}
+
+    aside = kernels_in("h100_triton_set_aside")
+    assert aside == {"column_sum", "softmax", "vector_add"}
+    assert not aside & (kernels_in("h100_triton") | kernels_in("h100_triton_simulated"))
