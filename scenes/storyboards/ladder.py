@@ -70,7 +70,8 @@ class Rung(NamedTuple):
 
 
 def fits(run: Run) -> bool:
-    return is_finished_simulation(run) and run.kernel in WHOLE_PROBLEM
+    sized = run.params.keys() >= set("MNK")
+    return is_finished_simulation(run) and run.kernel in WHOLE_PROBLEM and sized
 
 
 def storyboard(subject: Subject) -> Storyboard:
