@@ -62,7 +62,9 @@ def test_a_student_makes_a_hang_looks_up_terms_and_returns_to_it(page, url):
     expect(page).to_have_url(re.compile("mbarrier.moves=LLLT"))
     page.reload()
     expect(told).to_contain_text("needs 4,096 more bytes")
-    choose(page, "7 tcgen05")
+    page.get_by_role("button", name="Next: The tensor core").click()
+    expect(page.locator("h1")).to_have_text(LESSONS["tcgen05"].title)
+    expect(page.get_by_test_id("stMain")).to_have_js_property("scrollTop", 0)
     expect(page).to_have_url(re.compile("lesson=tcgen05"))
     for place, words in (("dfn", "TMEM"), (".ws-picture text", "Tensor core")):
         page.locator(place).get_by_text(words, exact=True).hover()

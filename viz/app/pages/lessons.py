@@ -18,6 +18,8 @@ from warpsight.viz.player.markup import tag
 NAMES = {key: f"{number} {each.name}" for number, (key, each) in enumerate(LESSONS.items(), 1)}
 MAX_MOVES = 100  # that are read from an address
 INVITATION = "It does what the picture shows, with your settings, on a simulated GPU."
+# It runs when a new lesson's text appears, since “Next” stands at the foot of the last one.
+TO_TOP = "<script>document.querySelector('[data-testid=stMain]').scrollTo(0, 0)</script>"
 FAREWELL = (
     "That was the last lesson. Go on with the pages at the top: “GEMM ladder” builds a fast GEMM "
     "from these ideas in nine steps, and “Online softmax” looks inside FlashAttention."
@@ -32,7 +34,7 @@ def page() -> None:
     lesson = LESSONS[key]
     with st.container(key=f"lesson-{key}"):
         opening = examples.title_html(lesson.title) + markup.text_html(lesson.text, lesson.exercise)
-        st.html(opening)
+        st.html(opening + TO_TOP, unsafe_allow_javascript=True)
         settings = _read_controls(key, lesson.controls)
         moves = {"moves": address.text(f"{key}.moves")[:MAX_MOVES]} if lesson.is_played else {}
         picture = lesson.picture(**settings, **moves)
