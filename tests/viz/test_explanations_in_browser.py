@@ -26,8 +26,8 @@ PAGES = {  # and what shows that each has been drawn
     "Lessons": ".ws-lesson",
     "What if": "h2",
     "Compare": ".pair",
-    "Online softmax": ".sentence",
-    "GEMM ladder": "table",
+    "GEMM ladder": "h1:has-text('ladder')",
+    "Online softmax": "h1:has-text('softmax')",  # the rest has to be computed first
 }
 
 

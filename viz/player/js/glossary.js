@@ -117,8 +117,9 @@ export class Glossary {
   #point(event) {
     const [target] = event.composedPath();
     const { clientX: x, clientY: y } = event;
-    // A part of the player explains itself, with the terms that it is made of.
-    const nodes = target.closest?.(`${UNREAD}, .explained`) ? [] : [...target.childNodes];
+    // A part of the player explains itself, with the terms that it is made of. A tooltip on a link
+    // would stay, and cover the page that the link opens.
+    const nodes = target.closest?.(`${UNREAD}, .explained, a`) ? [] : [...target.childNodes];
     const found = nodes.flatMap((node) => (node.nodeType === Node.TEXT_NODE ? this.#found(node) : []));
     for (const { term, range } of found) {
       for (const box of range.getClientRects()) {
