@@ -67,8 +67,9 @@ def matmul_persistent(
     tiles = tl.cdiv(M, BLOCK_M) * tl.cdiv(N, BLOCK_N)
     # On Blackwell, Triton 3.6 can give the warps roles only if the two loops are made one.
     flatten: tl.constexpr = tl.target_info.cuda_capability_geq(10)
-    first, step = tl.program_id(0), tl.num_programs(0)
-    for tile in tl.range(first, tiles, step, flatten=flatten, warp_specialize=True):
+    for tile in tl.range(
+        tl.program_id(0), tiles, tl.num_programs(0), flatten=flatten, warp_specialize=True
+    ):
         one_tile(a, b, c, tile, M, N, K, BLOCK_M, BLOCK_N)
 
 
