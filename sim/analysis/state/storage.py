@@ -131,8 +131,10 @@ def _by_warps(run: Run, rows: Table) -> list[PartAccess]:
             latest.pop(warp, None)
         elif cause == Cause.MEMORY and op == NONE and warp in latest:
             found[latest[warp]] = found[latest[warp]]._replace(end=end)
-        elif action == Action.GLOBAL_LOAD and op != NONE and footprint != NONE:  # cp.async
-            landed, source = int(run.ops["end"][op]), tensors[loaded[op]]
+        elif action == Action.GLOBAL_LOAD and footprint != NONE:  # cp.async
+            landed, source = end, ""  # with no source, it only writes zeros
+            if op != NONE:
+                landed, source = int(run.ops["end"][op]), tensors[loaded[op]]
             whence = site, None, span, footprint, start, source
             found.append(PartAccess(start, landed, action, True, op, *whence))
         elif action == Action.GLOBAL_LOAD and op != NONE:
