@@ -103,7 +103,10 @@ def test_a_build_ends_with_a_command_that_is_killed(tmp_path):
 
 
 def test_ctrl_c_during_a_simulation(tmp_path):
-    with started([*COMMAND, "simulate", "gemm", "--full", "-o", "a.run"], tmp_path) as process:
+    unkept = "--set=l2_latency=123"  # no other test finishes this run, so the cache lacks it
+    with started(
+        [*COMMAND, "simulate", "gemm", "--full", unkept, "-o", "a.run"], tmp_path
+    ) as process:
         assert "Simulating every SM…\n" in process.stdout
         assert press_ctrl_c(process) == (130, [])
     assert not (tmp_path / "a.run").exists()
