@@ -139,7 +139,8 @@ class Schedules:
             shapes.append(Box(area, RULE, TMA if 0 < flown < 1 else PAPER, 3))
             if worked := during(now, start[tile], end[tile]):
                 shapes.append(Box(area.part(0, 0, worked, 1), SHADES[tile // SMS % 2], PAPER, 3))
-            if flown in (0, 1) and dials.tiles >= tile + 1 and not FIXED < dials.plan < CLC:
+            at_rest = not flown or (flown == 1 and not FIXED < dials.plan < CLC)
+            if at_rest and dials.tiles >= tile + 1:
                 numbers.append(Label(f"{tile + 1}", *area.centre, LARGE, anchor="centre"))
         x = CHART.x + CHART.width * now / SPAN
         shapes.append(Line(((x, CHART.y - 8), (x, CHART.bottom + 8)), INK))
