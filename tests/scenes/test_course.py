@@ -18,7 +18,6 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.glossary import term, terms_in
 
 SCRIPTS = sorted(path.stem for path in (FOLDER / "en").glob("*.toml"))
-SCENES = [scene for scene in COURSE if scene in SCRIPTS]
 SOURCE = Source("simulated", "a test")
 
 
@@ -43,17 +42,16 @@ def used_too_soon(beats):
                     yield each.name, text
 
 
+@pytest.mark.slow
 def test_no_term_comes_before_its_definition(lecture):
-    beats = [shot.beat for scene in SCENES for shot in lecture(scene)[1].shots]
+    beats = [shot.beat for scene in COURSE for shot in lecture(scene)[1].shots]
     assert list(used_too_soon(beats)) == []
     assert next(used_too_soon(beats[3:]))[0] == "thread"  # so the check can fail
 
 
-@pytest.mark.parametrize(
-    "language",
-    [pytest.param(each, marks=[pytest.mark.slow] * (each != "en")) for each in LANGUAGES],
-)
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.slow
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("scene", COURSE)
 def test_nothing_overlaps_or_is_cut_off(lecture, scene, language):
     subject, storyboard = lecture(scene, language=language)
     assert faults(storyboard, samples=2) == []
@@ -64,7 +62,8 @@ def test_nothing_overlaps_or_is_cut_off(lecture, scene, language):
         assert (marks[0].startswith(("simulated", "measured", "published"))) == (language == "en")
 
 
-@pytest.mark.parametrize("scene", SCENES)
+@pytest.mark.slow
+@pytest.mark.parametrize("scene", COURSE)
 def test_a_scene_asks_keeps_moving_and_concludes(lecture, scene):
     _, storyboard = lecture(scene)
     assert 60 <= storyboard.seconds <= 240
