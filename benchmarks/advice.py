@@ -39,9 +39,6 @@ DETUNED = {
     "gemm-step6 stages=2 tile_n=64 ctas=74": "stages=1,2,3,4,5,6,7,8 tile_n=64,128,256 ctas=74,148",
     "hopper-attention seq_len=2048 stages=2 pingpong=false overlap=false": "stages=2,3,4,5,6 "
     "pingpong=true,false overlap=true,false",
-    "hopper-gemm M=2048 N=3072 K=1024 stages=2 tile_m=64 tile_n=64 persistent=false": (
-        "stages=2,3,4,5,6,8 cluster=1,2 tile_m=64,128,256 tile_n=64,128,256 persistent=true,false"
-    ),
 }
 OF_THE_BOOK = "PIPE_DEPTH=2,3,4,5,6,7,8 BLK_N=64,128,256 BLK_K=64,128,256"
 MEASURED = (
