@@ -17,7 +17,7 @@ REGISTRY = (
     "deepgemm_sm100_fp8_gemm_1d1d",
     "deepgemm_sm100_tf32_hc_prenorm_gemm",
     "deepgemm_sm100_fp8_mqa_logits",
-    "cudnn_sm100_bsa_forward_blk128",
+    "cudnn_sm100_bsa_forward_blk64",  # whose buffers overlap
     "cudnn_sm100_dense_blockscaled_gemm_persistent_amax",
     "selective_state_update_stp_vertical",
     "flashinfer_rmsnorm",

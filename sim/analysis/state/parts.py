@@ -88,9 +88,10 @@ def slots(run: Run, ops: Table, rank: int) -> list[Part]:
 
 
 def _borrows(region: Region, ring: Region) -> bool:
-    """Whether it lies in the slots of a deeper ring, which then show what it holds."""
+    """Whether it lies in a deeper ring or a larger buffer, whose slots then show what it holds."""
     inside = ring.offset <= region.offset and region.offset + region.size <= ring.offset + ring.size
-    return inside and region.slots < ring.slots <= MAX_SLOTS
+    is_larger = (region.slots, region.size) < (ring.slots, ring.size)
+    return inside and is_larger and ring.slots <= MAX_SLOTS
 
 
 def _first_copies(run: Run, ops: Table, rank: int) -> list[_Copy]:
