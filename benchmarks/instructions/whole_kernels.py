@@ -20,7 +20,7 @@ import numpy as np
 def build(bundle: Path) -> None:
     from tests.sim.values.arithmetic.hopper_kernels import CASES
     from warpsight.kernels.hardware.arguments import describe_arguments
-    from warpsight.kernels.hardware.bundle import _write_runner as write_runner
+    from warpsight.kernels.hardware.bundle import write_runner
     from warpsight.kernels.hardware.compile import cuda_source, generate
 
     write_runner(bundle)

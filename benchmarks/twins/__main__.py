@@ -15,7 +15,7 @@ import msgspec
 from broken import TWINS
 
 from warpsight.kernels.hardware.arguments import describe_arguments
-from warpsight.kernels.hardware.bundle import _write_runner as write_runner
+from warpsight.kernels.hardware.bundle import write_runner
 from warpsight.kernels.hardware.compile import cuda_source, generate
 
 bundle = Path(sys.argv[1])

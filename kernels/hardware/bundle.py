@@ -83,7 +83,7 @@ def add_to_bundle(
             manifest |= _write_problem(Path(scratch), launch, manifest["run"]["tensors"])
             manifest["run"] |= {"kernel": kernel, "params": dict(params)}
             Path(scratch, MANIFEST).write_bytes(msgspec.json.encode(manifest))
-            _write_runner(bundle, () if is_ptx else RUNTIME_LIBRARIES)
+            write_runner(bundle, () if is_ptx else RUNTIME_LIBRARIES)
             with tempfile.TemporaryDirectory(dir=bundle) as near:  # the disk may be another one
                 copy = shutil.copytree(scratch, Path(near, "copy"))
                 shutil.copymode(bundle, copy)
@@ -109,7 +109,7 @@ def _folder_name(kernel: str, params: Mapping[str, Param]) -> str:
     return name
 
 
-def _write_runner(bundle: Path, libraries: tuple[str, ...]) -> None:
+def write_runner(bundle: Path, libraries: tuple[str, ...] = RUNTIME_LIBRARIES) -> None:
     package = Path(__file__).parents[2]
     runner = sorted((package / "kernels/hardware/runner").glob("*.py"))
     (bundle / CONFIGURATIONS).mkdir(parents=True, exist_ok=True)

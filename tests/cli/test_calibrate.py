@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from warpsight.cli.commands import cli
 from warpsight.kernels.calibration.bundle import write_runner
-from warpsight.kernels.hardware.bundle import _write_runner as write_measuring_runner
+from warpsight.kernels.hardware.bundle import write_runner as write_measuring_runner
 from warpsight.kernels.hardware.compile import find_nvcc
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import load_gpu

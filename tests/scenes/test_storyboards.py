@@ -108,7 +108,7 @@ def test_pipeline_times_the_runs_own_operations_and_a_deeper_ring(lecture):
         f"only {run.tensor_utilization:.0%} of the time",
         f"done with them in {work} cycles",
         f"{run.time_us:.1f} µs with 2 stages, and {deep.time_us:.1f} µs with 6",
-        f"6 are {run.time_us / deep.time_us:.2f} times as fast as 2",
+        f"{run.time_us / deep.time_us:.2f} times as fast with 6 as with 2",
     )
     caption = shot_saying(storyboard, "the last one lands").beat.caption
     said = int(re.search(r"after ([\d,]+)", caption)[1].replace(",", ""))

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import msgspec
 import typer
+from msgspec.structs import replace
 
 from warpsight.cli import options
 from warpsight.cli.output import check_destinations
@@ -60,7 +61,7 @@ def command(
         print(json.dumps(report, indent=2))
     else:
         labels = [[str(value) for value in _values(each)] for each in configurations]
-        print(printable(f"{kernel}  [{origin}]"))
+        print(printable(f"{kernel}  [{replace(origin, settings={})}]"))  # the rows have those
         print(table_text(_names(configurations[0]), labels, outcomes))
     if csv:  # last, so that a full disk does not cost the table too
         with replacing(csv) as file:
