@@ -29,7 +29,7 @@ KERNEL = """
     st.global.b32 [ %rd2 + 0 ], { %r9 };
     ret;
 }
-.file 1 "/work/mine.py"
+.file 1 "/kernels/mine.py"
 .file 2 "/library/standard.py"
 """
 THREADS = range(32)
@@ -39,7 +39,7 @@ def decoded(body, n=0):
     arguments = Argument("tensor", "out"), Argument("bits", value=n)
     one = 1, 1, 1
     text = KERNEL.replace("BODY", body)
-    kernel = PtxKernel("k", text, arguments, one, one, 32, 64, files=("/work/mine.py",))
+    kernel = PtxKernel("k", text, arguments, one, one, 32, 64, files=("/kernels/mine.py",))
     return decode_ptx(Launch(kernel, tensors={"out": Tensor((32,), "int32")}, registers=32))
 
 
@@ -113,7 +113,7 @@ def test_spin_waits_whose_labels_repeat_become_waits():
 def test_a_line_of_a_library_is_blamed_on_the_users_call():
     program = decoded(".loc 2 70 1 // standard.py:70:1 @[ mine.py:8:4 @[ mine.py:3 ] ]\n")
     store = next(s for s in walk(program.body) if isinstance(s, ops.Store))
-    assert program.sites[store.site] == Site("/work/mine.py", 8)
+    assert program.sites[store.site] == Site("/kernels/mine.py", 8)
 
 
 @pytest.mark.parametrize(
