@@ -1,4 +1,4 @@
-"""How good the advice of --what-if is. The figures are in docs/what-if.md.
+"""How good the advice of --what-if is. The figures are in docs/what-if-results.md.
 
     python benchmarks/advice.py follow [FOLDER]    # the top advice against an exhaustive sweep
     python benchmarks/advice.py agree [KERNEL ...] # the verdict against the best hardware change
