@@ -161,7 +161,7 @@ def accesses_of(run: Run, order: Order, footprints: Footprints) -> Iterator[Acce
         if not (pieces := footprints.pieces(footprint)):
             continue
         op, threads = order.op[span], order.threads_at(span)
-        if op.per_lane and not op.aligned and len(threads) > 1:
+        if op.per_lane and not (op.aligned or op.signals) and len(threads) > 1:
             lanes_of = order.threads.of_warp[order.warp[span]]
             for thread in threads:
                 for piece in footprints.pieces(footprint, lanes_of[thread]):

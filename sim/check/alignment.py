@@ -8,7 +8,7 @@ from warpsight.sim.analysis.wording import finding_at
 from warpsight.sim.check.names import called
 from warpsight.sim.check.trace import Trace
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.engine.lanes import Pattern, active, parts_of
+from warpsight.sim.engine.lanes import Pattern, active, in_lane, parts_of
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
 from warpsight.sim.launch import TensorMap
@@ -42,6 +42,11 @@ def _faults(run: Run, op: Any, lanes: int) -> Iterator[str]:
             for base, pattern in map(parts_of, op.operand(name)):
                 if (offset := _misfit(base % op.width, pattern, lanes, op.width)) is not None:
                     yield from _unaligned(base + offset, op.width)
+        if kind is ops.StAsync:
+            pairs = ((to, op.barrier) for to in op.addresses)
+            apart = (in_lane(a, i) ^ in_lane(b, i) for a, b in pairs for i in active(lanes))
+            if any(bits >> RANK_SHIFT for bits in apart):
+                yield "reports to a barrier that is not in the CTA to which it stores"
     elif kind is ops.MbarrierInit:
         yield from _unaligned(op.barrier, BARRIER_ALIGNMENT)
         if not 0 < op.count <= MAX_COUNT:

@@ -222,7 +222,7 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
     for phase in order.phases:
         if phase.is_mbarrier and phase.count:
             by_barrier[phase.barrier].append(phase)
-    issued_at = run.ops["issue"].tolist()
+    issued_at, began = run.ops["issue"].tolist(), run.spans["start"]
     stuck = _stuck_on(run)
     for barrier, phases in by_barrier.items():
         if any(phase.previous is None for phase in phases[1:]):
@@ -231,7 +231,9 @@ def byte_faults(run: Run, order: Order, finished: bool) -> Iterator[Fault]:
         copies: list[list[SignalRow]] = [[] for _ in phases]
         for number, phase in enumerate(phases):
             for copy in phase.of_kind(Signal.BYTES):
-                copies[min(bisect_right(ends, issued_at[copy.op]), number)].append(copy)
+                # st.async and complete_tx have no row in `ops`.
+                issued = began[copy.span] if copy.op == NONE else issued_at[copy.op]
+                copies[min(bisect_right(ends, issued), number)].append(copy)
 
         for phase, issued in zip(phases, copies, strict=True):
             expects = phase.of_kind(Signal.EXPECT_BYTES)

@@ -23,6 +23,7 @@ _NAMES: dict[type, str] = {
     ops.CoherentLoad: "load",
     ops.LdMatrix: "ldmatrix",
     ops.Store: "store",
+    ops.StAsync: "st.async",
     ops.StMatrix: "stmatrix",
     ops.Atomic: "atomic",
     ops.Tcgen05Mma: "MMA",

@@ -184,7 +184,7 @@ class Order:
                 self._track(span, op)
             elif isinstance(op, ops.FenceProxy | ops.Fence | ops.Tcgen05FenceBefore):
                 self._fence(span, op)
-            elif op.signals and op.has("relaxed"):
+            elif op.signals and op.has("relaxed") and not op.per_lane:  # red.async releases
                 released = (self._released.get((warp, t)) for t in self.threads_at(span))
                 self._relaxed[span] = [clock for clock in released if clock is not None]
             elif self.action[span] in (Action.SHARED_LOAD, Action.SHARED_STORE) and op.is_strong:

@@ -115,6 +115,15 @@ def _combine(function: Callable[..., int], *flat: Any) -> Value:
     return from_lanes(results)
 
 
+def lanes_by_value(value: Value, mask: int) -> dict[int, int]:
+    """For each value that some of these lanes have, a mask of them."""
+    masks: dict[int, int] = {}
+    for lane in active(mask):
+        own = in_lane(value, lane)
+        masks[own] = masks.get(own, 0) | 1 << lane
+    return masks
+
+
 def true_lanes(value: Value) -> int:
     """The mask of the lanes in which a value is not zero."""
     if isinstance(value, int):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
+from warpsight.sim.engine.lanes import lanes_by_value
 from warpsight.sim.ir.ops import Op, SetMaxNReg, Tcgen05Dealloc
 from warpsight.sim.tables import NONE, Action, BarrierKind
 
@@ -29,14 +30,16 @@ def record_owed(stuck: Sequence[ResidentWarp], handlers: Handlers) -> None:
         for warp in cta.warps:
             first: dict[tuple[int, Action], int] = {}
             with suppress(KernelFault, NeedsData):  # such as an answer that has not come
-                for handler, site, _, args in islice(warp.operations, MAX_STEPS):
-                    for signal in _signals(cta, *handlers.describe(handler, args)):
+                for handler, site, lanes, args in islice(warp.operations, MAX_STEPS):
+                    for signal in _signals(cta, lanes, *handlers.describe(handler, args)):
                         first.setdefault(signal, site)
             for (barrier, action), site in first.items():
                 cta.machine.record.owed.add(warp.row, barrier, site, action)
 
 
-def _signals(cta: Cta, kind: type, operands: dict[str, Any]) -> Iterator[tuple[int, Action]]:
+def _signals(
+    cta: Cta, lanes: int, kind: type, operands: dict[str, Any]
+) -> Iterator[tuple[int, Action]]:
     """The rows of the barriers that an operation tells, each with the way that it does."""
     if kind in _FREES:
         yield NONE, _FREES[kind]
@@ -49,4 +52,5 @@ def _signals(cta: Cta, kind: type, operands: dict[str, Any]) -> Iterator[tuple[i
         yield cta.named_barrier(operands["barrier"]).row, action
     else:
         multicast = operands.get("multicast", 0) & (1 << len(cta.cluster.ctas)) - 1
-        yield from ((each.row, action) for each in cta.mbarriers(operands["barrier"], multicast))
+        for address in lanes_by_value(operands["barrier"], lanes):
+            yield from ((each.row, action) for each in cta.mbarriers(address, multicast))

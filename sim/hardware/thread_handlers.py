@@ -1,10 +1,11 @@
 """The handlers of a thread's own accesses to memory: loads, stores, atomics and cp.async."""
 
 from warpsight.sim.engine.integers import TENSOR_DATA
-from warpsight.sim.engine.lanes import Opaque, Value, active, from_lanes, in_lane
+from warpsight.sim.engine.lanes import Opaque, Value, active, from_lanes, in_lane, lanes_by_value
 from warpsight.sim.hardware.handlers import handles
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.ir import ops
+from warpsight.sim.ir.expr import RANK_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
 from warpsight.sim.tables import NONE, Action, Cause
 
@@ -22,6 +23,20 @@ def load(warp: ResidentWarp, width: int, addresses: Addresses) -> None:
 @handles(ops.Store)
 def store(warp: ResidentWarp, width: int, addresses: Addresses) -> None:
     warp.sm.load_store.access(warp, True, width, addresses)
+
+
+@handles(ops.StAsync)
+def st_async(warp: ResidentWarp, width: int, addresses: Addresses, barrier: Value) -> None:
+    """A store to shared memory for each barrier. Its bytes then travel as an arrival does."""
+    machine = warp.machine
+    for address, lanes in lanes_by_value(barrier, warp.lanes).items():
+        warp.lanes = lanes
+        mbarrier, span = warp.cta.mbarrier(address), machine.record.next_span
+        (_, (landed, _)), *_ = warp.sm.load_store.access(warp, True, width, addresses)
+        machine.record.spans.set(span, "barrier", mbarrier.row)
+        landed += machine.barrier_costs.remote * (address >> RANK_SHIFT != warp.rank)
+        size = width * len(addresses) * lanes.bit_count()
+        machine.queue.at(landed, mbarrier.deliver, size, landed, span, NONE, Cause.OTHER_WARPS)
 
 
 @handles(ops.LdMatrix)

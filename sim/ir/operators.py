@@ -23,6 +23,13 @@ def _divide(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _nth_set(mask: int, base: int, offset: int) -> int:
+    """PTX's fns: the place of a set bit, counted from `base` in the direction of `offset`."""
+    places = range(base, 32) if offset > 0 else range(base, -1, -1) if offset else [base]
+    found = [at for at in places if mask >> at & 1] if base < 32 else []
+    return found[n] if (n := max(abs(offset) - 1, 0)) < len(found) else 0xFFFFFFFF
+
+
 FUNCTIONS: dict[str, Callable[..., int]] = {
     "min": min,
     "max": max,
@@ -33,6 +40,7 @@ FUNCTIONS: dict[str, Callable[..., int]] = {
     "signed": lambda a, bits: (a + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1),
     "popcount": lambda a: (a % 2**64).bit_count(),
     "first_set": lambda a: (a & -a).bit_length(),
+    "nth_set": _nth_set,
     "bit_length": lambda a: int(a).bit_length(),
     "with_scale_ids": lambda descriptor, byte: descriptor & ~SCALE_IDS | byte << 29 | byte << 4,
 }

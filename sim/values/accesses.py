@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from warpsight.sim.engine.lanes import ALL_LANES, Value
+from warpsight.sim.engine.lanes import ALL_LANES, Value, lanes_by_value
 from warpsight.sim.ir import ops
 from warpsight.sim.values.arithmetic import fragments
 from warpsight.sim.values.arithmetic.formats import combine
-from warpsight.sim.values.handlers import handles
+from warpsight.sim.values.handlers import deliver, handles
 from warpsight.sim.values.machine import ValueWarp
 from warpsight.sim.values.memory import Bytes, Ints, Region, Shared, lane_array, lane_flags
 from warpsight.sim.values.provenance import GlobalStore, Tile
@@ -119,6 +119,24 @@ def atomic(
             warp.registers[results[:, None], lanes] = old
         waiting = np.setdiff1d(waiting, lanes)
     warp.let_others_run()  # it may be trying for a lock
+
+
+@handles(ops.StAsync)
+def st_async(
+    warp: ValueWarp,
+    width: int,
+    addresses: Addresses,
+    barrier: Value,
+    values: Ints,
+    reduction: str,
+    dtype: str,
+) -> None:
+    if reduction:
+        atomic(warp, width, addresses, reduction, dtype, values, values[:0], values[:0])
+    else:
+        store(warp, width, addresses, values)
+    for address, lanes in lanes_by_value(barrier, warp.lanes).items():
+        deliver(warp, address, width * lanes.bit_count())
 
 
 @handles(ops.CpAsync)

@@ -100,6 +100,8 @@ def _integer_results(
         return [reduce(i.modifiers[1], *inputs)]
     if mnemonic == "clz":
         return [apply("sub", bits_of(kind), apply("bit_length", inputs[0], unit=unit))]
+    if mnemonic == "fns":
+        return [apply("nth_set", *inputs[:2], wrap(inputs[2], "int32"), unit=unit)]
     if mnemonic == "bfe" and kind[0] == "u":
         start, length = (wrap(value, "uint8") for value in inputs[1:])
         field = apply("sub", apply("lshift", 1, length), 1)

@@ -24,6 +24,11 @@ def _size(i: Instruction) -> int:
     return bits_of(i.types[0]) * lanes_of(i.types[0]) // 8
 
 
+def _dtype(i: Instruction) -> str:
+    letters = i.types[0].rstrip("0123456789x")
+    return _TYPE_NAMES[letters] + i.types[0].removeprefix(letters)
+
+
 @decodes("ldu?")
 def _load(i: Instruction) -> None:
     results, address = i.take_results(), i.take()
@@ -50,10 +55,17 @@ def _atomic(i: Instruction) -> None:
     address = i.take()
     expected = i.take_vector() if i.has("cas") else ()
     values, operation = i.take_vector(), i.find("|".join(COMBINE))
-    letters = i.types[0].rstrip("0123456789x")
-    dtype = _TYPE_NAMES[letters] + i.types[0].removeprefix(letters)
     where = _size(i) * len(values), (i.builder.keep(address),), _space(i, address)
-    i.emit(ops.Atomic, *where, operation, dtype, values, expected, results)
+    i.emit(ops.Atomic, *where, operation, _dtype(i), values, expected, results)
+
+
+@decodes("(st|red).async")
+def _store_async(i: Instruction) -> None:
+    if i.has("release"):  # this form goes to global memory, and tells no barrier
+        raise i.refusal()
+    address, values, barrier = i.take(), i.take_vector(), i.take()
+    where = _size(i) * len(values), (address,), "shared"
+    i.emit(ops.StAsync, *where, barrier, values, i.find("|".join(COMBINE)), _dtype(i))
 
 
 @decodes("ldmatrix")

@@ -86,6 +86,21 @@ class Atomic(Access, frozen=True):
     spins = True
 
 
+class StAsync(Access, frozen=True):
+    """st.async or red.async, to shared memory anywhere in the cluster.
+
+    Each lane reports its bytes to its own `barrier`, once they have landed.
+    """
+
+    barrier: Integer = 0
+    values: Sources = ()
+    reduction: str = ""  # of red.async: a key of `operators.COMBINE`
+    dtype: str = ""
+
+    writes = Spaces(smem="addresses")
+    signals = Signals(Action.MBARRIER_ARRIVE)
+
+
 class CoherentLoad(Op, frozen=True):
     """A load from global memory that must see other SMs' stores: volatile, relaxed or acquire."""
 

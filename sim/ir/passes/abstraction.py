@@ -102,7 +102,10 @@ class _Abstraction(Builder):
                 self._load(op, op.space, op.addresses[0])
             case ops.CoherentLoad():
                 self._load(op, "global", op.address)
-            case ops.Store():
+            case ops.StAsync() if op.reduction:
+                self._issue(op)
+                self._combine(op, op.reduction, (*op.values, 0))
+            case ops.Store() | ops.StAsync():
                 self._store(op)
             case ops.Atomic():
                 self._atomic(op)
@@ -149,7 +152,7 @@ class _Abstraction(Builder):
                 value = wrap(value, result.dtype)
             self.write(result, value)
 
-    def _store(self, op: ops.Store) -> None:
+    def _store(self, op: ops.Store | ops.StAsync) -> None:
         self._issue(op)
         if op.space == "global" and not self.has_arrays:
             return
@@ -163,14 +166,20 @@ class _Abstraction(Builder):
         self._issue(replace(op, operation="", spelling="atom"))
         old: Expr = Data("result", unit=op.space)
         if not is_float(op.dtype):
-            operands = (wrap(self.expr(each), op.dtype) for each in (*op.values, *op.expected))
-            (address,), (value, expected, *_) = op.addresses, (*operands, 0)
-            kind = op.operation, op.dtype.startswith("int")
-            self.emit(ops.AtomicInteger(op.site, address, value, op.width, expected, *kind))
-            old = Apply("replaced", (address, value, expected), op.space)
+            written = self._combine(op, op.operation, (*op.values, *op.expected, 0))
+            old = Apply("replaced", (op.addresses[0], written.value, written.expected), op.space)
             old = self.keep(wrap(old, op.dtype))
         for target in op.results:
             self.write(target, old)
+
+    def _combine(
+        self, op: ops.Atomic | ops.StAsync, operation: str, operands: tuple[Expr, ...]
+    ) -> ops.AtomicInteger:
+        value, expected = (wrap(self.expr(each), op.dtype) for each in operands[:2])
+        kind = operation, op.dtype.startswith("int")
+        written = ops.AtomicInteger(op.site, op.addresses[0], value, op.width, expected, *kind)
+        self.emit(written)
+        return written
 
     def _cp_async(self, op: ops.CpAsync) -> None:
         """A lane that has no source reads nothing, and writes zeros."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from warpsight.sim.dtypes import bits_of
-from warpsight.sim.values.arithmetic.bits import Bits, integer, pack, signed, unsigned
+from warpsight.sim.values.arithmetic.bits import Bits, integer, pack, unsigned
 from warpsight.sim.values.arithmetic.comparisons import LOGIC
 from warpsight.sim.values.arithmetic.forms import Form, Rule, computes
 
@@ -125,20 +125,5 @@ def _find_highest(form: Form) -> Rule:
         length = np.bitwise_count(a.view(np.uint64)).astype(np.int64)
         found = bits_of(kind) - length if form.has("shiftamt") else length - 1
         return np.where(a == 0, _NOT_FOUND, found)
-
-    return rule
-
-
-@computes("fns")
-def _find_nth(form: Form) -> Rule:
-    def rule(mask: Bits, base: Bits, offset: Bits) -> Bits:
-        base, offset = unsigned(base, 32), signed(offset, 32)
-        found, seen = np.full(1, _NOT_FOUND), np.zeros(1, np.int64)
-        for step in range(32):
-            at = base + step * np.sign(offset)
-            is_set = (at >= 0) & (unsigned(mask, 32) >> at & 1 == 1)
-            seen = seen + is_set
-            found = np.where(is_set & (seen == np.maximum(np.abs(offset), 1)), at, found)
-        return found
 
     return rule

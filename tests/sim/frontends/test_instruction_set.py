@@ -130,7 +130,7 @@ def test_decoding_keeps_types_rounding_and_reductions():
         "tcgen05.ld.red.sync.aligned.32x32b.x2.min.f32",
         "mbarrier.arrive_drop.shared.b64",
         "mbarrier.arrive.noComplete.shared.b64",
-        "st.async.shared::cluster.mbarrier::complete_tx::bytes.b32",
+        "st.async.release.gpu.global.b32",
         "bar.red.popc.u32",
     ],
 )
