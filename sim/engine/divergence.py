@@ -1,11 +1,13 @@
 """Which values can differ between lanes or be unknown, so that all others stay plain ints."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import reduce
 from itertools import count
+from operator import or_
 
 from warpsight.sim.ir.expr import Apply, Data, Expr, Ref, parts, variables
-from warpsight.sim.ir.operators import CONTEXT, UNCHANGING
+from warpsight.sim.ir.operators import CONTEXT, ELECT, UNCHANGING
 from warpsight.sim.ir.ops import IntegerWrite, Op
 from warpsight.sim.ir.program import (
     Assign,
@@ -30,8 +32,40 @@ def _scoped(block: Block, scope: Scope = ()) -> Iterator[tuple[Statement, Scope]
         yield s, scope if isinstance(s, If | For) or not blocks_of(s) else (*scope, s)
         for side, inner in enumerate(blocks_of(s)):
             # The two sides of a branch run with different lanes, so they are different scopes.
-            other = If(s.site, s.condition, inner) if isinstance(s, If) and side else s
+            is_else = isinstance(s, If) and side
+            other = If(s.site, Apply("eq", (*inputs_of(s), 0)), inner) if is_else else s
             yield from _scoped(inner, (*scope, other))
+
+
+class _LaterReads:
+    """The variables that may be read outside each side of a branch, once that side has begun."""
+
+    def __init__(self, body: Block) -> None:
+        self._reads: dict[int, int] = {}  # by a statement's id, with a bit for each variable
+        self._later: dict[int, int] = defaultdict(int)  # by a side's id
+        self._note(body, 0)
+
+    def has(self, side: Block, var: int) -> bool:
+        return bool(self._later[id(side)] >> var & 1)
+
+    def _note(self, block: Block, later: int) -> None:
+        for s in reversed(block):
+            if isinstance(s, If):
+                self._later[id(s.then)] |= later | self._of(s.otherwise)
+                self._later[id(s.otherwise)] |= later
+            repeated = 0 if isinstance(s, If) else self._of((s,))
+            for inner in blocks_of(s):
+                self._note(inner, later | repeated)
+            later |= self._of((s,))
+
+    def _of(self, block: Block) -> int:
+        found = 0
+        for s in block:
+            if id(s) not in self._reads:
+                own = sum(1 << var for var in variables(*inputs_of(s)))
+                self._reads[id(s)] = reduce(or_, map(self._of, blocks_of(s)), own)
+            found |= self._reads[id(s)]
+        return found
 
 
 def _loads_behind(body: Block) -> dict[int, int]:
@@ -48,7 +82,7 @@ def _loads_behind(body: Block) -> dict[int, int]:
 class Divergence:
     def __init__(self, body: Block) -> None:
         self.unknown = spread(body, lambda s, marked: self._is_unknown(s.value, marked))
-        self._loads = _loads_behind(body)
+        self._loads, self._later_reads = _loads_behind(body), _LaterReads(body)
         self.varying: set[int] = set()
         self.blended: set[int] = set()  # ids of the assignments that must spare inactive lanes
         placed = list(_scoped(body))
@@ -77,6 +111,8 @@ class Divergence:
                         diverges[id(outer)] = self._diverges(outer)
                     if diverges[id(outer)] and not self._is_private(s.target.var, outer):
                         self.blended.add(id(s))
+                    if isinstance(outer, If) and outer.condition == ELECT:
+                        break  # one lane cannot diverge any further
                 if id(s) in self.blended or self.varies(s.value):
                     self.varying.add(s.target.var)
         return len(self.varying) + len(self.blended) > before
@@ -91,8 +127,13 @@ class Divergence:
         return any(isinstance(inner, Jump) for b in branches for inner in walk((b,)))
 
     def _is_private(self, var: int, outer: Statement) -> bool:
-        """Whether `var` is read only inside a branch that the same lanes take every time."""
-        if not isinstance(outer, If) or variables(outer.condition) & self._changing:
+        """Whether the lanes that skip a branch never read `var` again."""
+        if not isinstance(outer, If):
+            return False
+        if not self._later_reads.has(outer.then, var):
+            return True
+        # In a loop, it must be read only inside a branch that the same lanes take every time.
+        if variables(outer.condition) & self._changing:
             return False
         return all(any(s is outer for s in scope) for scope in self._readers.get(var, ()))
 

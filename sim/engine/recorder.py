@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +27,18 @@ class Range(NamedTuple):
     width: int = NONE
 
 
+@cache
+def _packer(name: str) -> Callable[..., bytes]:
+    dtype = COLUMNS[name]
+    codes = (_STRUCT_CODES[dtype[column].name] for column in dtype.names or ())
+    return struct.Struct("=" + "".join(codes)).pack
+
+
 class Rows:
     """A table that grows, packed as NumPy will read it."""
 
     def __init__(self, name: str) -> None:
-        self.dtype = COLUMNS[name]
-        codes = (_STRUCT_CODES[self.dtype[column].name] for column in self.dtype.names or ())
-        self.pack = struct.Struct("=" + "".join(codes)).pack
+        self.dtype, self.pack = COLUMNS[name], _packer(name)
         self.data = bytearray()
         self.count = 0
 

@@ -1,6 +1,5 @@
 """Importing this makes a process ready to build. Only the warm builder does so."""
 
-import inspect
 import sys
 from importlib import import_module
 
@@ -14,7 +13,13 @@ if "torch" not in sys.modules:
         import_module("tvm")
     finally:
         del sys.modules["torch"]  # a kernel's own `import torch` still works
-for module in ("tvm.script.tirx", "warpsight.standin.capture", "warpsight.jobs.build"):
+for module in (
+    "tvm.script.tirx",
+    "tvm.backend.cuda.lang.pipeline",
+    "tvm.backend.cuda.lang.tile_scheduler",
+    "warpsight.standin.capture",
+    "warpsight.jobs.build",
+    "warpsight.sim.frontends.tirx.names",
+    "warpsight.sim.frontends.tirx.old_calls",
+):
     import_module(module)
-import_module("warpsight.sim.frontends.tirx.names")
-inspect.stack()  # its first call maps every module to its file, and no build should pay for that

@@ -4,6 +4,9 @@ That is most of the time that parsing a kernel takes, and the answers never chan
 """
 
 import inspect
+import linecache
+from dis import Positions
+from itertools import islice
 from types import FrameType
 from typing import Any
 
@@ -14,12 +17,21 @@ def remember_frame_sources() -> None:
     known: dict[tuple[str | int, ...], inspect.Traceback] = {}
 
     def remembering(frame: Any, context: int = 1) -> inspect.Traceback:
-        if not isinstance(frame, FrameType):
+        if not isinstance(frame, FrameType) or context != 1:
             return look_up(frame, context)
         code = frame.f_code
-        place = code.co_filename, code.co_name, code.co_firstlineno, frame.f_lasti, context
+        place = code.co_filename, code.co_name, code.co_firstlineno, frame.f_lasti
         if place not in known:
-            known[place] = look_up(frame, context)
+            known[place] = _described(frame)
         return known[place]
 
     inspect.getframeinfo = remembering
+
+
+def _described(frame: FrameType) -> inspect.Traceback:
+    """As `inspect.getframeinfo`, which searches all modules for a frame that has no file."""
+    code, number = frame.f_code, frame.f_lineno
+    line = linecache.getline(code.co_filename, number or 0, frame.f_globals)
+    context = ([line], 0) if line else (None, None)
+    positions = Positions(*next(islice(code.co_positions(), max(frame.f_lasti, 0) // 2, None)))
+    return inspect.Traceback(code.co_filename, number, code.co_name, *context, positions=positions)

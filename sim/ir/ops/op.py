@@ -158,11 +158,12 @@ def _modifiers(spelling: str) -> frozenset[str]:
 
 
 @cache
+def _roles(kind: type[Op]) -> dict[str, Role | None]:
+    hints = get_type_hints(kind, {"Expr": Expr}, include_extras=True)
+    return {n: getattr(hints[n], "__metadata__", (None,))[0] for n in kind.__struct_fields__}
+
+
+@cache
 def names_of(kind: type[Op], *roles: Role) -> tuple[str, ...]:
     """An operation's operands in these roles."""
-    hints = get_type_hints(kind, {"Expr": Expr}, include_extras=True)
-    return tuple(
-        name
-        for name in kind.__struct_fields__
-        if getattr(hints[name], "__metadata__", (None,))[0] in roles
-    )
+    return tuple(name for name, role in _roles(kind).items() if role in roles)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests.programs import THREAD, log, op, play, program, round_gpu, when
 from warpsight.sim.engine.codegen import compile_block
 from warpsight.sim.engine.context import Context, never
+from warpsight.sim.engine.divergence import Divergence
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import active, each_lane, from_lanes
 from warpsight.sim.ir.expr import DATA, Apply, Ref
@@ -89,9 +90,9 @@ def run_thread(block, state, shown):
     return None
 
 
-@given(blocks(3))
-def test_a_warp_shows_what_its_threads_would(body):
-    body += (NanoSleep(0, apply("add", Ref(0), Ref(1))),)
+@given(blocks(3), st.sampled_from([0, Ref(0), apply("add", Ref(0), Ref(1))]))
+def test_a_warp_shows_what_its_threads_would(body, read_last):
+    body += (NanoSleep(0, read_last),)
     expected = [[] for _ in range(32)]
     for lane, shown in enumerate(expected):
         run_thread(body, {THREAD: lane, Ref(0): 0, Ref(1): 0, Ref(2): 0}, shown)
@@ -108,6 +109,17 @@ def test_a_warp_shows_what_its_threads_would(body):
 def test_elect_picks_the_first_active_lane():
     run = play(when(apply("ge", THREAD, 4), when(Apply("elect"), op(Hint))))
     assert run.spans["lanes"].tolist() == [1 << 4]
+
+
+@pytest.mark.parametrize("side", ["then", "otherwise"])
+@pytest.mark.parametrize("is_read_later", [False, True])
+def test_a_counter_stays_a_plain_integer_while_only_the_elected_lane_needs_it(side, is_read_later):
+    step = If(0, apply("lt", THREAD, 8), (Assign(0, Ref(0), apply("add", Ref(0), 1)),))
+    counting = (For(0, 1, 0, 3, 1, (step, NanoSleep(0, Ref(0)))),)
+    elected = If(0, Apply("elect"), **{"then": (), side: counting})
+    other_role = (NanoSleep(0, Ref(0)),)
+    body = (If(0, Apply("warp"), other_role, (elected,)), *other_role * is_read_later)
+    assert Divergence(body).varies(Ref(0)) == (is_read_later or side == "otherwise")
 
 
 def test_a_condition_on_tensor_data_is_false_unless_the_caller_decides():
