@@ -27,7 +27,7 @@ from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule, compile_program
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy, room_for_ctas
-from warpsight.sim.ir.ops import ClcTryCancel, MbarrierInit, Op, SetMaxNReg, Tcgen05Dealloc
+from warpsight.sim.ir.ops import ClcTryCancel, Copy, MbarrierInit, Op, SetMaxNReg, Tcgen05Dealloc
 from warpsight.sim.ir.passes.taint import needs_array, without_values
 from warpsight.sim.ir.program import Program, contains, operations
 from warpsight.sim.launch import Param
@@ -50,6 +50,10 @@ CHEAP_SPANS, AFFORDABLE_SPANS = 10_000, 100_000
 # Barrier operations, in the clusters that are run only to see that they do not hang.
 MAX_OTHER_REACH, MAX_OTHER_PATHS = 100_000, 5_000
 _FULL = "`check --full` looks for a hang in each."
+_FOUR_ROWS = (
+    "A gather or a scatter of four rows is assumed to cost TMA what one box of its size does. "
+    "That has not been measured."
+)
 _SET_UP = MbarrierInit | SetMaxNReg | Tcgen05Dealloc
 
 
@@ -107,6 +111,8 @@ def simulate_program(
     if np.isin(run.spans["action"], (Action.BRANCH_TAKEN, Action.BRANCH_SKIPPED)).any():
         policy = "taken as false" if branches is never else "decided by the caller"
         run.notes.append(f"Conditions on tensor data are {policy}.")
+    if any(getattr(op, "four_rows", False) for op in operations(program.body, Copy)):
+        run.notes.append(_FOUR_ROWS)
     return run
 
 
@@ -216,6 +222,11 @@ class _Simulation:
         followed, used = _sms(run)
         if run.failed or followed == used:
             return run
+        if gathers := self.prepass.gathers:
+            run.notes.append(
+                "Which gathered rows hit in L2 is estimated: they are taken to be random, and to "
+                f"repeat as often as among {counted(gathers.followed, 'neighbouring cluster')}."
+            )
         if stuck := self._other_paths(sample.machine, run):
             return stuck
         # A long run is in doubt anyway, and slow to analyse.

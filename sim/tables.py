@@ -126,6 +126,7 @@ COLUMNS = {
     # `free`, and takes effect at `end`. It queued behind the operation `after`.
     # A copy has `tensor` and `offset` (bytes into it), `map` and c0..c4 if it is tiled, and
     # `missed`, its bytes that L2 did not yet hold. An MMA has `flops` and `accumulates`.
+    # In a gather or a scatter, c0 is the column and c1..c4 are the rows.
     "ops": _columns(
         "span action:i2 sm issue:i8 start:i8 free:i8 end:i8 after footprint barrier"
         " bytes missed flops:i8 accumulates:i1 tensor offset:i8 map c0 c1 c2 c3 c4"

@@ -65,6 +65,11 @@ class Call:
         return self.op.probed_as if self.op else None
 
     @property
+    def tile_corner(self) -> list[Any]:
+        """The coordinates of its box. Gathered or scattered rows make none."""
+        return [] if getattr(self.op, "four_rows", False) else self.operand("coordinates")
+
+    @property
     def predicate(self) -> Any:
         guard = next((s for s in self.statements if isinstance(s, If)), None)
         return self.nodes.get(guard.condition) if guard else None

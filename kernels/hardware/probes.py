@@ -130,7 +130,7 @@ class Probes:
                 "has_ended", call.mbarrier, *call.operand("parity"), returns="bool"
             )
         items.append(Record(number, [node], call.mbarrier, call.predicate, call.aligned, needless))
-        if call.action == Action.TMA_STORE and (corner := call.operand("coordinates")):
+        if call.action == Action.TMA_STORE and (corner := call.tile_corner):
             self.notes_tiles = True
             noted = number, *corner, *[0] * (5 - len(corner)), truth(call.predicate)
             items.append(self._log.call("store", self._tiles, *noted))

@@ -21,6 +21,7 @@ from tirx_kernels.tirx_lite.entry import Kernel
 from warpsight.kernels.upstream.configs import load
 from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
 from warpsight.kernels.upstream.registry import PACKAGE, registry
+from warpsight.kernels.upstream.schedules import schedules
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.frontends.tirx.target import roles_of
@@ -31,6 +32,7 @@ from warpsight.standin.device import StandIn
 from warpsight.standin.memory import Memory, plain_torch
 from warpsight.standin.shapes import ValuesNeeded, seeded_shapes
 
+MAX_DRAWN = 1 << 25  # random scores, of which a benchmark takes the top k as its indices
 _CHECKS = re.compile(r"_?(validate|assert|check|compare)(_\w+)?")  # of a kernel's results
 
 
@@ -46,7 +48,9 @@ class BenchmarkCapture(StandIn):
         self.calls: list[CapturedCall] = []
 
     def prepare_torch(self, stack: ExitStack) -> Memory:
-        return seeded_shapes(stack, lambda: None, holds_everything=True)
+        memory = seeded_shapes(stack, lambda: None, holds_everything=True)
+        memory.max_drawn = MAX_DRAWN
+        return memory
 
     def launch(self, func: Any, args: tuple[Any, ...]) -> None:
         with plain_torch():
@@ -78,9 +82,10 @@ def capture_launch(name: str, /, config: str) -> Launch:
         roles[kernel.name] = roles_of(kernel)
 
     libraries = {"bench": partial(_bench, calls), "get_num_sms": lambda: gpu.whole("sm_count")}
+    notes: set[str] = set()
     with (
         capture.installed(),
-        standing_in(libraries),
+        standing_in(libraries | schedules(notes)),
         mock.patch.object(Kernel, "__init__", built),
         mock.patch.dict("os.environ", {runner.PREPARE_CUDA_ARCH_ENV: gpu.arch}),
     ):
@@ -104,7 +109,7 @@ def capture_launch(name: str, /, config: str) -> Launch:
         replace(launch, roles=roles.get(launch.kernel.attrs.get("global_symbol"), {}))
         for launch in launches
     )
-    return replace(first, then=later)
+    return replace(first, then=later, notes=[*first.notes, *sorted(notes)])
 
 
 def _bench(calls: list[CapturedCall], functions: dict[str, Callable[[], object]], **_: Any) -> None:

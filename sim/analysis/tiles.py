@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import mul
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from warpsight.sim.dtypes import bits_of
+from warpsight.sim.launch import TensorMap
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE
 
@@ -52,8 +53,15 @@ def tile_of(run: Run, map_: int, *corner: int) -> Tile | None:
     return _box(run, view.tensor, begin, end + bits[0], in_view.size * bits[0]) or in_view
 
 
+def is_four_rows(view: TensorMap, size: Any) -> Any:
+    """Whether copies of so many bytes are gathers or scatters: only those move more than a box."""
+    return size > math.prod(view.box) * bits_of(view.dtype) // 8
+
+
 def tile_copied(run: Run, tensor: int, offset: int, size: int, *corner: int) -> Tile | None:
-    """What an operation copies: a map's box, or `size` adjacent bytes."""
+    """What an operation copies: a map's box, or `size` adjacent bytes. Gathered rows are no box."""
+    if corner[0] != NONE and is_four_rows(run.maps[corner[0]], size):
+        return None
     if corner[0] != NONE or tensor == NONE:
         return tile_of(run, *corner)
     name, described = list(run.tensors.items())[tensor]

@@ -85,15 +85,22 @@ def _unaligned(address: int, alignment: int) -> Iterator[str]:
 def _box_faults(described: TensorMap, op: Any) -> Iterator[str]:
     stores = isinstance(op, ops.TmaStore)
     yield from _unaligned(op.source if stores else op.to, BOX_ALIGNMENT)
-    if len(op.coordinates) != len(described.dims):
+    if op.four_rows:
+        if described.box[1:] != (1,):
+            yield (
+                f"copies four separate rows, so its map needs two dimensions and a box of one row, "
+                f"and the box is {list(described.box[::-1])}"
+            )
+    elif len(op.coordinates) != len(described.dims):
         yield f"gives {len(op.coordinates)} coordinates to a map of rank {len(described.dims)}"
     if op.coordinates[0] * bits_of(described.dtype) % (8 * CHUNK):
         yield (
             f"starts at element {op.coordinates[0]:,} of a row, and a box must start at a multiple "
             f"of {CHUNK} bytes"
         )
-    if stores and min(op.coordinates) < 0:
-        yield f"starts at {list(op.coordinates[::-1])}, and a store must not start below 0"
+    for corner in ops.corners_of(op.coordinates, op.four_rows) if stores else ():
+        if min(corner) < 0:
+            yield f"starts at {list(corner[::-1])}, and a store must not start below 0"
 
 
 def _map_faults(described: TensorMap) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from warpsight.sim.analysis.tiles import is_four_rows
 from warpsight.sim.analysis.wording import finding_at, memory_name, who_at
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.hardware.memory import size_of
@@ -97,6 +98,7 @@ def tile_faults(run: Run) -> Iterator[Finding]:
         ops = run.ops[run.ops["map"] == number]
         corners = np.array([ops[f"c{axis}"] for axis in range(len(described.dims))]).T
         outside = (corners >= described.dims) | (corners + described.box <= 0)
+        outside[is_four_rows(described, ops["bytes"]), 1:] = False  # a row of -1 is padding
         bad = np.flatnonzero(outside.any(axis=1))
         for row in bad[_first_at_each_site(run, ops["span"][bad])]:
             effect = "stores nothing" if ops["action"][row] in _WRITES else "loads only zeros"

@@ -37,16 +37,18 @@ Touched = tuple[Use, list[tuple[int, Shape]]]
 
 
 @TOUCHES.of(ops.TmaLoad)
-def _tma_load(warp: Issuer, tensor_map: int, coordinates: tuple[int, ...]) -> Touched:
-    return Use.READS, _clipped_box(warp.program, tensor_map, coordinates)
+def _tma_load(
+    warp: Issuer, tensor_map: int, coordinates: tuple[int, ...], four_rows: bool
+) -> Touched:
+    return Use.READS, _boxes(warp.program, tensor_map, coordinates, four_rows)
 
 
 @TOUCHES.of(ops.TmaStore)
 def _tma_store(
-    warp: Issuer, tensor_map: int, coordinates: tuple[int, ...], reduction: str
+    warp: Issuer, tensor_map: int, coordinates: tuple[int, ...], reduction: str, four_rows: bool
 ) -> Touched:
     use = Use.REDUCES if reduction else Use.WRITES
-    return use, _clipped_box(warp.program, tensor_map, coordinates)
+    return use, _boxes(warp.program, tensor_map, coordinates, four_rows)
 
 
 @TOUCHES.of(ops.BulkLoad)
@@ -72,6 +74,13 @@ def _by_each_lane(use: Use, *kinds: type) -> None:
 _by_each_lane(Use.READS, ops.Load, ops.CpAsync)
 _by_each_lane(Use.WRITES, ops.Store)
 _by_each_lane(Use.REDUCES, ops.Atomic)
+
+
+def _boxes(
+    program: Program, tensor_map: int, coordinates: tuple[int, ...], four_rows: bool
+) -> list[tuple[int, Shape]]:
+    corners = ops.corners_of(coordinates, four_rows)
+    return [part for corner in corners for part in _clipped_box(program, tensor_map, corner)]
 
 
 def _clipped_box(

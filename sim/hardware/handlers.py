@@ -7,6 +7,7 @@ from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.hardware.descriptors import Tcgen05Form, WgmmaForm
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import Demand
+from warpsight.sim.hardware.tma import GlobalPart
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import RANK_SHIFT
 from warpsight.sim.ir.program import Work
@@ -111,14 +112,14 @@ def mbarrier_wait(warp: ResidentWarp, barrier: int, parity: int) -> None:
 
 
 @handles(ops.BarArrive)
-def bar_arrive(warp: ResidentWarp, barrier: int, threads: int) -> None:
-    warp.cta.named_barrier(barrier).arrive(warp, threads)
+def bar_arrive(warp: ResidentWarp, barrier: int, threads: int, spelling: str) -> None:
+    warp.cta.named_barrier(barrier).arrive(warp, threads, spelling)
 
 
 @handles(ops.BarSync)
-def bar_sync(warp: ResidentWarp, barrier: int, threads: int) -> None:
+def bar_sync(warp: ResidentWarp, barrier: int, threads: int, spelling: str) -> None:
     named = warp.cta.named_barrier(barrier)
-    named.wait(warp, named.arrive(warp, threads))
+    named.wait(warp, named.arrive(warp, threads, spelling))
 
 
 @handles(ops.ClusterArrive)
@@ -149,27 +150,29 @@ def tma_load(
     cta_group: int,
     tensor_map: int,
     coordinates: Ints,
+    four_rows: bool,
 ) -> None:
-    boxes, told = warp.machine.boxes[tensor_map], warp.cta.mbarriers(barrier, multicast, cta_group)
-    address, tile = boxes.address(coordinates), (tensor_map, *coordinates, *boxes.unused)
+    source = warp.machine.boxes[tensor_map].copy_at(coordinates, four_rows)
+    told = warp.cta.mbarriers(barrier, multicast, cta_group)
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tma.load(warp, to, multicast, told, address, boxes.size, tile)
+        warp.sm.tma.load(warp, to, multicast, told, source)
 
 
 @handles(ops.BulkLoad)
 def bulk_load(
     warp: ResidentWarp, to: int, barrier: int, multicast: int, source: int, size: int
 ) -> None:
+    told = warp.cta.mbarriers(barrier, multicast)
     for _ in range(warp.lanes.bit_count()):
-        warp.sm.tma.load(warp, to, multicast, warp.cta.mbarriers(barrier, multicast), source, size)
+        warp.sm.tma.load(warp, to, multicast, told, GlobalPart(source, size))
 
 
 @handles(ops.TmaPrefetch)
-def tma_prefetch(warp: ResidentWarp, tensor_map: int, coordinates: Ints) -> None:
+def tma_prefetch(warp: ResidentWarp, tensor_map: int, coordinates: Ints, four_rows: bool) -> None:
     """Nothing waits for it but what queues behind it."""
     machine, boxes = warp.machine, warp.machine.boxes[tensor_map]
-    address = boxes.address(coordinates)
-    machine.memory.read(warp.sm.number, address, boxes.size, warp.now, boxes.size)
+    for address in boxes.addresses(coordinates, four_rows):
+        machine.memory.read(warp.sm.number, address, boxes.size, warp.now, boxes.size)
     warp.spend(Action.OTHER, machine.issue)
 
 
@@ -180,17 +183,18 @@ def bulk_copy_to_peer(warp: ResidentWarp, to: int, barrier: int, source: int, si
 
 
 @handles(ops.TmaStore)
-def tma_store(warp: ResidentWarp, source: int, tensor_map: int, coordinates: Ints) -> None:
-    boxes, stores = warp.machine.boxes[tensor_map], warp.scoreboard.bulk_stores
-    address, tile = boxes.address(coordinates), (tensor_map, *coordinates, *boxes.unused)
+def tma_store(
+    warp: ResidentWarp, source: int, tensor_map: int, coordinates: Ints, four_rows: bool
+) -> None:
+    to = warp.machine.boxes[tensor_map].copy_at(coordinates, four_rows)
     for _ in range(warp.lanes.bit_count()):
-        stores.latest = warp.sm.tma.store(warp, source, address, boxes.size, tile)
+        warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, to)
 
 
 @handles(ops.BulkStore)
 def bulk_store(warp: ResidentWarp, source: int, to: int, size: int) -> None:
     for _ in range(warp.lanes.bit_count()):
-        warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, to, size)
+        warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, GlobalPart(to, size))
 
 
 @handles(ops.PrefetchTensorMap)

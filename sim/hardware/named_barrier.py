@@ -1,6 +1,7 @@
 """The barriers that count whole warps: a CTA's 16 named ones, and its cluster's."""
 
 from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.lanes import active
 from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.engine.warp import Warp
 from warpsight.sim.hardware.mbarrier import BarrierCosts
@@ -27,13 +28,17 @@ class NamedBarrier:
         self.living = 32 * warps
         self.size = EVERYONE
         self.arrived: list[Warp] = []
+        self.visits: dict[Warp, list[int]] = {}  # of each lane
         self.phase = 0
         self.waiters: list[Warp] = []
         self.last_opening = (0, NONE)  # cycle, signal
 
-    def arrive(self, warp: Warp, size: int = EVERYONE) -> int:
+    def arrive(self, warp: Warp, size: int = EVERYONE, spelling: str = "") -> int:
         """Returns the phase that the warp arrived in."""
         phase = self.phase
+        if spelling.startswith("barrier") and "aligned" not in spelling and self._is_late(warp):
+            warp.spend(Action.BARRIER_ARRIVE, self.issue, self.row)
+            return phase - 1
         if size != self.size or not (phase or self.arrived):
             self.record.barriers.set(self.row, "count", size or self.living)
         self.size = size
@@ -42,6 +47,18 @@ class NamedBarrier:
         warp.spend(Action.BARRIER_ARRIVE, self.issue, self.row)  # before those it wakes
         self._settle(cycle, 32, span)
         return phase
+
+    def _is_late(self, warp: Warp) -> bool:
+        """Whether other lanes of the warp have already made this visit for it.
+
+        Without .aligned, a warp's lanes may come from different branches, and arrive as one.
+        The model runs one branch after the other, so the first to come arrive for them all.
+        """
+        visits, lanes = self.visits.setdefault(warp, [0] * 32), active(warp.lanes)
+        is_late = max(visits[lane] for lane in lanes) < max(visits)
+        for lane in lanes:
+            visits[lane] += 1
+        return is_late
 
     def wait(self, warp: Warp, phase: int) -> None:
         cycle, signal = self.last_opening

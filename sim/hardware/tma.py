@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from operator import mul
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.engine.lanes import active
@@ -19,7 +19,17 @@ if TYPE_CHECKING:
     from warpsight.sim.hardware.mbarrier import Mbarrier
 
 NO_TILE: tuple[int, ...] = (NONE,) * 6  # a map and five coordinates
+GATHERED_ROWS = 4  # by tile::gather4, or scattered by tile::scatter4
 _OFFSET = (1 << TENSOR_SHIFT) - 1
+
+
+class GlobalPart(NamedTuple):
+    """The side of a copy that is in global memory."""
+
+    address: int
+    size: int
+    tile: tuple[int, ...] = NO_TILE
+    rows: list[int] | None = None  # the addresses of a gather's or a scatter's
 
 
 class Boxes:
@@ -35,6 +45,7 @@ class Boxes:
         )
         self.extent = math.prod(described.box[1:]) * max(row, 16 << described.swizzle)
         self.unused = NO_TILE[1 + len(described.box) :]
+        self._number, self._rows = number, range(described.dims[-1])
         self._base = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT
         self._base += described.offset
         self._bits = (bits, *(8 * stride for stride in described.strides))
@@ -43,6 +54,20 @@ class Boxes:
         offset = sum(map(mul, self._bits, coordinates)) // 8
         # A box may start before its tensor; the hardware fills that part with zeros.
         return self._base + offset if offset > 0 else self._base
+
+    def addresses(self, coordinates: tuple[int, ...], four_rows: bool) -> list[int]:
+        """Of a copy's box, or of its four rows. A row outside the tensor causes no traffic."""
+        if not four_rows:
+            return [self.address(coordinates)]
+        column, *rows = coordinates
+        return [self.address((column, row)) for row in rows if row in self._rows]
+
+    def copy_at(self, coordinates: tuple[int, ...], four_rows: bool) -> GlobalPart:
+        if not four_rows:
+            tile = self._number, *coordinates, *self.unused
+            return GlobalPart(self.address(coordinates), self.size, tile)
+        rows, tile = self.addresses(coordinates, True), (self._number, *coordinates)
+        return GlobalPart(rows[0] if rows else self._base, GATHERED_ROWS * self.size, tile, rows)
 
 
 def _shared_ranges(address: int, multicast: int, size: int, writes: bool) -> list[Range]:
@@ -84,36 +109,48 @@ class Tma:
         warp.spend(Action.TMA_LOAD, self.issue, barrier.row, NONE, op)
 
     def load(
-        self,
-        warp: Warp,
-        destination: int,
-        multicast: int,
-        barriers: list[Mbarrier],
-        address: int,
-        size: int,
-        tile: tuple[int, ...] = NO_TILE,
+        self, warp: Warp, destination: int, multicast: int, barriers: list[Mbarrier], of: GlobalPart
     ) -> None:
-        """Copy to `destination`, or to its offset in every CTA of the mask `multicast`."""
+        """Copy to `destination`, or to its offset in every CTA of the mask `multicast`.
+
+        A gather is assumed to cost the warp and the engine what a box of its size does.
+        """
+        address, size, tile, rows = of
         machine, record, extent = self.machine, self.record, self._extent(size, tile)
         place = record.footprint(_shared_ranges, destination, multicast, extent, True)
         span, row = record.spans.count, barriers[0].row
         issued, start, after = self._begin(warp.now, size / self.load_rate, tile[0])
-        arrival, missed = machine.memory.read(self.sm, address, size, start, size)
+        if rows is None:
+            arrival, from_hbm = machine.memory.read(self.sm, address, size, start, size)
+            missed = size * from_hbm
+        else:
+            arrival, missed = self._gather(rows, size, start)
         end = arrival + self.free_at - start
         self.last_op = op = record.ops.add(
             span, Action.TMA_LOAD, self.sm, issued, start, self.free_at, end, after, place,
-            row, size, size * missed, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET, *tile,
+            row, size, missed, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET, *tile,
         )  # fmt: skip
         for barrier in barriers:
             machine.queue.at(end, barrier.deliver, size, end, span, op, Cause.TMA_LOAD)
         warp.spend(Action.TMA_LOAD, self.issue, row, NONE, op)
 
-    def store(
-        self, warp: Warp, source: int, address: int, size: int, tile: tuple[int, ...] = NO_TILE
-    ) -> Completion:
+    def _gather(self, rows: list[int], size: int, start: int) -> tuple[int, int]:
+        """When the last row arrives, and the bytes that come from HBM. Each row hits or misses."""
+        memory, each = self.machine.memory, size // GATHERED_ROWS
+        arrival, missed = start + memory.l2_latency, 0
+        for address in rows:
+            arrives, from_hbm = memory.read(self.sm, address, each, start, size)
+            arrival, missed = max(arrival, arrives), missed + each * from_hbm
+        return arrival, missed
+
+    def store(self, warp: Warp, source: int, to: GlobalPart) -> Completion:
+        address, size, tile, rows = to
         place = self.record.footprint(_shared_ranges, source, 0, self._extent(size, tile), False)
         issued, start, after = self._begin(warp.now, size / self.store_rate, tile[0])
-        end = self.machine.memory.write(address, size, start) + self.free_at - start
+        memory = self.machine.memory
+        parts = [(address, size)] if rows is None else [(a, size // GATHERED_ROWS) for a in rows]
+        written = [memory.write(*part, start) for part in parts]
+        end = max(written, default=start + memory.l2_latency) + self.free_at - start
         self.last_op = op = self.record.ops.add(
             self.record.next_span, Action.TMA_STORE, self.sm, issued, start, self.free_at, end,
             after, place, NONE, size, 0, 0, 0, (address >> TENSOR_SHIFT) - 1, address & _OFFSET,
@@ -123,7 +160,10 @@ class Tma:
         return end, op
 
     def _extent(self, size: int, tile: tuple[int, ...]) -> int:
-        return size if tile is NO_TILE else self.machine.boxes[tile[0]].extent
+        if tile is NO_TILE:
+            return size
+        boxes = self.machine.boxes[tile[0]]
+        return boxes.extent * (size // boxes.size)
 
     def _begin(self, now: int, cycles: float, tensor_map: int) -> tuple[int, int, int]:
         """Take the engine. Returns the cycles of issue and start, and the copy that was ahead."""

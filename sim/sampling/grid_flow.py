@@ -222,10 +222,11 @@ class GridFlow:
         if name not in self._arrays:
             step = max(bits_of(self.program.tensors[name].dtype) // 8, 1)
             whole = np.array(self.program.arrays[name], np.int64)
-            self._arrays[name] = whole.astype(f"<u{step}").view(np.uint8).astype(np.int64)
+            self._arrays[name] = whole.astype(f"<u{step}").view(np.uint8)
         offset = address - (number << TENSOR_SHIFT)
         held = self._arrays[name]
-        return sum(held.take(offset + byte, mode="clip") << 8 * byte for byte in range(size))
+        parts = (held.take(offset + byte, mode="clip").astype(np.int64) for byte in range(size))
+        return sum(part << 8 * byte for byte, part in enumerate(parts))
 
     def _place(self, ref: Ref) -> tuple[int, int | None]:
         if ref.index is None:

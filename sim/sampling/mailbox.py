@@ -13,6 +13,7 @@ from warpsight.sim.engine.dry_run import DryRun
 from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Opaque, Value, active, in_lane
+from warpsight.sim.hardware.cta_scheduler import ANSWER_BYTES
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.program import Program, contains, operations
 from warpsight.sim.tables import NONE
@@ -36,6 +37,8 @@ class Listener(Context):
     reads: Counter[Place] | None = None
 
     def shared_integer(self, address: int, size: int) -> Value:
+        if size == ANSWER_BYTES:
+            return UNTOLD  # CLC's answer, which is no warp's message
         told = self.mailbox.messages(self.cluster).get((address, size), [UNTOLD])
         if len(told) == 1:
             return told[0]

@@ -25,6 +25,7 @@ from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import Program
+from warpsight.sim.sampling.gathers import GatheredTensors, Gathers, estimate_gathers
 from warpsight.sim.sampling.mailbox import Listener, Mailbox
 
 MAX_BLOCKS = 1 << 20
@@ -56,6 +57,7 @@ class Prepass:
     streams: NDArray[np.int64]
     times: NDArray[np.float64]
     tma_bytes: int
+    gathers: Gathers | None = None  # what `streams` leaves out
 
     @property
     def operations(self) -> int:
@@ -150,14 +152,19 @@ class _Counter(Listener):
             self.loaded += size
 
     @_HANDLERS.of(ops.TmaStore)
-    def tma_store(self, tensor_map: int, coordinates: tuple[int, ...]) -> None:
-        self.stored.append((tensor_map, *coordinates, *self.boxes[tensor_map].unused))
+    def tma_store(self, tensor_map: int, coordinates: tuple[int, ...], four_rows: bool) -> None:
+        if not four_rows:  # scattered rows make no tile
+            self.stored.append((tensor_map, *coordinates, *self.boxes[tensor_map].unused))
 
 
-def _jobs(program: Program) -> Iterator[tuple[int, int, DryRun, bool]]:
+def _jobs(program: Program, gathered: GatheredTensors) -> Iterator[tuple[int, int, DryRun, bool]]:
     """The warps worth running: rank, index, code, and whether storing tiles is all that it does."""
-    with_loads = DryRun(program, _HANDLERS, lambda op: not _is_own(op) or op.space == "global")
-    without = DryRun(program, _HANDLERS, lambda op: not _is_own(op))
+
+    def is_listed(op: Op) -> bool:
+        return not gathered.are_loaded_by(op) and (not _is_own(op) or op.space == "global")
+
+    with_loads = DryRun(program, _HANDLERS, is_listed)
+    without = DryRun(program, _HANDLERS, lambda op: not _is_own(op) and is_listed(op))
     loads_seen: set[int] = set()  # one warp's loads stand for those of its CTA
     for rank, index in warps_of_cluster(program):
         dry_run = without if rank in loads_seen else with_loads
@@ -180,7 +187,8 @@ def run_prepass(program: Program, branches: Branches) -> Prepass:
     blocks, size = math.prod(program.grid), program.cluster_size
     require_grid_in_limit(program)
     boxes = [Boxes(program, number) for number in range(len(program.maps))]
-    jobs = list(_jobs(program))
+    gathered = GatheredTensors(program)
+    jobs = list(_jobs(program, gathered))
 
     flops, tiles = [0] * blocks, [NO_TILE] * blocks
     work, loaded = [0] * (blocks // size), [0] * (blocks // size)
@@ -216,13 +224,15 @@ def run_prepass(program: Program, branches: Branches) -> Prepass:
             listing = False
 
     table = np.array(streams, np.int64).reshape(-1, 9)
+    gathers = estimate_gathers(gathered, branches, np.array(work, float))
     return Prepass(
         np.array(flops, np.int64),
         np.array(tiles, np.int64),
         stores if listing else [],
         np.array(work, float),
-        np.array(loaded, float),
+        np.array(loaded, float) + (gathers.loaded if gathers else 0),
         table[:, :5],
         table[:, 6:8] / np.maximum(table[:, 8:], 1),
-        int(table[:, 3] * table[:, 4] @ table[:, 5]),
+        int(table[:, 3] * table[:, 4] @ table[:, 5]) + (round(gathers.by_tma) if gathers else 0),
+        gathers,
     )

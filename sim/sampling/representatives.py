@@ -11,6 +11,7 @@ from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir.program import Program
+from warpsight.sim.sampling.gathered_memory import GatheredMemory
 from warpsight.sim.sampling.long_runs import should_stop_early, whole_length
 from warpsight.sim.sampling.prepass import Prepass
 from warpsight.sim.sampling.sampled_memory import SampledMemory
@@ -46,7 +47,8 @@ def simulate_followed(
     should_stop: StopRule | None = None,
 ) -> Machine:
     schedule, group = follow
-    memory = partial(SampledMemory, program, prepass, schedule, group)
+    kind = GatheredMemory if prepass.gathers else SampledMemory
+    memory = partial(kind, program, prepass, schedule, group)
     return run(
         memory,
         [group],

@@ -14,7 +14,7 @@ from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.load_store import SECTOR_BYTES
 from warpsight.sim.hardware.scheduler import PIPES, Demand, price
 from warpsight.sim.hardware.shared_memory import ROW_BYTES
-from warpsight.sim.hardware.tma import Boxes
+from warpsight.sim.hardware.tma import GATHERED_ROWS, Boxes
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.array_operators import Array
 from warpsight.sim.ir.ops.op import TIMED, Op, names_of
@@ -139,7 +139,7 @@ class _Scale:
             return Cost(cycles=passes, stored=stored, loaded=loaded, pipes=pipes)
         if isinstance(s, ops.TmaStore):
             number = s.tensor_map if isinstance(s.tensor_map, int) else 0
-            size = Boxes(self.program, number).size
+            size = Boxes(self.program, number).size * (GATHERED_ROWS if s.four_rows else 1)
             return Cost(cycles=size / gpu["store_rate"], tma_stored=size)
         return Cost(cycles=gpu["mbarrier_test"] if s.blocks else gpu["instruction_issue"])
 

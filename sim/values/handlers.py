@@ -124,14 +124,14 @@ def cp_async_arrive(warp: ValueWarp, barrier: int, counted: bool) -> None:
 
 
 @handles(ops.BarArrive)
-def bar_arrive(warp: ValueWarp, barrier: int, threads: int) -> None:
-    warp.cta.named_barrier(barrier).arrive(warp, threads)
+def bar_arrive(warp: ValueWarp, barrier: int, threads: int, spelling: str) -> None:
+    warp.cta.named_barrier(barrier).arrive(warp, threads, spelling)
 
 
 @handles(ops.BarSync)
-def bar_sync(warp: ValueWarp, barrier: int, threads: int) -> None:
+def bar_sync(warp: ValueWarp, barrier: int, threads: int, spelling: str) -> None:
     named = warp.cta.named_barrier(barrier)
-    named.wait(warp, named.arrive(warp, threads))
+    named.wait(warp, named.arrive(warp, threads, spelling))
 
 
 @handles(ops.ClusterArrive)

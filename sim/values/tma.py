@@ -69,9 +69,17 @@ class MappedTensor:
             )
         return part, tuple(within)
 
-    def chunks(self, shared: Shared, offset: int) -> Ints:
-        """Where each 16 bytes of a box lie. TMA pads a row to the swizzle's width, and swizzles."""
-        rows, row = self.size // self.box[-1], self.box[-1] // self.used * CHUNK
+    def read(self, coordinates: Coordinates) -> Bytes:
+        """A box. What is outside the tensor reads as zero."""
+        box, within = self.clipped(coordinates)
+        if box.size < self.size:
+            part, box = box, np.zeros(self.box, np.uint8)
+            box[within] = part
+        return box
+
+    def chunks(self, shared: Shared, offset: int, boxes: int) -> Ints:
+        """Where each 16 bytes of a copy lie. TMA pads rows to the swizzle's width, and swizzles."""
+        rows, row = boxes * self.size // self.box[-1], self.box[-1] // self.used * CHUNK
         width = CHUNK << self.described.swizzle
         shared.require(offset, offset + rows * max(row, width))
         return _chunks(offset, rows, row, width)
@@ -106,38 +114,44 @@ def tma_load(
     cta_group: int,
     tensor_map: int,
     coordinates: Coordinates,
+    four_rows: bool,
 ) -> None:
     (mapped, _), offset = _mapped(warp, tensor_map), to & OFFSET_MASK
-    box, within = mapped.clipped(coordinates)
-    if box.size < mapped.size:  # what is outside the tensor reads as zero
-        part, box = box, np.zeros(mapped.box, np.uint8)
-        box[within] = part
-    rows = box.reshape(-1, mapped.used)
+    boxes = [mapped.read(corner) for corner in ops.corners_of(coordinates, four_rows)]
+    rows = np.concatenate(boxes).reshape(-1, mapped.used)
     if mapped.used < CHUNK:
         rows = np.pad(rows, ((0, 0), (0, CHUNK - mapped.used)))
     data, end = np.ascontiguousarray(rows).view(f"V{CHUNK}")[:, 0], offset + len(rows) * CHUNK
     for shared in _receivers(warp, to, multicast):
-        chunks = mapped.chunks(shared, offset)
+        chunks = mapped.chunks(shared, offset, len(boxes))
         shared.chunks[chunks] = data
         shared.written.view(f"V{CHUNK}")[chunks] = np.void(b"\1" * CHUNK)
         if warp.gpu.traces:
-            shared.tiles[offset >> 7 : end >> 7].fill(Tile(tensor_map, coordinates, warp.site))
-    deliver(warp, barrier, mapped.size * warp.lanes.bit_count(), multicast, cta_group)
+            tile = None if four_rows else Tile(tensor_map, coordinates, warp.site)
+            shared.tiles[offset >> 7 : end >> 7].fill(tile)
+    deliver(warp, barrier, len(boxes) * mapped.size * warp.lanes.bit_count(), multicast, cta_group)
 
 
 @handles(ops.TmaStore)
 def tma_store(
-    warp: ValueWarp, source: int, tensor_map: int, coordinates: Coordinates, reduction: str
+    warp: ValueWarp,
+    source: int,
+    tensor_map: int,
+    coordinates: Coordinates,
+    reduction: str,
+    four_rows: bool,
 ) -> None:
     mapped, tensor = _mapped(warp, tensor_map, stores=True)
     shared, offset = warp.memory.in_shared(source)
-    chunks, (part, within) = mapped.chunks(shared, offset), mapped.clipped(coordinates)
+    corners = ops.corners_of(coordinates, four_rows)
+    chunks = mapped.chunks(shared, offset, len(corners))
     rows = shared.chunks[chunks].view(np.uint8).reshape(-1, CHUNK)
-    data = rows[:, : mapped.used].reshape(mapped.box)[within]
     if warp.gpu.traces and not (written := shared.written_chunks[chunks].all(axis=1)).all():
         warp.note_poison("shared memory", int(chunks[~written][0]) * CHUNK)
-    _write(warp, part, data, reduction, mapped.described.dtype)
-    note_store(warp, tensor, Tile(tensor_map, coordinates, warp.site))
+    for corner, box in zip(corners, rows[:, : mapped.used].reshape(-1, *mapped.box), strict=True):
+        part, within = mapped.clipped(corner)
+        _write(warp, part, box[within], reduction, mapped.described.dtype)
+        note_store(warp, tensor, Tile(tensor_map, corner, warp.site))
 
 
 def _write(warp: ValueWarp, to: Bytes, data: Bytes, reduction: str, dtype: str) -> None:

@@ -27,6 +27,8 @@ class ValuesNeeded(Exception):
 class ShapesOnly(Memory):
     """`on_missing` is called before the host reads a tensor that has no values."""
 
+    max_drawn = 0  # uniform random numbers, and masks, have values up to this size too
+
     def __init__(self, on_missing: Callable[[], None], holds_everything: bool) -> None:
         super().__init__()
         self.on_missing, self.holds_everything = on_missing, holds_everything
@@ -60,7 +62,7 @@ def seeded_shapes(
 class _Shapes(TorchDispatchMode):
     """Does an operation if its inputs have values and its result is small. Else gives its shape."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: ShapesOnly) -> None:
         super().__init__()
         self.memory = memory
 
@@ -80,12 +82,20 @@ class _Shapes(TorchDispatchMode):
             shapes = _shapes_only(op, args, kwargs)
         if not known and shapes is None:
             raise ValuesNeeded(name)
-        if not known or any(map(_is_large, tree_leaves(shapes))):
+        if not known or any(self._is_large(result, name) for result in tree_leaves(shapes)):
             return shapes
         result = op(*args, **kwargs)
         if "empty" in name:
             self.memory.forget(result.zero_().untyped_storage())
         return result
+
+    def _is_large(self, tensor: object, made_by: str) -> bool:
+        if not isinstance(tensor, torch.Tensor):
+            return False
+        limit = MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS
+        if made_by == "rand" or tensor.dtype == torch.bool:
+            limit = max(limit, self.memory.max_drawn)
+        return tensor.numel() > limit
 
     def _in_place(self, op: Any, args: Any, kwargs: Any, inputs: list[torch.Tensor]) -> Any:
         target = kwargs.get("out", inputs[0])
@@ -107,9 +117,3 @@ def _shapes_only(op: Any, args: Any, kwargs: Any) -> Any:
         return op(*args, **kwargs)
     except (NotImplementedError, RuntimeError):
         return None
-
-
-def _is_large(tensor: object) -> bool:
-    if not isinstance(tensor, torch.Tensor):
-        return False
-    return tensor.numel() > (MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS)

@@ -14,7 +14,7 @@ from warpsight.sim.frontends.decoders.instruction import DECODERS, Decoder, Inst
 
 # Variants that do something other than the instruction whose name they start with.
 _NOT_MODELLED = re.compile(
-    r"\.(sp\b|im2col|tile::|override|mbarrier::report|noComplete|exclusive|sync_restrict|ashift"
+    r"\.(sp\b|im2col|override|mbarrier::report|noComplete|exclusive|sync_restrict|ashift"
     r"|decompress|spcompress|proxy::|valid_addr|kind::ti16|fabric|generic::fabric|async::generic)"
 )
 

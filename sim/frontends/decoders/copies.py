@@ -19,6 +19,10 @@ def _reduction(i: Instruction) -> str:
     return i.find("|".join(COMBINE))
 
 
+def _four_rows(i: Instruction) -> bool:
+    return i.has("tile::gather4", "tile::scatter4")
+
+
 @decodes("prefetch")
 def _prefetch(i: Instruction) -> None:
     if i.has("tensormap"):
@@ -27,21 +31,22 @@ def _prefetch(i: Instruction) -> None:
         i.emit(ops.Hint)
 
 
-@decodes("cp.async.bulk.tensor.\\dd.shared::(cta|cluster)")
+@decodes("cp.async.bulk.tensor.\\dd(.tile(::gather4)?)?.shared::(cta|cluster)")
 def _tma_load(i: Instruction) -> None:
     to, tensor_map, coordinates, barrier = i.take(), i.take(), i.take_vector(), i.take()
-    i.emit(ops.TmaLoad, to, barrier, _multicast(i), i.cta_group, tensor_map, coordinates)
+    box = tensor_map, coordinates, _four_rows(i)
+    i.emit(ops.TmaLoad, to, barrier, _multicast(i), i.cta_group, *box)
 
 
 @decodes("cp.async.bulk.prefetch.tensor")
 def _tma_prefetch(i: Instruction) -> None:
-    i.emit(ops.TmaPrefetch, i.take(), i.take_vector())
+    i.emit(ops.TmaPrefetch, i.take(), i.take_vector(), _four_rows(i))
 
 
-@decodes("cp(.reduce)?.async.bulk.tensor.\\dd.global")
+@decodes("cp(.reduce)?.async.bulk.tensor.\\dd(.tile(::scatter4)?)?.global")
 def _tma_store(i: Instruction) -> None:
     tensor_map, coordinates, source = i.take(), i.take_vector(), i.take()
-    i.emit(ops.TmaStore, source, tensor_map, coordinates, _reduction(i))
+    i.emit(ops.TmaStore, source, tensor_map, coordinates, _reduction(i), _four_rows(i))
 
 
 @decodes("cp(.reduce)?.async.bulk(.(weak|relaxed|cta|cluster|gpu|sys))*.(global|shared::\\w+)")

@@ -8,6 +8,15 @@ class Copy(Op, frozen=True):
     unit, proxy = "tma", "async"
 
 
+def corners_of(coordinates: tuple[int, ...], four_rows: bool) -> list[tuple[int, ...]]:
+    """Where each box of a tiled copy starts.
+
+    `tile::gather4` and `tile::scatter4` give a column and four rows. They copy a box of one row
+    at each, and in shared memory the four follow one another, as the rows of one box would.
+    """
+    return [(coordinates[0], row) for row in coordinates[1:]] if four_rows else [coordinates]
+
+
 class TmaLoad(Copy, frozen=True):
     """A box of a tensor map, to shared memory."""
 
@@ -17,6 +26,7 @@ class TmaLoad(Copy, frozen=True):
     cta_group: int
     tensor_map: Integer
     coordinates: Integers
+    four_rows: bool = False  # tile::gather4
 
     reads, writes = Spaces(gmem="tensor_map"), Spaces(smem="to")
     signals = Signals(Action.TMA_LOAD)
@@ -29,6 +39,7 @@ class TmaStore(Copy, frozen=True):
     tensor_map: Integer
     coordinates: Integers
     reduction: str = ""  # such as "add"
+    four_rows: bool = False  # tile::scatter4
 
     reads, writes = Spaces(smem="source"), Spaces(gmem="tensor_map")
     probed_as = Action.TMA_STORE
@@ -40,6 +51,7 @@ class TmaPrefetch(Copy, frozen=True):
 
     tensor_map: Integer
     coordinates: Integers
+    four_rows: bool = False  # tile::gather4
 
     reads = Spaces(gmem="tensor_map")
 

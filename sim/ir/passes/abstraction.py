@@ -4,6 +4,8 @@ Each result of an operation becomes an assignment: of the integer in memory wher
 know it, and else of unnamed data. Operands that change only values are dropped.
 """
 
+import re
+
 from msgspec.structs import replace
 
 from warpsight.sim.dtypes import bits_of, is_float, lanes_of
@@ -64,7 +66,7 @@ class _Abstraction(Builder):
         if isinstance(e, int):
             return e
         if isinstance(e, Ref):
-            return self._as_type_of(e, self._register(e))
+            return self._read(e)
         args = tuple(map(self.expr, e.args))
         if isinstance(e, Data) and e.on_integers:
             spelling = ".".join([e.op.removeprefix("ptx."), *e.modifiers])
@@ -74,7 +76,19 @@ class _Abstraction(Builder):
 
     def write(self, target: Ref | None, value: Expr) -> None:
         if target is not None:
-            self.assign(self._register(target), self._as_type_of(target, value))
+            own = self.program.variable_types.get(target.var, "")
+            is_whole = _is_view(target.dtype, own) and bits_of(target.dtype) == bits_of(own)
+            value = wrap(value, own) if is_whole else self._as_type_of(target, value)
+            self.assign(self._register(target), value)
+
+    def _read(self, ref: Ref) -> Expr:
+        own = self.program.variable_types.get(ref.var, "")
+        if not _is_view(ref.dtype, own):
+            return self._as_type_of(ref, self._register(ref))
+        parts = bits_of(own) // bits_of(ref.dtype)
+        part = apply("mod", self.expr(ref.index), parts) if ref.index and parts > 1 else 0
+        shift = apply("mul", part, bits_of(ref.dtype))
+        return wrap(apply("rshift", self._register(ref), shift), ref.dtype)
 
     def _register(self, ref: Ref) -> Ref:
         """The element of the variable, in the variable's own type, at which `ref` starts."""
@@ -86,7 +100,7 @@ class _Abstraction(Builder):
         return Ref(ref.var, index)
 
     def _as_type_of(self, ref: Ref, value: Expr) -> Expr:
-        """Timing follows a register only while it is used as the integer that it is declared as."""
+        """Timing follows a register only while it is used as an integer."""
         own = self.program.variable_types.get(ref.var)
         if own and is_float(ref.dtype):
             return Data("bits", (value,))
@@ -200,6 +214,12 @@ class _Abstraction(Builder):
         self.emit(If(op.site, done, (passes,), (self._timed(op).without("barrier", "parity"),)))
         for target in op.done:
             self.write(target, done)
+
+
+def _is_view(dtype: str, own: str) -> bool:
+    """Whether it sees an integer register with the other sign, or sees a part of it."""
+    plain = all(re.fullmatch(r"u?int\d+", each) for each in (dtype, own))
+    return plain and dtype != own and bits_of(dtype) <= bits_of(own)
 
 
 def _without_scale_ids(instruction: Expr) -> Expr:

@@ -125,7 +125,7 @@ def test_decoding_keeps_types_rounding_and_reductions():
 @pytest.mark.parametrize(
     "spelling",
     [
-        "cp.async.bulk.tensor.2d.shared::cta.global.tile::gather4.mbarrier::complete_tx::bytes",
+        "cp.async.bulk.tensor.3d.shared::cta.global.im2col.mbarrier::complete_tx::bytes",
         "tcgen05.mma.sp.cta_group::1.kind::f16",
         "tcgen05.ld.red.sync.aligned.32x32b.x2.min.f32",
         "mbarrier.arrive_drop.shared.b64",
