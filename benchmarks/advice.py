@@ -20,13 +20,12 @@ from pathlib import Path
 
 from warpsight import InputError
 from warpsight.cli.options import parse_lists, parse_params
-from warpsight.jobs.hardware_changes import agreement
 from warpsight.jobs.knobs import Knobs
 from warpsight.jobs.prepare import prepare
 from warpsight.jobs.sweep import Configuration, grid, sweep
 from warpsight.jobs.trials import Trials, trial_of
 from warpsight.jobs.tuning import Search
-from warpsight.jobs.what_if import try_hardware
+from warpsight.jobs.what_if import judge_verdict, try_hardware
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.upstream.registry import registry
 from warpsight.sim.params import spell_call
@@ -111,7 +110,7 @@ def agree(kernels: list[str]) -> bool:
             continue  # docs/upstream-kernels.md lists these
         first = trial_of(run)
         _, results = try_hardware(Trials(kernel, run, False, silent), first.losses)
-        agrees, words = agreement(first.outcome.bottleneck, first.losses, results)
+        agrees, words = judge_verdict(run, first.outcome.bottleneck, first.losses, results)
         agreed.append(agrees)
         print(f"{kernel} ({first.outcome.bottleneck}): {words}", flush=True)
     print(f"\nOf {len(agreed)} kernels, {sum(agreed)} agree. The others' reasons are above.")

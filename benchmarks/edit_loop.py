@@ -1,12 +1,13 @@
 """How soon an engineer has an answer: after a saved edit, from a first what-if, and from a sweep.
 
-    python benchmarks/edit_loop.py [FILE.py:NAME CONSTANT [NAME=VALUE ...]]
+    python benchmarks/edit_loop.py [FILE.py:NAME CONSTANT [NAME=VALUE ...]] [--only PART]
 
 FILE is copied, and each edit changes the 2 in its `CONSTANT = 2`. The default is the tutorial's
 GEMM with `import torch` at its top, as the book's files have. The exit status is 1 if a target is
-missed.
+missed. The parts are what-if, edit, cached and cluster.
 """
 
+import argparse
 import os
 import platform
 import re
@@ -17,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from distributed import Client, LocalCluster
@@ -26,10 +28,12 @@ from timeline import is_free
 from warpsight.cli.app import LOOPBACK, free_port
 from warpsight.jobs.sweep import grid, sweep
 from warpsight.kernels.published import published_runs
+from warpsight.viz.app.session import CHECKING
 
 COMMAND = [sys.executable, "-m", "warpsight"]
 EXAMPLE = Path(__file__).parents[1] / "examples/my_gemm.py"
 EDITS = (3, 4, 5, 6, 2)
+PARTS = ("what-if", "edit", "cached", "cluster")
 THINKING = 4  # seconds between edits
 EDIT_TARGET, WHAT_IF_TARGET, CACHED_TARGET = 2, 15, 1  # seconds
 
@@ -40,8 +44,8 @@ def seconds_of(*arguments: str) -> float:
     return time.perf_counter() - began
 
 
-def after_edits(file: Path, constant: str, arguments: list[str]) -> list[float]:
-    """From writing the file until the first page has a new player."""
+def after_edits(file: Path, constant: str, arguments: list[str]) -> list[tuple[float, float]]:
+    """From writing the file until the first page has a new player, and until it is checked."""
     source, port, times = file.read_text(), free_port(None), []
     command = [*COMMAND, "app", *arguments, f"--port={port}", "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server, sync_playwright() as tool:
@@ -60,7 +64,10 @@ def after_edits(file: Path, constant: str, arguments: list[str]) -> list[float]:
                 began = time.perf_counter()
                 while not page.locator(".player:not(.old) .clock").count():
                     time.sleep(0.02)  # Playwright's own waiting looks only every half second
-                times.append(time.perf_counter() - began)
+                pictured = time.perf_counter() - began
+                while page.get_by_text(CHECKING).count():
+                    time.sleep(0.05)
+                times.append((pictured, time.perf_counter() - began))
         finally:
             server.kill()
     return times
@@ -94,11 +101,22 @@ def on_two_workers() -> dict[str, tuple[float, bool]]:
     return found
 
 
+def spread(times: Sequence[float]) -> str:
+    return f"{statistics.median(times):.1f}, from {min(times):.1f} to {max(times):.1f}"
+
+
 def main() -> None:
-    kernel, constant, *pairs = sys.argv[1:] or (f"{EXAMPLE}:build", "stages")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("subject", nargs="*")
+    parser.add_argument("--only", choices=PARTS, action="append")
+    options = parser.parse_args()
+    parts = options.only or PARTS
+    kernel, constant, *pairs = options.subject or (f"{EXAMPLE}:build", "stages")
     original, _, name = kernel.rpartition(":")
     source = Path(original).read_text()
-    if not sys.argv[1:]:  # mend the hang that the tutorial starts from
+    if not options.subject:  # mend the hang that the tutorial starts from
         source = "import torch\n" + source.replace("phase=0", "phase=1", 1)
     load = os.getloadavg()[0]
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {load:.1f}\n")
@@ -113,20 +131,22 @@ def main() -> None:
         os.environ |= {"WARPSIGHT_CACHE": f"{folder}/cache", "PYTHONDONTWRITEBYTECODE": ""}
         (file := Path(folder, "kernel.py")).write_text(source)
         arguments = [f"{file}:{name}", *pairs]
-        seconds = seconds_of("simulate", *arguments, "--what-if")
-        row("A first `--what-if`", f"{seconds:.1f}", WHAT_IF_TARGET, seconds <= WHAT_IF_TARGET)
-
-        times = after_edits(file, constant, arguments)
-        figure = f"{statistics.median(times):.1f}, from {min(times):.1f} to {max(times):.1f}"
-        row("A saved edit to the new picture", figure, EDIT_TARGET, max(times) <= EDIT_TARGET)
-
-        cached = cached_commands()
-        slowest = max(cached, key=cached.__getitem__)
-        figure = f"{min(cached.values()):.2f} to {cached[slowest]:.2f} (`{slowest}`)"
-        row("A cached `simulate`", figure, CACHED_TARGET, cached[slowest] <= CACHED_TARGET)
-
-        for title, (seconds, is_same) in on_two_workers().items():
-            row(f"A sweep on Dask, {title}", f"{seconds:.1f}", "the same table", is_same)
+        if "what-if" in parts:
+            seconds = seconds_of("simulate", *arguments, "--what-if")
+            row("A first `--what-if`", f"{seconds:.1f}", WHAT_IF_TARGET, seconds <= WHAT_IF_TARGET)
+        if "edit" in parts:
+            times, checked = zip(*after_edits(file, constant, arguments), strict=True)
+            is_met = max(times) <= EDIT_TARGET
+            row("A saved edit to the new picture", spread(times), EDIT_TARGET, is_met)
+            row("A saved edit to the check's result", spread(checked), "none", True)
+        if "cached" in parts:
+            cached = cached_commands()
+            slowest = max(cached, key=cached.__getitem__)
+            figure = f"{min(cached.values()):.2f} to {cached[slowest]:.2f} (`{slowest}`)"
+            row("A cached `simulate`", figure, CACHED_TARGET, cached[slowest] <= CACHED_TARGET)
+        if "cluster" in parts:
+            for title, (seconds, is_same) in on_two_workers().items():
+                row(f"A sweep on Dask, {title}", f"{seconds:.1f}", "the same table", is_same)
     sys.exit(not all(met))
 
 

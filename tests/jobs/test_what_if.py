@@ -6,7 +6,7 @@ from msgspec.structs import replace
 import warpsight
 from tests.pipelines import pipeline, run_pipeline
 from tests.programs import THREAD, op, program, round_gpu, shared
-from warpsight.jobs import builder, hardware_changes, tuning, vetting
+from warpsight.jobs import builder, hardware_changes, trials, tuning, vetting
 from warpsight.jobs import prepare as programs
 from warpsight.jobs.hardware_changes import HARDWARE, TENSOR_RATE, Result, agreement
 from warpsight.jobs.knobs import Knobs
@@ -19,6 +19,7 @@ from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import Load
 from warpsight.sim.ir.program import Work
 from warpsight.sim.launch import Tensor
+from warpsight.sim.simulation import simulate_program
 
 FACTORY = """\
 WIDTH = 128
@@ -122,6 +123,19 @@ def test_a_wider_tile_is_tried_with_the_stages_that_then_fit(ask, monkeypatch):
 def test_the_search_keeps_to_its_budget(ask, monkeypatch):
     monkeypatch.setattr(tuning, "MAX_VARIANTS", 2)
     assert len(ask()[2].of("kernel")) == 2
+
+
+def test_long_simulations_shrink_the_budget_and_what_was_left_out_is_named(ask, monkeypatch):
+    spans = len(simulate_program(build("", {}, "", None), round_gpu(sm_count=1)).spans)
+    monkeypatch.setattr(trials, "MAX_OPERATIONS", 2 * spans + 1)
+    run, _, advice = ask(hardware=HARDWARE[::-1])
+    tried = [answer.name for answer in advice.of("hardware")]
+    assert len(advice.of("kernel")) == len(tried) == 2
+    assert "load latency ÷ 2" in tried  # it is the last in the list, but meant for the bottleneck
+    assert '"ex2 rate × 2"' in advice.notes[0].partition("Not tried: ")[2]
+    assert "its budget of 2 variants" in advice.notes[1]
+    assert f"Each simulation takes {spans:,} operations" in advice.notes[2]
+    assert Trials("m:k", run, True, silent).affordable(40) == 40
 
 
 def test_a_change_that_fails_its_checks_is_not_recommended(ask, monkeypatch):

@@ -1,7 +1,7 @@
 """The run that one browser tab is looking at, and those before it. Every page reads them here."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from secrets import token_hex
@@ -11,7 +11,7 @@ import streamlit as st
 from msgspec.structs import replace
 
 from warpsight.jobs.build import Progress
-from warpsight.jobs.checked import checked_run
+from warpsight.jobs.checked import Unchecked, checked_run, simulated_first
 from warpsight.jobs.kept_runs import prepare
 from warpsight.jobs.watch import Watch
 from warpsight.kernels.catalogue import CATALOGUE
@@ -27,9 +27,12 @@ from warpsight.viz.start import Choice, started_with
 
 MAX_KEPT = 24  # runs in a tab's history; a large one takes tens of MB
 MAX_TABS = 3  # whose histories are held for a reload
+CHECKING = (
+    "The check for hangs and races is still running. Until it ends, this run may hide a fault."
+)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Kept:
     """A run of the tab's history. No other has its name, which is the user's text."""
 
@@ -38,6 +41,7 @@ class Kept:
     choice: Choice | None  # what was simulated, or None if it came from a file
     query: dict[str, str]  # its part of the address
     files: Watch | None = None  # that it was built from
+    unchecked: Unchecked | None = None  # until `finish_check`
 
     def __str__(self) -> str:
         return self.name
@@ -47,7 +51,7 @@ class _Asked(NamedTuple):
     name: str
     choice: Choice | None
     query: dict[str, str]
-    make: Callable[[Progress], Run]
+    make: Callable[[Progress], Run | Unchecked]
 
 
 def history() -> list[Kept]:
@@ -130,11 +134,13 @@ def has_new_values() -> bool:
     return st.session_state.pop("new values", False)
 
 
-def ask_to_simulate(choice: Choice) -> None:
-    def simulate(progress: Progress) -> Run:
+def ask_to_simulate(choice: Choice, check_later: bool = False) -> None:
+    """With `check_later` the page is drawn sooner, and `finish_check` must follow."""
+
+    def simulate(progress: Progress) -> Run | Unchecked:
         st.session_state["watched"] = choice, Watch(choice.kernel)
         job = prepare(choice.kernel, choice.params, choice.gpu, choice.settings, progress)
-        return checked_run(job, choice.full, progress)
+        return (simulated_first if check_later else checked_run)(job, choice.full, progress)
 
     query = link.query_of(choice)
     _chosen_here()[str(query)] = choice
@@ -175,10 +181,11 @@ def catch_up() -> None:
         with st.spinner("Simulating" if asked.choice else "Opening the run", show_time=True):
             step = st.empty()
             try:
-                run = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
+                made = asked.make(lambda text: step.html(tag("p", "ws-quiet", f"{text}…")))
                 built, files = state.get("watched", (None, None))
                 files = files if built is asked.choice else None
-                _keep(Kept(_unused(asked.name), run, asked.choice, asked.query, files))
+                run, later = (made.run, made) if isinstance(made, Unchecked) else (made, None)
+                _keep(Kept(_unused(asked.name), run, asked.choice, asked.query, files, later))
             except InputError as error:
                 state["refusal"] = str(error)
             del state["asked"]  # not before: a click meanwhile restarts the script
@@ -188,6 +195,27 @@ def catch_up() -> None:
             st.rerun()  # the sidebar has been drawn already
     if refusal():
         notice("error", refusal())
+    if awaits_check():
+        notice("note", CHECKING)
+
+
+def awaits_check() -> bool:
+    return bool((kept := current()) and kept.unchecked)
+
+
+def finish_check() -> None:
+    """Put the current run, once it is checked, in the place of the unchecked one."""
+    state, kept = st.session_state, current()
+    assert kept and kept.unchecked
+    try:
+        run = kept.unchecked.checked()
+    except InputError as error:
+        run, state["refusal"] = kept.run, f"This run cannot be checked. {error}"
+    done = dataclasses.replace(kept, run=run, unchecked=None)
+    state["history"] = [done if each is kept else each for each in history()]
+    _hold_history()
+    if current() is kept:
+        state["current"] = done
 
 
 def refusal() -> str:

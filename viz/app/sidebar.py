@@ -78,13 +78,14 @@ def choose_from_history() -> None:
     if len(by_name) < 2 or kept is None:
         return
     key = f"history/{kept.name}/{next(iter(by_name))}"
-    st.selectbox(
-        "Runs of this tab",
-        list(by_name),
-        list(by_name).index(kept.name),
-        key=key,
-        on_change=lambda: session.return_to(by_name[st.session_state[key]]),
-    )
+
+    def note_change() -> None:
+        # Streamlit also calls this if a late message repeats the value after a new run has come.
+        if (name := st.session_state[key]) != kept.name:
+            session.return_to(by_name[name])
+
+    names = list(by_name)
+    st.selectbox("Runs of this tab", names, names.index(kept.name), key=key, on_change=note_change)
 
 
 def choose_place(run: Run, label: str) -> Place | None:

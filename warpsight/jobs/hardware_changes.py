@@ -84,6 +84,12 @@ def changes_for(run: Run, losses: Losses) -> list[Hardware]:
     ]
 
 
+def likeliest(changes: Sequence[Hardware], losses: Losses, count: int) -> list[Hardware]:
+    """Those that are meant for the largest losses, in their own order."""
+    ranked = sorted(changes, key=lambda change: -max(losses.get(n, 0) for n in change.losses))
+    return [change for change in changes if change in ranked[:count]]
+
+
 def steady_clock(run: Run) -> dict[str, float]:
     """The clock follows the tensor cores' utilisation, which a higher rate would halve at no
     saving of power. So that rate is judged with the clock held, against a run with it held too."""

@@ -25,6 +25,8 @@ from warpsight.sim.simulation import no_cycle_collection, simulate_program
 
 T = TypeVar("T")
 MODULES = __name__, "numpy.ma"  # NumPy loads that at its first `unique`, as every fork would
+# For the changes to the kernel, and again for those to the hardware: a minute or two of CPU time.
+MAX_OPERATIONS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Trials:
     full: bool
     count: Count  # its total grows as the search goes on
     done: int = 0
+
+    def affordable(self, wanted: int) -> int:
+        """How many of `wanted` simulations fit into the budget, which `full` lifts."""
+        fitting = max(MAX_OPERATIONS // max(len(self.run.spans), 1), 1)
+        return wanted if self.full else min(wanted, fitting)
 
     def job(self, variant: Variant) -> Job:
         params = {**self.run.params, **variant.params}

@@ -30,7 +30,7 @@ class Search:
         self.passed: dict[Change, str] = {}  # what was done to vet each
         self.rejected: set[Change] = set()
         self.vetting = Vetting(knobs, trials)
-        self.built = 0
+        self.built, self.budget = 0, trials.affordable(MAX_VARIANTS)
 
     def find_best(self) -> Change | None:
         """The fastest change that is worth making and passes its checks."""
@@ -93,7 +93,7 @@ class Search:
 
     def _try(self, changes: Iterable[Change]) -> bool:
         new = [change for change in dict.fromkeys(changes) if change not in self.tried]
-        new = new[: MAX_VARIANTS - self.built]
+        new = new[: self.budget - self.built]
         self.built += len(new)
         results = self.trials.simulate([Variant(dict(change)) for change in new])
         for change, trial in zip(new, results, strict=True):

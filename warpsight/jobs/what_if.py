@@ -7,14 +7,14 @@ from typing import Literal
 from warpsight.jobs import hardware_changes as hardware
 from warpsight.jobs.knobs import Knobs
 from warpsight.jobs.sweep import Count, SweepOutcome
-from warpsight.jobs.trials import Trial, Trials, Variant
+from warpsight.jobs.trials import MAX_OPERATIONS, Trial, Trials, Variant
 from warpsight.jobs.tuning import MAX_VARIANTS, UNCHANGED, WORTH_IT, Search
 from warpsight.sim.analysis.reports.remedies import mending, next_step
 from warpsight.sim.analysis.reports.summary import wasteful_line
 from warpsight.sim.analysis.stalls.accesses import WastefulLine, wasteful_lines
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
 from warpsight.sim.analysis.stalls.waves import filling_shapes, waves_of
-from warpsight.sim.analysis.wording import counted
+from warpsight.sim.analysis.wording import counted, listed
 from warpsight.sim.params import spell_call
 from warpsight.sim.run import Run
 
@@ -86,10 +86,17 @@ def ask_what_if(kernel: str, run: Run, full: bool, count: Count) -> Advice:
     best = of_kernel[winner] if winner else None
 
     of_hardware, results = try_hardware(trials, losses)
-    agrees, agreement = hardware.agreement(diagnosis.bottleneck or "", losses, results)
+    agrees, agreement = judge_verdict(run, diagnosis.bottleneck or "", losses, results)
     answers = [*of_kernel.values(), *of_hardware, *try_mending(trials), *_try_shapes(trials)]
     answers.sort(key=lambda answer: (-(answer.speedup or 0), answer is not best))
     notes = [agreement, _searched(search)]
+    is_cut = len(results) < len(hardware.changes_for(run, losses))
+    if is_cut or search.built == search.budget < MAX_VARIANTS:
+        notes.append(
+            f"Each simulation takes {len(run.spans):,} operations. The changes to the kernel may "
+            f"take {MAX_OPERATIONS:,} in all, and so may those to the hardware. To try more, use a "
+            "smaller shape, or --full."
+        )
     if any(result.speedup < 1 - hardware.NOISE for result in results):
         notes.append(
             "Faster hardware can come out a little slower. It changes which loads meet in L2 and "
@@ -107,11 +114,14 @@ def try_hardware(
 ) -> tuple[list[Answer], list[hardware.Result]]:
     run = trials.run
     changes, steady = hardware.changes_for(run, losses), hardware.steady_clock(run)
+    changes = hardware.likeliest(changes, losses, trials.affordable(len(changes)))
     variants = [
         Variant(settings=change.settings(run) | (steady if change is hardware.TENSOR_RATE else {}))
         for change in changes
     ]
-    found = trials.simulate([*variants, *[Variant(settings=steady)] * bool(run.flops)])
+    found = trials.simulate(
+        [*variants, *[Variant(settings=steady)] * (hardware.TENSOR_RATE in changes)]
+    )
     answers, results = [], []
     for change, trial in zip(changes, found, strict=False):
         outcome, held = trial.outcome, found[-1].outcome.time_us
@@ -122,6 +132,17 @@ def try_hardware(
         answers.append(_answer(run, change.name, "hardware", change.settings(run), trial))
         results.append(hardware.Result(change, answers[-1].speedup or 1, trial.losses))
     return answers, results
+
+
+def judge_verdict(
+    run: Run, bottleneck: str, losses: hardware.Losses, results: list[hardware.Result]
+) -> tuple[bool, str]:
+    """As `hardware.agreement`, and it names the changes that the budget has left out."""
+    agrees, words = hardware.agreement(bottleneck, losses, results)
+    tried = [result.change for result in results]
+    if left := [f'"{c.name}"' for c in hardware.changes_for(run, losses) if c not in tried]:
+        words += f" That is of the changes for the largest losses. Not tried: {listed(left)}."
+    return agrees, words
 
 
 def try_mending(trials: Trials) -> list[Answer]:
@@ -165,9 +186,9 @@ def _searched(search: Search) -> str:
     if not search.knobs.now:
         return "The kernel has no parameter or constant to tune."
     variants = counted(search.built, "variant")
-    if search.built >= MAX_VARIANTS:
+    if search.built >= search.budget:
         return f"The search stopped at its budget of {variants}. Ask again after the change."
-    return f"The search tried {variants} of the kernel, and its budget is {MAX_VARIANTS}."
+    return f"The search tried {variants} of the kernel, and its budget is {search.budget}."
 
 
 def _step(run: Run, diagnosis: Diagnosis, answers: list[Answer], best: Answer | None) -> str:

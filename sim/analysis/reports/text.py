@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+from collections import defaultdict
 
 from warpsight.sim.analysis.reports.resources import (
     memory_sentence,
@@ -13,10 +14,17 @@ from warpsight.sim.analysis.reports.resources import (
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.accesses import wasteful_lines
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
-from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
+from warpsight.sim.analysis.stalls.diagnosis import LOSSES, Diagnosis, diagnose
 from warpsight.sim.analysis.stalls.roofline import memory_use
 from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
-from warpsight.sim.analysis.wording import check_verdict, counted, figure, kind_and_place, time_unit
+from warpsight.sim.analysis.wording import (
+    check_verdict,
+    counted,
+    figure,
+    kind_and_place,
+    listed,
+    time_unit,
+)
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import Action, Cause
 
@@ -128,7 +136,26 @@ def _role_table(run: Run, diagnosis: Diagnosis) -> list[str]:
         rows += [_share_row(run, wait, f"costs {cost:.0%}") for wait, cost in its]
         rows += [_share_row(run, share, "") for share in others[:others_each]]
     outgrows = any(round(cost, 2) > round(wait.fraction, 2) for wait, cost in costly)
-    return rows + _wrap(LONGER_THAN_WAIT * outgrows)
+    return rows + _wrap(LONGER_THAN_WAIT * outgrows) + _wrap(spread_sentence(run, diagnosis))
+
+
+def spread_sentence(run: Run, diagnosis: Diagnosis) -> str:
+    """Why the verdict names one loss, though the costliest wait is mostly due to another."""
+    reasons, first = LOSSES.get(diagnosis.bottleneck or ""), next(iter(diagnosis.stalls), None)
+    if not (reasons and first and first.root and run.cycles) or first.root.reason in reasons:
+        return ""
+    shares: dict[str, float] = defaultdict(float)
+    for stall in diagnosis.stalls:
+        shares[run.where(stall.wait.site)] += stall.cost_of(*reasons) / run.cycles
+    lines = sorted(shares, key=shares.__getitem__, reverse=True)[:COSTLY_ROWS]
+    parts = [f"{shares[line]:.0%} at {line}" for line in lines if shares[line] >= SMALLEST_SHARE]
+    if len(parts) < 2:
+        return ""
+    return (
+        f"The costliest wait is mostly {first.root.reason.title}, but a wait can have several "
+        f"causes, and the verdict adds each up over all lines. It finds {diagnosis.bottleneck} "
+        f"in several waits: {listed(parts)}."
+    )
 
 
 def _role_heading(run: Run, role: RoleTime) -> str:

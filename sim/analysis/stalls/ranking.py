@@ -31,6 +31,10 @@ class Stall:
     wait: Share
     cost: int | None  # the cycles of the breakdown that it accounts for; None in a recording
     root: Root | None  # the largest part of that cost
+    by_reason: tuple[float, ...] = (0,) * len(Reason)  # all of its parts
+
+    def cost_of(self, *reasons: Reason) -> float:
+        return sum(self.by_reason[reason] for reason in reasons)
 
 
 def ranked_stalls(run: Run, roles: list[RoleTime], breakdown: Breakdown | None) -> list[Stall]:
@@ -53,7 +57,9 @@ def ranked_stalls(run: Run, roles: list[RoleTime], breakdown: Breakdown | None) 
         its = (role == run.roles.index(name)) & (cause == wait.cause)
         steps = held_up[its][np.isin(site[its], wait.sites)]
         cost = round(breakdown.cost_in_wait[steps].sum())
-        stalls.append(Stall(name, wait, cost, root_of(run, breakdown, steps) if cost else None))
+        root = root_of(run, breakdown, steps) if cost else None
+        parts = np.bincount(breakdown.reason[steps], breakdown.cost_in_wait[steps], len(Reason))
+        stalls.append(Stall(name, wait, cost, root, tuple(parts.tolist())))
     return sorted(stalls, key=lambda stall: (stall.cost, stall.wait.cycles), reverse=True)
 
 

@@ -1,5 +1,6 @@
 """What the report and the JSON say: for hand-made runs, for recordings, and for real kernels."""
 
+import dataclasses
 import json
 import re
 
@@ -11,6 +12,9 @@ from tests import pipelines
 from tests.pipelines import run_pipeline
 from tests.programs import THREAD, TILE_BYTES, init, op, play, program, round_gpu, shared
 from tests.ring_run import ring_run
+from warpsight.sim.analysis.reports.text import spread_sentence
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.analysis.wording import figure
 from warpsight.sim.formats.ranges import NamedRange, WarpTrace, run_of_ranges
 from warpsight.sim.ir.expr import TENSOR_SHIFT
@@ -185,3 +189,23 @@ def test_fa4_names_its_chain_whatever_it_is_called():
     assert len(lines) <= 43
     assert max(map(len, lines)) <= 100
     assert sum("busy" in line and "waiting" in line for line in lines) == 5
+
+
+def test_a_bottleneck_that_is_spread_over_several_waits_is_explained():
+    run = warpsight.simulate("simt-gemm-tiled", K=256)
+    diagnosis = diagnose(run)
+    first, second, *_ = diagnosis.stalls
+    assert sum(first.by_reason) == pytest.approx(first.cost, abs=1)
+
+    def stall(of, latency, shared_memory):
+        parts = {Reason.LOAD_LATENCY: latency, Reason.SHARED_MEMORY: shared_memory}
+        root = dataclasses.replace(of.root, reason=max(parts, key=parts.get))
+        by_reason = tuple(parts.get(reason, 0) * run.cycles for reason in Reason)
+        return dataclasses.replace(of, root=root, by_reason=by_reason)
+
+    stalls = [stall(first, 0.4, 0.15), stall(second, 0, 0.35)]
+    spread = dataclasses.replace(diagnosis, stalls=stalls, bottleneck="shared memory")
+    places = f"35% at {run.where(second.wait.site)} and 15% at {run.where(first.wait.site)}"
+    assert "mostly load latency" in spread_sentence(run, spread)
+    assert f"shared memory in several waits: {places}." in spread_sentence(run, spread)
+    assert not spread_sentence(run, dataclasses.replace(spread, bottleneck="load latency"))

@@ -11,7 +11,7 @@ from warpsight.sim.analysis.reports.resources import (
     occupancy_sentence,
     roofline_sentence,
 )
-from warpsight.sim.analysis.reports.text import LONGER_THAN_WAIT
+from warpsight.sim.analysis.reports.text import LONGER_THAN_WAIT, spread_sentence
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.accesses import WastefulLine, wasteful_lines
 from warpsight.sim.analysis.stalls.breakdown import Breakdown
@@ -118,6 +118,7 @@ def _time_and_waits(run: Run, diagnosis: Diagnosis) -> None:
         explanation = f"In {unit}. A wait costs time only where it is on the critical path."
         shown = diagnosis.stalls[:MAX_STALLS]
         explanation += f" {LONGER_THAN_WAIT}" * any((s.cost or 0) > s.wait.cycles for s in shown)
+        explanation = f"{explanation} {spread_sentence(run, diagnosis)}".strip()
     rows = _stall_rows(run, diagnosis)
     st.html(bars.heading("Waits", explanation) + bars.table("ws-stalls", headings, rows))
     if listings := "".join(source_listings(run, diagnosis)):

@@ -9,7 +9,7 @@ from warpsight.sim.run import Run
 from warpsight.viz.app import address, advice, bars, session
 from warpsight.viz.app.advice import Asked
 from warpsight.viz.app.headline import findings, headline, notes
-from warpsight.viz.app.text import notice, tag
+from warpsight.viz.app.text import naming_controls, notice, tag
 from warpsight.viz.start import Choice
 
 NOISE = 0.005  # a change of less than this is shown as none
@@ -60,7 +60,7 @@ def _show(asked: Asked, run: Run, choice: Choice) -> None:
             st.button("Undo", on_click=partial(session.apply, to=asked.choice))
         if again:
             advice.ask(run, choice)
-    remarks = "".join(tag("li", "", note) for note in found.notes)
+    remarks = "".join(tag("li", "", naming_controls(note)) for note in found.notes)
     step = tag("p", "", f"Next step: {found.step}")
     st.html(f'<div class="ws-verdict">{step}<ul>{remarks}</ul></div>')
     if found.diff:
