@@ -1,6 +1,7 @@
 """The sweep behind docs/hopper-kernels.md.
 
-python benchmarks/hopper_kernels.py build DIR       # needs nvcc; writes DIR/sweep, drawn and small
+python benchmarks/hopper_kernels.py build DIR       # needs nvcc; writes each bundle under DIR
+python benchmarks/hopper_kernels.py build DIR --bundle shapes     # or only one
 python DIR/sweep --out RESULTS                      # on an H100
 compute-sanitizer python DIR/small --check-only     # on an H100
 python benchmarks/hopper_kernels.py table RESULTS   # the page's tables, as Markdown
@@ -90,6 +91,34 @@ def drawn() -> Iterator[tuple[Entry, Params]]:
             yield ATTENTION, shape | design | {"causal": causal}
 
 
+def any_shapes() -> Iterator[tuple[Entry, Params]]:
+    """Shapes that do not fill their last tiles, and a head dimension of 64."""
+    thin = tile(64, 64, 8) | {"cluster": 1}
+    gemms = [
+        *(size(m, 4096, 4096) | thin for m in (1, 16, 100)),  # a few tokens through one layer
+        size(1, 4096, 4096),  # the second CTA of each cluster has no rows
+        size(1, 1, 8),
+        size(1000, 1000, 1000),
+        size(4095, 4104, 4096) | {"dtype": "bf16"},
+        size(4224, 4096, 4096),  # 33 rows of tiles for clusters of two
+        size(3000, 11008, 4096) | {"persistent": False},
+        size(2100, 2100, 328) | tile(64, 64, 2) | {"specialize": False},
+        size(1024, 50257, 768),  # GPT-2's vocabulary: TMA cannot write rows of this length
+        size(4096, 4095, 4096),
+    ]
+    attentions = [
+        *({"seq_len": n, "batch": 2, "heads": 4} for n in (1, 64, 192)),
+        {"seq_len": 197, "batch": 64, "heads": 12, "head_dim": 64},  # ViT-B/16
+        {"seq_len": 1500, "heads": 20, "head_dim": 64, "dtype": "bf16"},
+        {"seq_len": 1000, "kv_heads": 8, "causal": True},
+    ]
+    for causal in (False, True):
+        attentions += [{"seq_len": n, "causal": causal} for n in (4000, 4097)]
+        attentions += [{"seq_len": n, "causal": causal, "head_dim": 64} for n in (4096, 8191)]
+    yield from ((GEMM, params) for params in gemms)
+    yield from ((ATTENTION, params) for params in attentions)
+
+
 SWEEP = [(GEMM, p) for p in gemm_sweep()] + [(ATTENTION, p) for p in attention_sweep()]
 SMALL: list[tuple[Entry, Params]] = [
     (GEMM, size(512, 512, 384) | {"cluster": 2}),
@@ -98,14 +127,15 @@ SMALL: list[tuple[Entry, Params]] = [
     (ATTENTION, {"seq_len": 128, "heads": 1}),
     (ATTENTION, {"seq_len": 384, "batch": 2, "heads": 6, "kv_heads": 2, "causal": True}),
 ]
+BUNDLES = {"small": SMALL, "sweep": SWEEP, "drawn": list(drawn()), "shapes": list(any_shapes())}
 
 
-def build(folder: Path) -> None:
+def build(folder: Path, names: list[str]) -> None:
     from warpsight.kernels.hardware.bundle import add_to_bundle
     from warpsight.sim.frontends.tirx.target import load_launch
 
-    for name, configurations in {"small": SMALL, "sweep": SWEEP, "drawn": drawn()}.items():
-        for entry, given in configurations:
+    for name in names:
+        for entry, given in BUNDLES[name]:
             params = entry.complete(given)
             launch = load_launch(entry.factory, params)
             print(add_to_bundle(folder / name, launch, entry.name, params, "sm_90a"), flush=True)
@@ -127,7 +157,8 @@ def as_csv(results: Path) -> None:
     print("kernel,params,cycles,spread_cycles,time_us,clock_mhz,library_us")
     for run in runs_in(results):
         found = run.measurement
-        times = f"{run.time_us:.2f},{run.clock_mhz:.0f},{found.library_time_us:.2f}"
+        library = f"{found.library_time_us:.2f}" if found.library_time_us else ""  # it may refuse
+        times = f"{run.time_us:.2f},{run.clock_mhz:.0f},{library}"
         print(f"{run.kernel},{changed(run)},{run.cycles},{found.spread_cycles},{times}")
 
 
@@ -138,7 +169,7 @@ def table(results: Path) -> None:
         print(f"\n| `{entry.name}` with | µs | Cycles | MHz | TFLOP/s | Library µs | Speed ratio |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         own = [run for run in runs if run.kernel == entry.name]
-        for run in sorted(own, key=lambda run: [run.params[key] or 0 for key in entry.defaults]):
+        for run in sorted(own, key=lambda run: [run.params.get(k) or 0 for k in entry.defaults]):
             print(row(run))
 
 
@@ -164,5 +195,9 @@ if __name__ == "__main__":
     )
     parser.add_argument("action", choices=["build", "table", "csv"])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--bundle", choices=BUNDLES, action="append", help="build only this one")
     arguments = parser.parse_args()
-    {"build": build, "table": table, "csv": as_csv}[arguments.action](arguments.folder)
+    if arguments.action == "build":
+        build(arguments.folder, arguments.bundle or list(BUNDLES))
+    else:
+        {"table": table, "csv": as_csv}[arguments.action](arguments.folder)

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from warpsight.kernels.entry import Entry
-from warpsight.kernels.hopper.shapes import DTYPES, AttentionShape, GemmShape
+from warpsight.kernels.hopper.shapes import DTYPES, HEAD_DIMS, AttentionShape, GemmShape
 
 
 def _check_gemm(**params: Any) -> None:
@@ -37,7 +37,7 @@ ATTENTION = Entry(
     gpu="h100",
     defaults=asdict(AttentionShape()),
     check=_check_attention,
-    choices={"dtype": tuple(DTYPES)},
+    choices={"dtype": tuple(DTYPES), "head_dim": HEAD_DIMS},
     small={"seq_len": 768, "heads": 4},
 )
 ENTRIES = [GEMM, ATTENTION]

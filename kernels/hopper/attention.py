@@ -3,6 +3,8 @@
 A CTA takes 128 queries of one head. A producer warp streams blocks of K and V through one ring,
 last block first. Two consumer warpgroups take 64 queries each, and take turns at the tensor
 cores, so that one's softmax runs beside the other's MMAs.
+
+The last block may reach past the end of the sequence. TMA reads zeros there and writes nothing.
 """
 
 from functools import partial
@@ -17,13 +19,14 @@ from warpsight.kernels.hopper import ATTENTION, wgmma
 from warpsight.kernels.hopper.shapes import (
     BLOCK,
     DTYPES,
-    HEAD_DIM,
     MMA_ROWS,
+    RAGGED_NOTE,
     SWIZZLE_COLUMNS,
     WARP_ROWS,
     AttentionShape,
+    tma_dispatch,
 )
-from warpsight.kernels.hopper.softmax import OUTPUTS, SCORES, OnlineSoftmax, mask_future
+from warpsight.kernels.hopper.softmax import SCORES, OnlineSoftmax, mask_future, mask_past_end
 from warpsight.sim.launch import Launch
 
 CONSUMER_WARPS = 8
@@ -48,14 +51,30 @@ def attention(**params: Any) -> Launch:
         useful_flops=shape.useful_flops,
         outputs=("O",),
         reference=partial(references.attention, causal=shape.causal),
+        notes=[RAGGED_NOTE] * shape.ragged,
     )
+
+
+@T.inline
+@no_type_check
+def _load_strips(tile, stage, source, batch, block, head, mbar):
+    """Load a block that may be cut short. A box of `tma_explicit` is one swizzled strip wide."""
+    rows = T.meta_var(slice(block * BLOCK, (block + 1) * BLOCK))
+    for strip in T.unroll(int(tile.shape[-1]) // SWIZZLE_COLUMNS):
+        columns = T.meta_var(slice(strip * SWIZZLE_COLUMNS, (strip + 1) * SWIZZLE_COLUMNS))
+        Tx.copy_async(
+            tile[(*stage, slice(0, BLOCK), columns)],
+            source[batch, rows, head, columns],
+            dispatch="tma_explicit",
+            mbar=mbar,
+        )
 
 
 @no_type_check
 def _kernel(shape):
-    dtype, stages = DTYPES[shape.dtype], shape.stages
-    queries = (shape.batch, shape.seq_len, shape.heads, HEAD_DIM)
-    keys = (shape.batch, shape.seq_len, shape.key_heads, HEAD_DIM)
+    dtype, stages, head_dim = DTYPES[shape.dtype], shape.stages, shape.head_dim
+    queries = (shape.batch, shape.seq_len, shape.heads, head_dim)
+    keys = (shape.batch, shape.seq_len, shape.key_heads, head_dim)
 
     def task(cta):
         """Batch, head and query block. In a section of heads, the longest causal tasks go first."""
@@ -83,8 +102,8 @@ def _kernel(shape):
         q_full = TMABar(pool, 1)
         kv_full = TMABar(pool, stages)
         kv_empty = MBarrier(pool, stages)
-        q_tile = pool.alloc_tcgen05_mma_AB((BLOCK, HEAD_DIM), dtype)
-        kv_tiles = pool.alloc_tcgen05_mma_AB((stages, BLOCK, HEAD_DIM), dtype)
+        q_tile = pool.alloc_tcgen05_mma_AB((BLOCK, head_dim), dtype)
+        kv_tiles = pool.alloc_tcgen05_mma_AB((stages, BLOCK, head_dim), dtype)
         pool.commit()
 
         q_full.init(1)
@@ -107,23 +126,30 @@ def _kernel(shape):
             def load(source, block):
                 if T.cuda.elect_sync():
                     kv_full.arrive(write.stage, shape.block_bytes)
-                    Tx.copy_async(
-                        kv_tiles[write.stage, :, :],
-                        source[batch, block * BLOCK : (block + 1) * BLOCK, kv_head, :],
-                        dispatch="tma_auto",
-                        mbar=kv_full.ptr_to([write.stage]),
-                    )
+                    full = T.meta_var(kv_full.ptr_to([write.stage]))
+                    if shape.ragged:
+                        _load_strips(kv_tiles, [write.stage], source, batch, block, kv_head, full)
+                    else:
+                        Tx.copy_async(
+                            kv_tiles[write.stage, :, :],
+                            source[batch, block * BLOCK : (block + 1) * BLOCK, kv_head, :],
+                            dispatch="tma_auto",
+                            mbar=full,
+                        )
                 write.advance()
 
             if warp == CONSUMER_WARPS:
                 if T.cuda.elect_sync():
                     q_full.arrive(0, shape.block_bytes)
-                    Tx.copy_async(
-                        q_tile[:, :],
-                        Q[batch, first_query : first_query + BLOCK, head, :],
-                        dispatch="tma_auto",
-                        mbar=q_full.ptr_to([0]),
-                    )
+                    if shape.ragged:
+                        _load_strips(q_tile, [], Q, batch, q_block, head, q_full.ptr_to([0]))
+                    else:
+                        Tx.copy_async(
+                            q_tile[:, :],
+                            Q[batch, first_query : first_query + BLOCK, head, :],
+                            dispatch="tma_auto",
+                            mbar=q_full.ptr_to([0]),
+                        )
                 # K runs one block ahead of V, which is the order that the consumers need.
                 load(K, last_block)
                 for step in range(last_block):
@@ -138,8 +164,8 @@ def _kernel(shape):
             group: T.let = warp // 4
             scores = T.alloc_local((SCORES,), "float32")
             weights = T.alloc_local((SCORES // 2,), "uint32")
-            out = T.alloc_local((OUTPUTS,), "float32")
-            softmax = OnlineSoftmax()
+            out = T.alloc_local((head_dim // 2,), "float32")
+            softmax = OnlineSoftmax(head_dim)
             read = PipelineState(stages, phase=0)
             k_stage: T.int32
             v_stage: T.int32
@@ -168,12 +194,12 @@ def _kernel(shape):
                 read.advance()
 
             softmax.start()
-            for i in T.unroll(OUTPUTS):
+            for i in T.unroll(head_dim // 2):
                 out[i] = T.float32(0)
             if group == 1:
                 pass_turn()
 
-            # The first block has no output to overlap with, and it alone can be on the diagonal.
+            # The first block has no output to overlap with, and it alone can need a mask.
             q_full.wait(0, 0)
             kv_full.wait(read.stage, read.phase)
             take_turn()
@@ -183,6 +209,8 @@ def _kernel(shape):
             kv_empty.arrive(k_stage, pred=lane == 0)
             if shape.causal:
                 mask_future(scores, warp * WARP_ROWS, lane)
+            elif shape.ragged:
+                mask_past_end(scores, shape.seq_len % BLOCK, lane)
             softmax.weigh(scores)
             wgmma.pack(weights, scores, 0, dtype)
             kv_full.wait(read.stage, read.phase)  # the next K, or the last V
@@ -215,16 +243,19 @@ def _kernel(shape):
             # O leaves through Q's tile, once the whole warpgroup has done with it.
             T.cuda.warpgroup_sync(FIRST_TURN + 2 + group)
             row: T.let = warp * WARP_ROWS
-            for strip in T.unroll(HEAD_DIM // SWIZZLE_COLUMNS):
+            query = T.meta_var(first_query + row)
+            in_bounds = T.meta_var(query < shape.seq_len if shape.ragged else True)
+            for strip in T.unroll(head_dim // SWIZZLE_COLUMNS):
                 column = T.meta_var(strip * SWIZZLE_COLUMNS)
                 columns = T.meta_var(slice(column, column + SWIZZLE_COLUMNS))
                 wgmma.stage_strip(q_tile, [row, column], out, strip, lane)
                 if T.cuda.elect_sync():
-                    Tx.copy_async(
-                        O[batch, first_query + row : first_query + row + WARP_ROWS, head, columns],
-                        q_tile[row : row + WARP_ROWS, columns],
-                        dispatch="tma_auto",
-                    )
+                    if in_bounds:
+                        Tx.copy_async(
+                            O[batch, query : query + WARP_ROWS, head, columns],
+                            q_tile[row : row + WARP_ROWS, columns],
+                            dispatch=tma_dispatch(shape),
+                        )
                     T.ptx.cp.async_.bulk.commit_group()
             T.ptx.cp.async_.bulk.wait_group.read(0)  # shared memory must outlive the stores
 

@@ -1,5 +1,10 @@
-"""D = A·Bᵀ on Hopper: TMA fills a ring of stages, and a warpgroup for each 64 rows empties it."""
+"""D = A·Bᵀ on Hopper: TMA fills a ring of stages, and a warpgroup for each 64 rows empties it.
 
+A tile may reach past the edge of a matrix. TMA reads zeros there and writes nothing, so such a
+tile is worked on like any other.
+"""
+
+from math import ceil
 from typing import Any, no_type_check
 
 from tvm.backend.cuda.lang.pipeline import MBarrier, PipelineState, TMABar
@@ -11,10 +16,12 @@ from warpsight.kernels.hopper import GEMM, wgmma
 from warpsight.kernels.hopper.shapes import (
     DTYPES,
     MMA_ROWS,
+    RAGGED_NOTE,
     SWIZZLE_COLUMNS,
     TILE_K,
     WARP_ROWS,
     GemmShape,
+    tma_dispatch,
 )
 from warpsight.sim.launch import Launch
 
@@ -32,6 +39,7 @@ def gemm(**params: Any) -> Launch:
         useful_flops=2 * shape.M * shape.N * shape.K,
         outputs=("D",),
         reference=references.matmul,
+        notes=[RAGGED_NOTE] * shape.ragged,
     )
 
 
@@ -40,16 +48,21 @@ def _kernel(shape):
     M, N, K, dtype = shape.M, shape.N, shape.K, DTYPES[shape.dtype]
     tile_m, tile_n, stages, cluster = shape.tile_m, shape.tile_n, shape.stages, shape.cluster
     mma_warps, store_slots = shape.mma_warps, shape.store_slots
-    k_steps = K // TILE_K
+    k_steps = ceil(K / TILE_K)
     b_share = tile_n // cluster  # each CTA of a cluster loads its share of B for all of them
     multicast = {"cta_mask": 2**cluster - 1} if cluster > 1 else {}
+    dispatch = tma_dispatch(shape)
 
     def corner(cta, nth):
         """The first row and column of a CTA's nth tile. Tiles go down a band, then across."""
         tile = cta // cluster + nth * shape.clusters
-        band_tiles = shape.band * (N // tile_n)
+        band_tiles = shape.band * shape.tiles_across
         row = tile // band_tiles * shape.band + tile % shape.band
         return (row * cluster + cta % cluster) * tile_m, tile % band_tiles // shape.band * tile_n
+
+    def inside(first, rows):
+        """Where to load from. Rows past the edge are never stored, so any will do for them."""
+        return T.min(first, rows - 1) if shape.ragged else first
 
     @T.prim_func
     def hopper_gemm(
@@ -100,13 +113,16 @@ def _kernel(shape):
             m, n = T.meta_var(corner(cta, loaded[0] // k_steps))
             k = T.meta_var(loaded[0] % k_steps * TILE_K)
             share = T.meta_var(rank * b_share)
-            tma = T.meta_var({"dispatch": "tma_auto", "mbar": full.ptr_to([write.stage])})
+            a_row, b_row = T.meta_var((inside(m, M), inside(n + share, N)))
+            tma = T.meta_var({"dispatch": dispatch, "mbar": full.ptr_to([write.stage])})
             if T.cuda.elect_sync():
                 full.arrive(write.stage, shape.stage_bytes)
-                Tx.copy_async(a_tiles[write.stage, :, :], A[m : m + tile_m, k : k + TILE_K], **tma)
+                Tx.copy_async(
+                    a_tiles[write.stage, :, :], A[a_row : a_row + tile_m, k : k + TILE_K], **tma
+                )
                 Tx.copy_async(
                     b_tiles[write.stage, share : share + b_share, :],
-                    B[n + share : n + share + b_share, k : k + TILE_K],
+                    B[b_row : b_row + b_share, k : k + TILE_K],
                     **tma,
                     **multicast,
                 )
@@ -120,6 +136,17 @@ def _kernel(shape):
                     empty.arrive(stage, remote=lane)
             elif lane == 0:
                 empty.arrive(stage)
+
+        @T.inline
+        def store_without_tma(slot, row, column):
+            """Neighbouring lanes take neighbouring elements, so that their writes are coalesced."""
+            top: T.int64 = T.Cast("int64", row)  # D may have more than 2³¹ elements
+            left: T.int32 = column
+            for i in range(T.min(WARP_ROWS, M - row)):
+                for half in T.unroll(SWIZZLE_COLUMNS // 32):
+                    j = T.meta_var(32 * half + lane)
+                    if left + j < N:
+                        D[top + i, left + j] = staging[slot, i, j]
 
         if is_producer:
             for _step in range(steps):
@@ -159,15 +186,20 @@ def _kernel(shape):
                 for strip in T.unroll(tile_n // SWIZZLE_COLUMNS):
                     slot = T.meta_var(warp * store_slots + strip % store_slots)
                     column = T.meta_var(n + strip * SWIZZLE_COLUMNS)
+                    in_bounds = T.meta_var(T.And(row < M, column < N) if shape.ragged else True)
                     T.ptx.cp.async_.bulk.wait_group.read(store_slots - 1)
                     T.cuda.warp_sync()
                     wgmma.stage_strip(staging, [slot, 0, 0], acc, strip, lane)
-                    if T.cuda.elect_sync():
-                        Tx.copy_async(
-                            D[row : row + WARP_ROWS, column : column + SWIZZLE_COLUMNS],
-                            staging[slot, :, :],
-                            dispatch="tma_auto",
-                        )
+                    if not shape.tma_stores:
+                        store_without_tma(slot, row, column)
+                    elif T.cuda.elect_sync():
+                        if in_bounds:
+                            Tx.copy_async(
+                                D[row : row + WARP_ROWS, column : column + SWIZZLE_COLUMNS],
+                                staging[slot, :, :],
+                                dispatch=dispatch,
+                            )
+                        # Even an empty group, since the wait above counts one for each strip.
                         T.ptx.cp.async_.bulk.commit_group()
             T.ptx.cp.async_.bulk.wait_group.read(0)  # shared memory must outlive the stores
 

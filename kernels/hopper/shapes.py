@@ -1,6 +1,7 @@
 """The Hopper kernels' parameters, what follows from them, and which ones the chip cannot run."""
 
 from dataclasses import dataclass
+from math import ceil
 
 from warpsight.kernels.entry import require_multiple
 from warpsight.sim.errors import InputError
@@ -16,8 +17,13 @@ MMA_ROWS = 64  # one wgmma, and so one warpgroup, covers this many rows
 WARP_ROWS = 16  # of which each of its four warps holds this many
 SWIZZLE_COLUMNS = 64  # a row of the 128-byte swizzle
 TILE_K = SWIZZLE_COLUMNS
-HEAD_DIM = 128
+TMA_ALIGNMENT = 16 // ELEMENT_BYTES  # in elements: TMA needs rows of whole 16 bytes
+HEAD_DIMS = (64, 128)
 BLOCK = 128  # the queries of a CTA, and the keys of a step
+RAGGED_NOTE = (
+    "Some tiles reach past the edge of a tensor. A simulation times their TMA copies as if every "
+    "byte were moved, so its time may be too long."
+)
 
 
 @dataclass(frozen=True)
@@ -41,10 +47,7 @@ class GemmShape:
                 f"A {self.tile_m}×{self.tile_n} accumulator would take all of an SM's "
                 f"{REGISTERS:,} registers. Halve tile_m or tile_n."
             )
-        rows = "tile_m × cluster" if self.cluster > 1 else "tile_m"
-        require_multiple("M", self.M, self.cluster_m, rows)
-        require_multiple("N", self.N, self.tile_n, "tile_n")
-        require_multiple("K", self.K, TILE_K, "one step along K")
+        require_multiple("K", self.K, TMA_ALIGNMENT, "TMA needs rows of whole 16 bytes")
         staging = self.mma_warps * self.store_slots * WARP_ROWS * SWIZZLE_COLUMNS * ELEMENT_BYTES
         _require_ring(
             self.stages,
@@ -68,14 +71,32 @@ class GemmShape:
         return min(2, self.tile_n // SWIZZLE_COLUMNS)
 
     @property
+    def ragged(self) -> bool:
+        """Whether some tiles reach past the edge of a matrix."""
+        return bool(self.M % self.cluster_m or self.N % self.tile_n or self.K % TILE_K)
+
+    @property
+    def tma_stores(self) -> bool:
+        """Whether TMA can write D. If not, the warps write it themselves."""
+        return self.N % TMA_ALIGNMENT == 0
+
+    @property
     def cluster_m(self) -> int:
         """A cluster's CTAs lie above one another, so they need the same tile of B."""
         return self.tile_m * self.cluster
 
     @property
+    def tiles_down(self) -> int:
+        return ceil(self.M / self.cluster_m)
+
+    @property
+    def tiles_across(self) -> int:
+        return ceil(self.N / self.tile_n)
+
+    @property
     def tiles(self) -> int:
         """Output tiles, counting a cluster's as one."""
-        return (self.M // self.cluster_m) * (self.N // self.tile_n)
+        return self.tiles_down * self.tiles_across
 
     @property
     def clusters(self) -> int:
@@ -84,7 +105,7 @@ class GemmShape:
     @property
     def band(self) -> int:
         """Rows of tiles that are walked together, so that a wave is near square and shares L2."""
-        return _largest_divisor(self.M // self.cluster_m, 2048 // self.cluster_m)
+        return _largest_divisor(self.tiles_down, 2048 // self.cluster_m)
 
 
 @dataclass(frozen=True)
@@ -100,9 +121,9 @@ class AttentionShape:
     stages: int = 4
     pingpong: bool = True
     overlap: bool = True
+    head_dim: int = 128
 
     def __post_init__(self) -> None:
-        require_multiple("seq_len", self.seq_len, BLOCK, "a block of queries")
         require_multiple("heads", self.heads, self.key_heads, "kv_heads")
         _require_ring(
             self.stages,
@@ -117,11 +138,16 @@ class AttentionShape:
 
     @property
     def block_bytes(self) -> int:
-        return BLOCK * HEAD_DIM * ELEMENT_BYTES
+        return BLOCK * self.head_dim * ELEMENT_BYTES
 
     @property
     def blocks(self) -> int:
-        return self.seq_len // BLOCK
+        return ceil(self.seq_len / BLOCK)
+
+    @property
+    def ragged(self) -> bool:
+        """Whether the last block reaches past the end of the sequence."""
+        return bool(self.seq_len % BLOCK)
 
     @property
     def section(self) -> int:
@@ -132,8 +158,13 @@ class AttentionShape:
     @property
     def useful_flops(self) -> int:
         """Causal attention counts as half, as is usual."""
-        flops = 4 * self.batch * self.heads * self.seq_len**2 * HEAD_DIM
+        flops = 4 * self.batch * self.heads * self.seq_len**2 * self.head_dim
         return flops // 2 if self.causal else flops
+
+
+def tma_dispatch(shape: GemmShape | AttentionShape) -> str:
+    """How TVM is to make tensor maps. `tma_auto` assumes that every box lies inside its tensor."""
+    return "tma_explicit" if shape.ragged else "tma_auto"
 
 
 def _require_ring(

@@ -5,14 +5,12 @@ from typing import no_type_check
 
 from tvm.script import tirx as T
 
-from warpsight.kernels.hopper.shapes import BLOCK, HEAD_DIM
+from warpsight.kernels.hopper.shapes import BLOCK
 from warpsight.kernels.hopper.wgmma import column_of, row_of
 
-ALPHA = math.log2(math.e) / math.sqrt(HEAD_DIM)  # turns a score into a power of two
 THRESHOLD = 8.0  # weights may grow to 2⁸ before a row is rescaled; fp16 holds that with ease
 ALL_LANES = 0xFFFFFFFF
 SCORES = BLOCK // 2  # a thread's share of a block
-OUTPUTS = HEAD_DIM // 2
 
 
 @T.inline
@@ -25,8 +23,9 @@ def _from_neighbour(result, value, hop):
 class OnlineSoftmax:
     """The state of a thread's two rows. Four neighbouring lanes share each row."""
 
-    def __init__(self) -> None:
-        self.reference = T.alloc_local((2,), "float32")  # stands in for the maximum, times ALPHA
+    def __init__(self, head_dim: int) -> None:
+        self.alpha = math.log2(math.e) / math.sqrt(head_dim)  # turns a score into a power of two
+        self.reference = T.alloc_local((2,), "float32")  # stands in for the maximum, times alpha
         self.total = T.alloc_local((2,), "float32")  # this thread's part of the sum of weights
         self.factor = T.alloc_local((2,), "float32")  # what the output must be multiplied by
 
@@ -41,6 +40,7 @@ class OnlineSoftmax:
     @no_type_check
     def weigh(self, scores):
         """Turn a block of scores into weights, in place."""
+        alpha = T.meta_var(T.float32(self.alpha))
         peak = T.alloc_local((2,), "float32")
         other: T.float32
         for row in T.unroll(2):
@@ -52,12 +52,12 @@ class OnlineSoftmax:
                 _from_neighbour(other, peak[row], hop)
                 T.ptx.max.f32(peak[row], peak[row], other)
             old: T.float32 = self.reference[row]
-            new: T.float32 = peak[row] * T.float32(ALPHA)
+            new: T.float32 = peak[row] * alpha
             self.reference[row] = T.Select(new - old > T.float32(THRESHOLD), new, old)
             T.ptx.ex2.approx.ftz.f32(self.factor[row], old - self.reference[row])
             self.total[row] = self.total[row] * self.factor[row]
         for i in T.unroll(SCORES):
-            T.ptx.fma.rn.f32(scores[i], scores[i], T.float32(ALPHA), -self.reference[row_of(i)])
+            T.ptx.fma.rn.f32(scores[i], scores[i], alpha, -self.reference[row_of(i)])
             T.ptx.ex2.approx.ftz.f32(scores[i], scores[i])
             self.total[row_of(i)] = self.total[row_of(i)] + scores[i]
 
@@ -82,7 +82,7 @@ class OnlineSoftmax:
     @T.inline
     @no_type_check
     def _multiply(self, out):
-        for i in T.unroll(OUTPUTS):
+        for i in T.unroll(int(out.shape[0])):
             T.ptx.mul.f32(out[i], out[i], self.factor[row_of(i)])
 
 
@@ -93,3 +93,11 @@ def mask_future(scores, first_row, lane):
     for i in T.unroll(SCORES):
         row = T.meta_var(first_row + lane // 4 + 8 * row_of(i))
         scores[i] = T.Select(column_of(i, lane) > row, T.float32(-math.inf), scores[i])
+
+
+@T.inline
+@no_type_check
+def mask_past_end(scores, keys, lane):
+    """In the last block, hide all but the first `keys`. TMA has filled the others with zeros."""
+    for i in T.unroll(SCORES):
+        scores[i] = T.Select(column_of(i, lane) >= keys, T.float32(-math.inf), scores[i])

@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
+import warpsight
 from warpsight.kernels.hardware.bundle import add_to_bundle
-from warpsight.kernels.hardware.compile import compile_kernel, find_nvcc
+from warpsight.kernels.hardware.compile import compile_kernel, cuda_source, find_nvcc, generate
 from warpsight.kernels.hardware.runner.batch import Options, run_bundle
 from warpsight.kernels.hardware.runner.card import local_arch
 from warpsight.kernels.hardware.runner.faults import Unfit
@@ -32,16 +33,13 @@ def test_listing_the_kernels_loads_neither_tvm_nor_torch():
 @pytest.mark.parametrize(
     ("entry", "params", "way_out"),
     [
-        (GEMM, {"M": 384, "cluster": 2}, "Try 256 or 512"),
-        (GEMM, {"M": 200, "cluster": 1}, "Try 128 or 256"),
-        (GEMM, {"N": 128}, "Try 256"),
-        (GEMM, {"K": 100}, "Try 64 or 128"),
+        (GEMM, {"K": 100}, "16 bytes.*Try 96 or 104"),
         (GEMM, {"tile_m": 256, "tile_n": 256}, "registers. Halve tile_m or tile_n"),
         (GEMM, {"tile_n": 96}, "one of 64, 128, 256"),
         (GEMM, {"cluster": 4}, "one of 1, 2"),
         (GEMM, {"dtype": "fp8"}, "one of fp16, bf16"),
         (GEMM, {"stages": 1}, "Use stages=2 or more"),
-        (ATTENTION, {"seq_len": 1000}, "Try 896 or 1024"),
+        (ATTENTION, {"head_dim": 96}, "one of 64, 128"),
         (ATTENTION, {"heads": 6, "kv_heads": 4}, "Try 4 or 8"),
         (ATTENTION, {"stages": 1}, "Use stages=2 or more"),
     ],
@@ -52,7 +50,7 @@ def test_bad_parameters_are_refused_with_the_way_out(entry, params, way_out):
 
 
 def test_a_factory_checks_its_parameters_too():
-    with pytest.raises(InputError, match="Try 64 or 128"):
+    with pytest.raises(InputError, match="Try 96 or 104"):
         load_launch(GEMM.factory, {"K": 100})
 
 
@@ -71,6 +69,35 @@ def test_the_deepest_ring_allowed_is_the_deepest_that_fits(entry, params, most, 
         entry.complete(params | {"stages": most + 1})
 
 
+@pytest.mark.parametrize(
+    ("entry", "params"),
+    [
+        (GEMM, {"M": 1, "N": 264, "K": 72}),  # each cluster's second CTA has no rows
+        # 75 tiles for 66 clusters, an odd number of rows of tiles, and no TMA store.
+        pytest.param(
+            GEMM,
+            {"M": 530, "N": 901, "K": 72, "tile_m": 64, "tile_n": 64, "specialize": False},
+            marks=pytest.mark.slow,
+        ),
+        (GEMM, {"M": 20, "N": 77, "K": 64, "tile_m": 64, "tile_n": 128, "cluster": 1}),
+        (ATTENTION, {"seq_len": 192, "batch": 2, "heads": 1, "head_dim": 64}),
+        pytest.param(ATTENTION, {"seq_len": 1, "heads": 1}, marks=pytest.mark.slow),
+        pytest.param(
+            ATTENTION, {"seq_len": 130, "heads": 1, "causal": True}, marks=pytest.mark.slow
+        ),
+    ],
+)
+def test_a_shape_that_does_not_fill_its_tiles_is_right_and_has_no_warning(entry, params):
+    run = warpsight.verify(entry.name, **params)
+    assert (run.verification.status, run.findings) == ("right", [])
+
+
+def test_stores_without_tma_reach_past_two_billion_elements():
+    launch = launch_of(GEMM, {"M": 65_536, "N": 50_257, "K": 64, "tile_n": 64})
+    stores = re.findall(r"D_ptr\[.*\] =", cuda_source(generate(launch.kernel, "sm_90a")))
+    assert stores and all("(int64_t)50257" in store for store in stores)
+
+
 @needs_nvcc
 @pytest.mark.parametrize(
     ("entry", "params"),
@@ -78,6 +105,7 @@ def test_the_deepest_ring_allowed_is_the_deepest_that_fits(entry, params, most, 
         (GEMM, {}),
         (GEMM, {"tile_m": 256, "tile_n": 128, "stages": 3, "specialize": False, "dtype": "bf16"}),
         (ATTENTION, {"causal": True, "kv_heads": 8}),
+        pytest.param(ATTENTION, {"seq_len": 1000, "head_dim": 64}, marks=pytest.mark.slow),
     ],
 )
 def test_ptxas_neither_spills_nor_serialises_nor_ignores_setmaxnreg(entry, params):
@@ -96,6 +124,9 @@ def test_ptxas_neither_spills_nor_serialises_nor_ignores_setmaxnreg(entry, param
         (GEMM, {"M": 2304, "N": 2048, "K": 384, "cluster": 2}),
         (GEMM, {"M": 256, "N": 256, "K": 64, "cluster": 1, "persistent": False, "dtype": "bf16"}),
         (GEMM, {"M": 896, "N": 832, "K": 192, "tile_m": 64, "tile_n": 64, "specialize": False}),
+        (GEMM, {"M": 1, "N": 264, "K": 72}),
+        (GEMM, {"M": 300, "N": 77, "K": 128}),
+        (ATTENTION, {"seq_len": 200, "batch": 2, "heads": 2, "head_dim": 64}),
         (ATTENTION, {"seq_len": 1024, "heads": 2, "stages": 2}),
         (ATTENTION, {"seq_len": 640, "batch": 2, "heads": 6, "kv_heads": 2, "causal": True}),
     ],
