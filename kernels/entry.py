@@ -21,11 +21,15 @@ class Entry:
     choices: Mapping[str, tuple[Param, ...]] = field(default_factory=dict)
     # The defaults of `verify`: quick, yet a ring wraps and a persistent CTA gets a second tile.
     small: Mapping[str, Param] = field(default_factory=dict)
+    # What other kernels take as a parameter and this one does not, and what to tell whoever asks.
+    fixed: Mapping[str, str] = field(default_factory=dict)
 
     def complete(self, given: Mapping[str, Any]) -> dict[str, Param]:
         """Every parameter, with `given` over the defaults. Raises InputError for a bad one."""
         given = {name: self._as_listed(name, value) for name, value in given.items()}
         for name, value in given.items():
+            if name in self.fixed:
+                raise InputError(f"{self.name} has no parameter {name}. {self.fixed[name]}")
             if name not in self.defaults:
                 raise unknown(f"{self.name} parameter", name, self.defaults)
             if value not in (None, "auto"):

@@ -1,33 +1,7 @@
 """The B200 GEMM and FlashAttention-4 of the tirx-kernels package."""
 
-from warpsight.kernels.entry import Entry, require_multiple
-from warpsight.sim.errors import InputError
-
-HEAD_DIM = 128
-BLOCK = 128  # rows of a Q tile and of a K/V block
-
-
-def _check_gemm(M: int, N: int, K: int, **_: object) -> None:
-    """The smallest tile that upstream has. The factory checks the one that it picks for N."""
-    require_multiple("M", M, 256)
-    require_multiple("N", N, 64)
-    require_multiple("K", K, 64)
-
-
-def _check_fa4(
-    batch: int, seq_len: int, heads: int, kv_heads: int | None, causal: bool, kv_stages: int | None
-) -> None:
-    kv_heads = kv_heads or heads
-    if heads % kv_heads:
-        raise InputError(f"heads={heads} is not divisible by kv_heads={kv_heads}.")
-    if BLOCK % (heads // kv_heads):
-        raise InputError(
-            f"heads / kv_heads is {heads // kv_heads}, and must divide {BLOCK}: "
-            "the query heads of one K/V head are packed into the rows of a tile."
-        )
-    if not causal:
-        require_multiple("seq_len", seq_len, BLOCK, "only the causal kernel masks a last block")
-
+from warpsight.kernels.entry import Entry
+from warpsight.kernels.upstream.shapes import HEAD_DIM, check_fa4, check_gemm
 
 ENTRIES = [
     Entry(
@@ -36,7 +10,7 @@ ENTRIES = [
         "warpsight.kernels.upstream.gemm:gemm",
         "b200",
         {"M": 4096, "N": 4096, "K": 4096, "dtype": "fp16", "stages": None, "tile_n": None},
-        _check_gemm,
+        check_gemm,
         {"dtype": ("fp16", "bf16"), "tile_n": (64, 128, 256)},
         {"M": 1024, "N": 1024, "K": 1024},
     ),
@@ -53,7 +27,12 @@ ENTRIES = [
             "causal": False,
             "kv_stages": None,
         },
-        _check_fa4,
+        check_fa4,
         small={"seq_len": 256, "heads": 160},
+        fixed={
+            "head_dim": f"It is always {HEAD_DIM}. For 64, use `hopper-attention head_dim=64` "
+            "on an H100.",
+            "dtype": "It is always fp16. For bf16, use `hopper-attention dtype=bf16` on an H100.",
+        },
     ),
 ]

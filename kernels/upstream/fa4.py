@@ -7,7 +7,7 @@ from unittest import mock
 from tirx_kernels.ported.flashattention import flash_attention4 as upstream
 
 from warpsight.kernels.references import attention
-from warpsight.kernels.upstream import HEAD_DIM
+from warpsight.kernels.upstream.shapes import HEAD_DIM
 from warpsight.sim.launch import Launch, Tensor, TensorMap
 
 _BATCH_IS_WRONG = (

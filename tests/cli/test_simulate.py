@@ -93,7 +93,7 @@ def test_set_changes_the_gpu():
         ("gemm M=0", ["M must be a positive"]),
         ("gemm K=-64", ["K must be a positive"]),
         ("gemm N=1.5", ["N must be a positive whole"]),
-        ("gemm M=1000", ["multiple of 256", "768 or 1024"]),
+        ("gemm M=1000", ["multiple of 512", "`M=1024 N=4096 K=4096`", "`hopper-gemm M=1000"]),
         ("gemm M=768", ["multiple of 512"]),
         ("gemm dtype=fp8", ["fp16, bf16"]),
         ("fa4 heads=32 kv_heads=5", ["not divisible"]),
