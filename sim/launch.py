@@ -20,6 +20,8 @@ MAP_DTYPES = (
         "float6_padded",
     ),
 )
+# tensormap.replace numbers three of them otherwise.
+DEVICE_DTYPES = (*MAP_DTYPES[:8], "float32", "float64", "bfloat16", *MAP_DTYPES[11:])
 
 
 class Tensor(msgspec.Struct, frozen=True):
@@ -40,6 +42,11 @@ class TensorMap(msgspec.Struct, frozen=True):
     swizzle: int = 0  # 0 none; 1, 2, 3 for 32, 64, 128 bytes
     l2_promotion: int = 0
     offset: int = 0  # bytes from the tensor's start to the map's
+
+    @property
+    def has_elements(self) -> bool:
+        """A kernel may make an empty map for an empty sequence, as long as it never uses it."""
+        return min(*self.dims, *self.box) > 0
 
 
 def map_from_arguments(dtype: object, rank: int, *numbers: int) -> TensorMap:
@@ -64,6 +71,8 @@ class Launch:
     """Tensors whose shape the signature leaves open, or that only a tensor map points to."""
     tensor_maps: Mapping[str, TensorMap] = field(default_factory=dict)
     """The maps that the kernel takes as parameters."""
+    maps_in_memory: Mapping[tuple[str, int], TensorMap] = field(default_factory=dict)
+    """The maps that lie in global memory when it starts, by a tensor and a byte offset in it."""
     scalars: Mapping[str, int | float] = field(default_factory=dict)
     """The values of scalar parameters."""
     arrays: Mapping[str, Any] = field(default_factory=dict)

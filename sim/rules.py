@@ -19,7 +19,7 @@ _CODES: dict[Kind, tuple[str, ...]] = {
         *("wrong-phase", "missed-phase"),
     ),
     "fence": (
-        *("proxy-fence", "reuse-fence", "init-fence"),
+        *("proxy-fence", "reuse-fence", "init-fence", "tensormap-fence"),
         *("fence-before-sync", "fence-after-sync", "wgmma-fence"),
     ),
     "resource": ("launch-limit", "setmaxnreg", "tmem-alloc", "cta-pair", "partial-warp"),

@@ -39,11 +39,13 @@ from warpsight.sim.sampling.paths import group_by_path
 from warpsight.sim.sampling.prepass import Prepass, require_grid_in_limit, run_prepass
 from warpsight.sim.sampling.representatives import Placement, simulate_followed, simulate_sample
 from warpsight.sim.sampling.schedule import Schedule
+from warpsight.sim.sampling.tickets import DEALT, with_tickets_dealt
 from warpsight.sim.sampling.totals import add_totals
 from warpsight.sim.sampling.weights import Weights, weigh
 from warpsight.sim.tables import COLUMNS, Action
 
 MAX_UNASKED_SPANS = 1_500_000  # about 15 s, when every SM is simulated without --full
+SAFE_SHARE = 0.8  # of that, for an estimate from a sample
 # Every SM is simulated if that takes a moment, or a few seconds where a sample leaves a doubt.
 CHEAP_SPANS, AFFORDABLE_SPANS = 10_000, 100_000
 
@@ -53,6 +55,10 @@ _FULL = "`check --full` looks for a hang in each."
 _FOUR_ROWS = (
     "A gather or a scatter of four rows is assumed to cost TMA what one box of its size does. "
     "That has not been measured."
+)
+_MAP_WRITES = (
+    "Changing a tensor map is assumed to cost what its loads and stores do, and a fence on it one "
+    "instruction. That has not been measured."
 )
 _SET_UP = MbarrierInit | SetMaxNReg | Tcgen05Dealloc
 
@@ -96,7 +102,7 @@ def simulate_program(
         with no_cycle_collection():
             simulation = _Simulation(program, gpu, branches, run)
             if prepass:
-                simulation.prepass = prepass
+                simulation.prepass, program.maps[:] = prepass, prepass.maps
             if only:
                 run = simulation.selection(only)
             elif follow:
@@ -113,6 +119,8 @@ def simulate_program(
         run.notes.append(f"Conditions on tensor data are {policy}.")
     if any(getattr(op, "four_rows", False) for op in operations(program.body, Copy)):
         run.notes.append(_FOUR_ROWS)
+    if any(op.writes_map for op in operations(program.body, Op)):
+        run.notes.append(_MAP_WRITES)
     return run
 
 
@@ -140,7 +148,7 @@ def blank_run(program: Program, gpu: GpuFile, name: str, params: dict[str, Param
         sites=program.sites,
         sources=program.sources,
         tensors=program.tensors,
-        maps=program.maps,
+        maps=list(program.maps),
         regions=program.regions,
         notes=list(program.notes),
     )
@@ -165,7 +173,7 @@ class _Simulation:
         occupancy(program, gpu)  # raises if a CTA does not fit
         loops_end(program, branches)  # before a prepass, which would follow an endless one slowly
         self.program, self.gpu = program, with_start_costs(program, gpu)
-        self.branches, self.blank = branches, blank
+        self.given_gpu, self.branches, self.blank = gpu, branches, blank
 
     @cached_property
     def code(self) -> WarpCode:
@@ -214,6 +222,8 @@ class _Simulation:
     def by_default(self) -> Run:
         weights = self.weights
         is_cheap = weights is not None and weights.spans.sum() <= CHEAP_SPANS
+        if self.program.shared_arrays and (dealt := self._with_tickets_dealt()):
+            return dealt
         # CTAs that share an array wait for each other.
         if is_cheap or self.program.shared_arrays or not self.prepass:
             return self.every_sm(asked=False)
@@ -238,6 +248,24 @@ class _Simulation:
                 return self.every_sm(asked=False)
             why = "; and ".join(reasons)
             run.notes.append(f"The time may be more than 5% from that of --full, because {why}.")
+        return run
+
+    def _with_tickets_dealt(self) -> Run | None:
+        """A sample of CTAs that draw work from a counter, if it would take too long to run all."""
+        program, gpu = self.program, self.gpu
+        at_once = gpu.whole("sm_count") // program.cluster_size * occupancy(program, gpu)
+        if not (dealt := with_tickets_dealt(program, at_once, self.branches)):
+            return None
+        simulation = _Simulation(dealt, self.given_gpu, self.branches, self.blank)
+        try:
+            simulation.prepass = run_prepass(dealt, self.branches, has_leaders=True)
+        except NeedsData:
+            return None
+        run = simulation.by_default()
+        followed, used = _sms(run)
+        if run.failed or len(run.spans) * used / followed < MAX_UNASKED_SPANS * SAFE_SHARE:
+            return None
+        run.notes.append(DEALT)
         return run
 
     def _other_paths(self, machine: Machine, timed: Run) -> Run | None:
@@ -292,6 +320,7 @@ class _Simulation:
         self, machine: Machine, prepass: Prepass | None, schedule: Schedule | None
     ) -> Run:
         run = replace(self.blank, notes=[*self.blank.notes], findings=[], **machine.record.tables())
+        run.maps = list(self.program.maps)
         run.roles = assign_roles(self.program.roles, run.warps, run.spans)
         run.blocks = grid_table(machine, run, prepass, schedule)
         run.stores = np.array(prepass.stores if prepass else [], COLUMNS["stores"])

@@ -22,6 +22,8 @@ def describe_arguments(launch: Launch) -> tuple[list[dict[str, Any]], dict[str, 
     """One entry a parameter, and the tensors behind them, in the order of their first use."""
     if launch.then:
         raise InputError(f"This workload has {len(launch.then) + 1} launches. Measure one by one.")
+    if launch.maps_in_memory:
+        raise InputError("This launch reads tensor maps from memory, which cannot be measured yet.")
     arguments: list[dict[str, Any]] = []
     tensors: dict[str, Tensor] = {}
     for param in launch.kernel.params:

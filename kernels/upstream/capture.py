@@ -19,6 +19,7 @@ from tirx_kernels import runner
 from tirx_kernels.tirx_lite.entry import Kernel
 
 from warpsight.kernels.upstream.configs import load
+from warpsight.kernels.upstream.cuda_bindings import cuda_bindings
 from warpsight.kernels.upstream.libraries import LibraryNeeded, standing_in
 from warpsight.kernels.upstream.registry import PACKAGE, registry
 from warpsight.kernels.upstream.schedules import schedules
@@ -27,9 +28,10 @@ from warpsight.sim.frontends.tirx.failures import describe
 from warpsight.sim.frontends.tirx.target import roles_of
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.launch import Launch
-from warpsight.standin.binding import CapturedCall, bind, call_of
+from warpsight.standin.binding import CapturedCall, call_of
 from warpsight.standin.device import StandIn
 from warpsight.standin.memory import Memory, plain_torch
+from warpsight.standin.set_up import bind_in_turn
 from warpsight.standin.shapes import ValuesNeeded, seeded_shapes
 
 MAX_DRAWN = 1 << 25  # random scores, of which a benchmark takes the top k as its indices
@@ -85,7 +87,7 @@ def capture_launch(name: str, /, config: str) -> Launch:
     notes: set[str] = set()
     with (
         capture.installed(),
-        standing_in(libraries | schedules(notes)),
+        standing_in(libraries | cuda_bindings(capture.driver) | schedules(notes)),
         mock.patch.object(Kernel, "__init__", built),
         mock.patch.dict("os.environ", {runner.PREPARE_CUDA_ARCH_ENV: gpu.arch}),
     ):
@@ -104,7 +106,7 @@ def capture_launch(name: str, /, config: str) -> Launch:
     if not calls:
         raise InputError(f"The benchmark of {name} launches no TIRx kernel.")
     with plain_torch():
-        launches = [bind(call, capture.memory)[0] for call in calls]
+        launches = [launch for launch, _ in bind_in_turn(capture, calls)]
     first, *later = (
         replace(launch, roles=roles.get(launch.kernel.attrs.get("global_symbol"), {}))
         for launch in launches

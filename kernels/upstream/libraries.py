@@ -108,11 +108,6 @@ SHAPES: dict[str, Any] = {
     "chunk_local_cumsum": lambda x, **_: _blank(*x.shape),
     "chunk_kda_fwd_intra": _within_chunks,
     "get_norm_module": lambda: SimpleNamespace(fused_dit_layernorm=lambda *_: None),
-    # The kernels that encode maps through CUDA's bindings take them as data, to edit on the GPU.
-    "cuTensorMapEncodeTiled": lambda *_: (0, SimpleNamespace(opaque=[0] * 16)),
-    "CUresult": SimpleNamespace(CUDA_SUCCESS=0),
-    "cuuint32_t": int,
-    "cuuint64_t": int,
 }
 
 

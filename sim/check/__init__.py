@@ -10,6 +10,7 @@ from warpsight.sim.check.batch import Batch
 from warpsight.sim.check.coverage import Plan, alternately
 from warpsight.sim.check.grid_prepass import MAX_STEPS, list_accesses
 from warpsight.sim.check.launch import with_largest_buffers
+from warpsight.sim.check.map_fences import with_map_addresses
 from warpsight.sim.check.outputs import output_faults
 from warpsight.sim.check.trace import Trace, with_shuffles
 from warpsight.sim.gpu import GpuFile
@@ -61,7 +62,8 @@ class _Checker:
 
     def run_batches(self, name: str, params: dict[str, Param] | None) -> Run:
         """It stops at the first batch that has an error."""
-        program, shown = replace(self.program, body=with_shuffles(self.program.body)), None
+        body = with_map_addresses(with_shuffles(self.program.body))
+        program, shown = replace(self.program, body=body), None
         for selection in self.plan.batches():
             trace = Trace()
             only = selection._replace(handlers=trace.handlers, in_the_dark=[])

@@ -19,6 +19,7 @@ from warpsight.sim.check.accesses import Footprints, accesses_of
 from warpsight.sim.check.compilers import is_compilers_business
 from warpsight.sim.check.exits import Exits
 from warpsight.sim.check.global_accesses import AccessList
+from warpsight.sim.check.map_fences import MapFences
 from warpsight.sim.check.order import Order
 from warpsight.sim.check.races import Races
 from warpsight.sim.check.threads import Threads
@@ -57,6 +58,7 @@ class Batch:
             *tmem.column_faults(run, trace),
             *tmem.lane_faults(run, trace),
             *alignment.alignment_faults(run, trace),
+            *MapFences(self.program, run, order).faults(),
             *bounds.shared_faults(run),
             *bounds.tensor_faults(run),
             *bounds.tile_faults(run),

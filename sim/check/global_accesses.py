@@ -12,7 +12,7 @@ from warpsight.sim.dtypes import bits_of
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Pattern, Value, active, first_lane, parts_of
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.expr import MAP_BYTES, TENSOR_SHIFT
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import TensorMap
 from warpsight.sim.tables import Table
@@ -59,6 +59,11 @@ def _bulk_load(warp: Issuer, source: int, size: int) -> Touched:
 @TOUCHES.of(ops.BulkStore)
 def _bulk_store(warp: Issuer, to: int, size: int, reduction: str) -> Touched:
     return Use.REDUCES if reduction else Use.WRITES, [(to, _adjacent(size))]
+
+
+@TOUCHES.of(ops.TensorMapReplace, ops.TensorMapCpFenceProxy)
+def _map_write(warp: Issuer, address: int) -> Touched:
+    return Use.WRITES, [(address, _adjacent(MAP_BYTES))]
 
 
 def _by_each_lane(use: Use, *kinds: type) -> None:

@@ -187,7 +187,11 @@ class Order:
             elif op.signals and op.has("relaxed") and not op.per_lane:  # red.async releases
                 released = (self._released.get((warp, t)) for t in self.threads_at(span))
                 self._relaxed[span] = [clock for clock in released if clock is not None]
-            elif self.action[span] in (Action.SHARED_LOAD, Action.SHARED_STORE) and op.is_strong:
+            elif (
+                self.action[span] in (Action.SHARED_LOAD, Action.SHARED_STORE)
+                and op.is_strong
+                and op.per_lane
+            ):
                 self._flag(span, op)
 
     def _learn(

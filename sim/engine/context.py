@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,11 @@ from warpsight.sim.engine.lanes import (
     from_lanes,
     from_mask,
     in_lane,
+    lanes_by_value,
     lanewise,
     true_lanes,
 )
+from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
 from warpsight.sim.ir.program import Program
@@ -127,6 +129,21 @@ class Context:
     def shared_integer(self, address: int, size: int) -> Value:
         """One that another warp may have written: in shared memory, or in an array that changes."""
         raise NotImplementedError
+
+    @cached_property
+    def maps(self) -> MapMemory:
+        """Warps that run together share one."""
+        return MapMemory(self.program)
+
+    def map_at(self, mask: int, address: Value, required: int = 1) -> Value:
+        if isinstance(address, Opaque):
+            return address
+        number = partial(self.maps.number, self.linear_block, required=bool(required))
+        if not isinstance(address, Lanes):
+            return number(address)
+        numbers = {own: number(own) for own in lanes_by_value(address, mask)}
+        spare = numbers[in_lane(address, first_lane(mask))]
+        return from_lanes([numbers.get(own, spare) for own in each_lane(address)])
 
     def replaced(self, mask: int, *_: Value) -> Value:
         return self.shared_integer(0, 4)  # a warp that runs alone can know it no better

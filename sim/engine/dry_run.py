@@ -15,11 +15,14 @@ from warpsight.sim.engine.context import Context
 from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value
+from warpsight.sim.engine.tensor_maps import MAP_HANDLERS, MapMemory
 from warpsight.sim.ir.ops.op import INPUTS, Op, names_of
 from warpsight.sim.ir.passes.unroll import unroll
 from warpsight.sim.ir.program import Block, Program, Work, blocks_of, operations, with_blocks
 from warpsight.sim.ir.slicing import slice_block
 from warpsight.sim.tables import NONE
+
+_MAP_FUNCTIONS = {handler.function for handler in MAP_HANDLERS.values()}
 
 
 class LoneWarp(Context):
@@ -50,6 +53,12 @@ class DryRun:
 
         self.program = program
         self.body = slice_block(_narrowed(program.body, handlers), is_kept, keep_whiles)
+        # If it uses maps in memory, it also needs the operations that write them.
+        writers = (op for op in operations(program.body, Op) if op.writes_map)
+        self._writes_maps = _uses_maps_in_memory(self.body) and any(True for _ in writers)
+        if self._writes_maps:
+            narrowed = _narrowed(program.body, handlers := Handlers(handlers | MAP_HANDLERS))
+            self.body = slice_block(narrowed, lambda s: _writes_map(s) or is_kept(s), keep_whiles)
         self.code = compile_block(self.body, program.array_sizes, handlers)
 
     def operations_of(self, rank: int, index: int) -> list[Op]:
@@ -62,9 +71,13 @@ class DryRun:
 
     def steps(self, warp: Context) -> Iterator[Any]:
         """Run a warp, and give what each handler returns."""
+        if self._writes_maps:
+            warp.maps = MapMemory(self.program, alone=True)
         for handler, site, lanes, args in self.code(warp):
             warp.site, warp.lanes = site, lanes
-            yield handler(warp, *args)
+            result = handler(warp, *args)
+            if not (self._writes_maps and handler in _MAP_FUNCTIONS):
+                yield result
 
     def run(self, warp: Context) -> None:
         deque(self.steps(warp), maxlen=0)
@@ -73,6 +86,14 @@ class DryRun:
 def warps_of_cluster(program: Program) -> Iterator[tuple[int, int]]:
     """Each one's CTA rank, and its index there."""
     return product(range(program.cluster_size), range(program.warps))
+
+
+def _writes_map(s: Op | Work) -> bool:
+    return isinstance(s, Op) and s.writes_map
+
+
+def _uses_maps_in_memory(block: Block) -> bool:
+    return any(not isinstance(getattr(op, "tensor_map", 0), int) for op in operations(block, Op))
 
 
 def _narrowed(block: Block, handlers: Handlers) -> Block:

@@ -25,7 +25,7 @@ def _only_issues(action: Action, *kinds: type[ops.Op]) -> None:
 
 _only_issues(Action.OTHER, ops.Hint, ops.WarpSync, ops.Assert, ops.Tcgen05Relinquish)
 handles(ops.RegisterUse)(lambda warp: None)
-_only_issues(Action.FENCE, ops.Fence)
+_only_issues(Action.FENCE, ops.Fence, ops.TensorMapRelease, ops.TensorMapAcquire)
 _only_issues(Action.FENCE_BEFORE_SYNC, ops.Tcgen05FenceBefore)
 _only_issues(Action.FENCE_AFTER_SYNC, ops.Tcgen05FenceAfter)
 _only_issues(Action.FENCE_WGMMA, ops.WgmmaFence)
@@ -182,18 +182,28 @@ def bulk_copy_to_peer(warp: ResidentWarp, to: int, barrier: int, source: int, si
         warp.sm.tma.copy_to_peer(warp, to, warp.cta.mbarrier(barrier), source, size)
 
 
+def _stores_issued(warp: ResidentWarp, reduction: str) -> range:
+    """ptxas issues a plain store once for all the lanes that ask for the very same."""
+    return range(warp.lanes.bit_count() if reduction else 1)
+
+
 @handles(ops.TmaStore)
 def tma_store(
-    warp: ResidentWarp, source: int, tensor_map: int, coordinates: Ints, four_rows: bool
+    warp: ResidentWarp,
+    source: int,
+    tensor_map: int,
+    coordinates: Ints,
+    four_rows: bool,
+    reduction: str,
 ) -> None:
     to = warp.machine.boxes[tensor_map].copy_at(coordinates, four_rows)
-    for _ in range(warp.lanes.bit_count()):
+    for _ in _stores_issued(warp, reduction):
         warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, to)
 
 
 @handles(ops.BulkStore)
-def bulk_store(warp: ResidentWarp, source: int, to: int, size: int) -> None:
-    for _ in range(warp.lanes.bit_count()):
+def bulk_store(warp: ResidentWarp, source: int, to: int, size: int, reduction: str) -> None:
+    for _ in _stores_issued(warp, reduction):
         warp.scoreboard.bulk_stores.latest = warp.sm.tma.store(warp, source, GlobalPart(to, size))
 
 

@@ -11,6 +11,7 @@ from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import Integers
 from warpsight.sim.engine.recorder import Recorder
+from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware import thread_handlers  # noqa: F401  (it adds to HANDLERS)
 from warpsight.sim.hardware.clock import Clock
@@ -24,7 +25,7 @@ from warpsight.sim.hardware.register_pool import registers_at_launch
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
 from warpsight.sim.hardware.sm import Sm
-from warpsight.sim.hardware.tma import Boxes
+from warpsight.sim.hardware.tma import BoxesByMap
 from warpsight.sim.ir.program import Program
 from warpsight.sim.tables import Cause
 
@@ -59,7 +60,7 @@ class Machine:
         names += ["named_barrier_latency", "cluster_barrier_latency", "proxy_fence"]
         names += ["instruction_issue"]
         self.barrier_costs = BarrierCosts(*map(gpu.whole, names))
-        self.boxes = [Boxes(program, number) for number in range(len(program.maps))]
+        self.maps, self.boxes = MapMemory(program), BoxesByMap(program)
         self.occupancy, self.registers = occupancy(program, gpu), registers_at_launch(program, gpu)
         size = program.cluster_size
         self.groups = [[Sm(self, group * size + rank) for rank in range(size)] for group in groups]

@@ -25,6 +25,7 @@ class ResidentWarp(Warp):
         )
         self.cta, self.sm, self.machine = cta, cta.sm, machine
         self.scheduler, self.scoreboard = cta.sm.next_scheduler(), Scoreboard()
+        self.maps = machine.maps
         self.cluster_phase = self.arrival_parity = 0  # of its last arrivals
         self.last_replaced: Value = 0  # by its last atomic
         self.launch(machine.code, cta.warp_exits)

@@ -2,14 +2,17 @@
 
 from warpsight.sim.engine.integers import TENSOR_DATA
 from warpsight.sim.engine.lanes import Opaque, Value, active, from_lanes, in_lane, lanes_by_value
+from warpsight.sim.engine.tensor_maps import copy_map, replace_field
 from warpsight.sim.hardware.handlers import handles
 from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.expr import RANK_SHIFT
+from warpsight.sim.ir.expr import MAP_BYTES, RANK_SHIFT, TENSOR_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
 from warpsight.sim.tables import NONE, Action, Cause
 
 Addresses = tuple[Value, ...]
+FIELD_BYTES = 8  # the widest of a tensor map
+WHOLE_WORDS = "global_address", "global_dim"
 
 
 @handles(ops.Load)
@@ -97,6 +100,38 @@ def atomic_integer(
             warp.write_integer(own, size, COMBINE[operation](old, operand))
     unknown = next((value for value in found if isinstance(value, Opaque)), None)
     warp.last_replaced = unknown or from_lanes(found)
+
+
+# Tensor maps in memory
+
+handles(ops.TensorMapCopied)(copy_map)
+
+
+def _load_and_wait(warp: ResidentWarp, width: int, address: Value) -> None:
+    for _, completion in warp.sm.load_store.access(warp, False, width, (address,)):
+        warp.stall(Action.COMPUTE, Cause.MEMORY, *completion)
+
+
+@handles(ops.TensorMapReplace)
+def tensormap_replace(
+    warp: ResidentWarp, address: int, field: str, dimension: int, value: int
+) -> None:
+    """ptxas makes it a store. A field that shares its word with others is loaded first."""
+    replace_field(warp, address, field, dimension, value)
+    if field not in WHOLE_WORDS:
+        _load_and_wait(warp, FIELD_BYTES, address)
+    store(warp, FIELD_BYTES, (address,))
+
+
+@handles(ops.TensorMapCpFenceProxy)
+def tensormap_cp_fenceproxy(warp: ResidentWarp, address: int, source: int) -> None:
+    """Each lane loads a word of the map, and stores it."""
+    copy_map(warp, address, source)
+    width = MAP_BYTES // 32
+    words = warp.thread % 32 * width
+    _load_and_wait(warp, width, source + words)
+    if address >> TENSOR_SHIFT:  # and not in a compiler's scratch memory
+        store(warp, width, (address + words,))
 
 
 # cp.async

@@ -70,6 +70,16 @@ class Boxes:
         return GlobalPart(rows[0] if rows else self._base, GATHERED_ROWS * self.size, tile, rows)
 
 
+class BoxesByMap(dict[int, Boxes]):
+    """They are worked out on first use, because a kernel can make more maps as it runs."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+
+    def __missing__(self, number: int) -> Boxes:
+        return self.setdefault(number, Boxes(self.program, number))
+
+
 def _shared_ranges(address: int, multicast: int, size: int, writes: bool) -> list[Range]:
     ranks, offset = active(multicast) or [address >> RANK_SHIFT], address & OFFSET_MASK
     return [Range(rank, Space.SHARED, writes, offset, offset + size) for rank in ranks]

@@ -12,6 +12,18 @@ import msgspec
 RANK_SHIFT = 24
 OFFSET_MASK = (1 << RANK_SHIFT) - 1
 TENSOR_SHIFT = 40  # tensor number i starts at (i + 1) << TENSOR_SHIFT
+MAP_BYTES = 128  # of a tensor map
+PARAMETER_MAPS = range(0xA5 << 32, (0xA5 << 32) + (MAP_BYTES << 16), MAP_BYTES)  # their addresses
+
+
+def is_shared(address: int) -> bool:
+    return 0 <= address < 1 << 32
+
+
+def parameter_map(address: int) -> int | None:
+    """The number of the tensor map that an address is in, if the kernel takes it as a parameter."""
+    is_inside = PARAMETER_MAPS.start <= address < PARAMETER_MAPS.stop
+    return (address - PARAMETER_MAPS.start) // MAP_BYTES if is_inside else None
 
 
 class Node(msgspec.Struct, frozen=True, array_like=True, tag=True):

@@ -6,7 +6,7 @@ Beside these, an Apply can name something that only a running warp knows (`CONTE
 import operator
 from collections.abc import Callable
 
-from warpsight.sim.ir.expr import Apply, Expr
+from warpsight.sim.ir.expr import Apply, Expr, parameter_map
 
 INFIX = {
     "add": "+", "sub": "-", "mul": "*", "floordiv": "//", "mod": "%",
@@ -66,6 +66,7 @@ CONTEXT = {
     "active": False,
     "reduce": False,  # with an entry of COMBINE, over the active lanes that are in a mask
     "read": False,  # the integer of some bytes at an address
+    "map_at": False,  # the number, among the Program's maps, of the tensor map at an address
     "replaced": True,  # the one that the warp's last atomic found there
     "observed": True,  # the next that computing the values noted at a point
     "arrived_in": False,  # the parity of the phase of its last arrival at an mbarrier
@@ -98,6 +99,9 @@ def apply(op: str, *args: Expr, unit: str = "") -> Expr:
             return int((FUNCTIONS.get(op) or getattr(operator, op))(*constants))
         except (ZeroDivisionError, ValueError):
             pass  # a fault only if a warp gets there
+    if op == "map_at" and isinstance(args[0], int):
+        number = parameter_map(args[0])
+        return Apply(op, args) if number is None else number
     if op == "select" and isinstance(args[0], int):
         return args[1] if args[0] else args[2]
     if op in ("add", "mul", "or_", "xor", "and_") and isinstance(args[0], int):

@@ -16,7 +16,7 @@ from warpsight.sim.engine.context import Branches, blocks_of_cluster
 from warpsight.sim.engine.dry_run import DryRun
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value, active, in_lane
-from warpsight.sim.hardware.tma import Boxes
+from warpsight.sim.hardware.tma import BoxesByMap
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.passes.pointers import Pointers
 from warpsight.sim.ir.program import Program, operations
@@ -62,7 +62,7 @@ class GatheredTensors:
 class _Gatherer(Listener):
     """Its handlers give the addresses that they load, the size of each, and whether TMA does."""
 
-    boxes: list[Boxes]
+    boxes: BoxesByMap
 
     @_HANDLERS.of(ops.TmaLoad, ops.TmaPrefetch)
     def tma_load(
@@ -89,7 +89,7 @@ def estimate_gathers(
         return None
     program = tensors.program
     dry_run, mailbox = DryRun(program, _HANDLERS, tensors.are_loaded_by), Mailbox(program, branches)
-    boxes = [Boxes(program, number) for number in range(len(program.maps))]
+    boxes = BoxesByMap(program)
     loaded: dict[int, int] = {}  # by cluster
     clusters_at: Counter[tuple[int, int]] = Counter()  # that load so many bytes at an address
     distinct, by_tma, rows = [], 0, 0

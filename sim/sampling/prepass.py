@@ -5,9 +5,9 @@ no waiting, and every cluster as if it were launched: a CLC query finds nothing 
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, TypeGuard
 
 import numpy as np
@@ -20,13 +20,14 @@ from warpsight.sim.engine.lanes import Value, in_lane
 from warpsight.sim.errors import InputError
 from warpsight.sim.hardware.descriptors import K_BYTES, shape_of
 from warpsight.sim.hardware.tensor_core import math_cycles
-from warpsight.sim.hardware.tma import NO_TILE, Boxes
+from warpsight.sim.hardware.tma import NO_TILE, BoxesByMap
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import TensorMap
 from warpsight.sim.sampling.gathers import GatheredTensors, Gathers, estimate_gathers
-from warpsight.sim.sampling.mailbox import Listener, Mailbox
+from warpsight.sim.sampling.mailbox import POSTS, Listener, Mailbox
 
 MAX_BLOCKS = 1 << 20
 MAX_STORES = 20_000  # listed, for pictures of the tiling; more would slow the prepass
@@ -57,6 +58,7 @@ class Prepass:
     streams: NDArray[np.int64]
     times: NDArray[np.float64]
     tma_bytes: int
+    maps: list[TensorMap]  # as they are numbered here, with those that the kernel makes
     gathers: Gathers | None = None  # what `streams` leaves out
 
     @property
@@ -73,7 +75,7 @@ class Prepass:
 class _Counter(Listener):
     """A warp that only counts."""
 
-    boxes: list[Boxes]
+    boxes: BoxesByMap
     streams: list[StridedLoads]
     flops = math = loaded = 0
     stored: list[tuple[int, ...]]
@@ -157,17 +159,22 @@ class _Counter(Listener):
             self.stored.append((tensor_map, *coordinates, *self.boxes[tensor_map].unused))
 
 
-def _jobs(program: Program, gathered: GatheredTensors) -> Iterator[tuple[int, int, DryRun, bool]]:
+def _jobs(
+    program: Program, gathered: GatheredTensors, leaders: Collection[tuple[int, int]]
+) -> Iterator[tuple[int, int, DryRun, bool]]:
     """The warps worth running: rank, index, code, and whether storing tiles is all that it does."""
 
-    def is_listed(op: Op) -> bool:
-        return not gathered.are_loaded_by(op) and (not _is_own(op) or op.space == "global")
+    @cache
+    def dry_run_of(own_loads: bool, leads: bool) -> DryRun:
+        def is_listed(op: Op) -> bool:
+            is_wanted = not _is_own(op) or (own_loads and op.space == "global")
+            return is_wanted and not gathered.are_loaded_by(op)
 
-    with_loads = DryRun(program, _HANDLERS, is_listed)
-    without = DryRun(program, _HANDLERS, lambda op: not _is_own(op) and is_listed(op))
+        return DryRun(program, Handlers(_HANDLERS | POSTS) if leads else _HANDLERS, is_listed)
+
     loads_seen: set[int] = set()  # one warp's loads stand for those of its CTA
     for rank, index in warps_of_cluster(program):
-        dry_run = without if rank in loads_seen else with_loads
+        dry_run = dry_run_of(rank not in loads_seen, (rank, index) in leaders)
         if reached := dry_run.operations_of(rank, index):
             loads_seen.update([rank] if any(map(_is_own, reached)) else [])
             yield rank, index, dry_run, all(op.writes.gmem for op in reached)
@@ -182,19 +189,23 @@ def require_grid_in_limit(program: Program) -> None:
         raise InputError(f"The grid has {blocks:,} CTAs; the limit is {MAX_BLOCKS:,}. Shrink it.")
 
 
-def run_prepass(program: Program, branches: Branches) -> Prepass:
-    """Raises NeedsData if warps tell each other what to do in a way that depends on timing."""
+def run_prepass(program: Program, branches: Branches, has_leaders: bool = False) -> Prepass:
+    """Raises NeedsData if warps tell each other what to do in a way that depends on timing.
+
+    `has_leaders` says that some warps draw the work and tell the others. They run their stores
+    too, so as to read their own lists back.
+    """
     blocks, size = math.prod(program.grid), program.cluster_size
     require_grid_in_limit(program)
-    boxes = [Boxes(program, number) for number in range(len(program.maps))]
-    gathered = GatheredTensors(program)
-    jobs = list(_jobs(program, gathered))
+    boxes, gathered = BoxesByMap(program), GatheredTensors(program)
+    mailbox = Mailbox(program, branches, has_leaders)
+    jobs = list(_jobs(program, gathered, mailbox.leaders() if has_leaders else ()))
 
     flops, tiles = [0] * blocks, [NO_TILE] * blocks
     work, loaded = [0] * (blocks // size), [0] * (blocks // size)
     streams: list[int] = []
     stores: list[tuple[int, ...]] = []
-    listing, mailbox = True, Mailbox(program, branches)
+    listing = True
     for cluster in range(blocks // size if jobs else 0):
         members = blocks_of_cluster(program, cluster)
         for rank, warp, dry_run, only_stores in jobs:
@@ -234,5 +245,6 @@ def run_prepass(program: Program, branches: Branches) -> Prepass:
         table[:, :5],
         table[:, 6:8] / np.maximum(table[:, 8:], 1),
         int(table[:, 3] * table[:, 4] @ table[:, 5]) + (round(gathers.by_tma) if gathers else 0),
+        list(program.maps),
         gathers,
     )

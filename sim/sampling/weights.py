@@ -138,6 +138,8 @@ class _Scale:
             pipes = (*(0,) * PIPES, passes)
             return Cost(cycles=passes, stored=stored, loaded=loaded, pipes=pipes)
         if isinstance(s, ops.TmaStore):
+            if not self.program.maps:  # the kernel makes them all
+                raise CannotFollow
             number = s.tensor_map if isinstance(s.tensor_map, int) else 0
             size = Boxes(self.program, number).size * (GATHERED_ROWS if s.four_rows else 1)
             return Cost(cycles=size / gpu["store_rate"], tma_stored=size)

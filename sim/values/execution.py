@@ -1,7 +1,7 @@
 """Running a decoded Program on real tensors."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.program import Observed, Program, contains, operations
+from warpsight.sim.launch import TensorMap
 from warpsight.sim.run import Finding
 from warpsight.sim.sampling.weights import weigh
 from warpsight.sim.values import accesses, tcgen05, tma, tmem, warp_mma  # noqa: F401  (handlers)
@@ -35,6 +36,8 @@ class Execution:
     branches: Branches  # how each condition on data went, for timing
     provenance: Provenance  # empty unless it was asked for
     observed: Observed  # empty unless the Program is `observing`
+    # By address, the tensor maps that it wrote. None is one that it overwrote, or left unfinished.
+    maps: dict[int, TensorMap | None] = field(default_factory=dict)
 
 
 def require_computable(timed: Program, gpu: GpuFile) -> None:
@@ -57,7 +60,14 @@ class Executable:
     def __init__(self, decoded: Program) -> None:
         for op in operations(decoded.body, ops.Op):
             masks_columns = op.has("ws") and any(each != 0 for each in op.extras)
-            if masks_columns or (not isinstance(op, ops.LdMatrix) and any(map(op.has, _NO_RULE))):
+            fills_nan = (
+                isinstance(op, ops.TensorMapReplace) and op.field == "fill_mode" and op.value
+            )
+            if (
+                masks_columns
+                or fills_nan
+                or (not isinstance(op, ops.LdMatrix) and any(map(op.has, _NO_RULE)))
+            ):
                 raise no_rule(op.spelling, decoded.sites.get(op.site))
         self.lowered = lower(decoded, NO_EFFECT)
         program = self.lowered.program
@@ -91,7 +101,8 @@ class Executable:
 
         if not machine:
             return Execution(fault, branches, Provenance(), {})
-        return Execution(fault, branches, machine.provenance, dict(machine.observed))
+        maps = dict(machine.maps.left_behind())
+        return Execution(fault, branches, machine.provenance, dict(machine.observed), maps)
 
     def _resident(self, gpu: GpuFile) -> int:
         """The clusters that run at once. Those that may wait for each other need a whole GPU."""

@@ -9,6 +9,7 @@ import numpy as np
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value
+from warpsight.sim.engine.tensor_maps import MAP_HANDLERS
 from warpsight.sim.hardware.cta_scheduler import ANSWER_BYTES, clc_response
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
@@ -17,7 +18,7 @@ from warpsight.sim.values.lowering.steps import MoveIndexed, Observe, ToRegister
 from warpsight.sim.values.machine import ValueWarp
 from warpsight.sim.values.memory import Ints, lane_array, lane_flags
 
-HANDLERS = Handlers()
+HANDLERS = Handlers(MAP_HANDLERS)
 handles = HANDLERS.of
 # These only order or wait for what is already done here, or say how to be fast.
 NO_EFFECT = {
@@ -25,6 +26,7 @@ NO_EFFECT = {
     *(ops.BulkCommit, ops.BulkWait, ops.CpAsyncCommit, ops.CpAsyncWait, ops.WarpSync),
     *(ops.Tcgen05WaitLd, ops.Tcgen05WaitSt, ops.Tcgen05Relinquish, ops.SetMaxNReg),
     *(ops.Hint, ops.TmaPrefetch, ops.PrefetchTensorMap),
+    *(ops.TensorMapRelease, ops.TensorMapAcquire),
 }
 
 

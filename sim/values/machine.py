@@ -19,6 +19,7 @@ from warpsight.sim.engine.events import EventQueue
 from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.lanes import ALL_LANES, Value, first_lane, from_lanes, true_lanes
 from warpsight.sim.engine.recorder import Recorder
+from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.engine.warp import Warp
 from warpsight.sim.hardware.mbarrier import BarrierCosts, Mbarrier, signalled
 from warpsight.sim.hardware.named_barrier import NamedBarrier
@@ -53,6 +54,7 @@ class ValueWarp(Warp):
         place = cta.block, cta.rank, index
         super().__init__(gpu.program, place, never, gpu.queue, cluster.record, cta.rank, 0)
         self.gpu, self.cluster, self.cta, self.memory = gpu, cluster, cta, cluster.memory
+        self.maps = gpu.maps
         self.first_row = number * gpu.slots
         self.registers = gpu.registers[self.first_row : self.first_row + gpu.slots]
         self.registers[: len(gpu.poison)] = gpu.poison
@@ -165,6 +167,7 @@ class ValueGpu:
         self.on_tmem: TmemObserver | None = None
         self.outcomes: dict[tuple[int, int, int], list[bool]] = defaultdict(list)
         self.observed: dict[tuple[int, int, int], list[Value]] = defaultdict(list)
+        self.maps = MapMemory(program)
         self.boxes: dict[tuple[int, bool], Any] = {}  # by tensor map, for loads and stores
         self.at_stage: dict[Stage, list[ValueWarp]] = defaultdict(list)
         self.spinning: list[ValueWarp] = []

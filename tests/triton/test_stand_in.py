@@ -37,6 +37,20 @@ def gather_sine(x, index, out):
     tl.store(out + at, tl.sin(tl.load(x + tl.load(index + at))))
 
 @triton.jit
+def pad(x, starts, y):
+    i = tl.program_id(0)
+    first = tl.load(starts + i)
+    rows = tl.load(starts + i + 1) - first
+    own = tl.make_tensor_descriptor(x + 32 * first, [rows, 32], [32, 1], [8, 32])
+    tl.store(y + 256 * i + 32 * tl.arange(0, 8)[:, None] + tl.arange(0, 32), own.load([0, 0]))
+
+def padded():
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    x, y = torch.randn(11, 32, device="cuda"), torch.empty(2, 8, 32, device="cuda")
+    pad[(2,)](x, torch.tensor([0, 3, 11], dtype=torch.int32, device="cuda"), y)
+    return x.tolist(), y.tolist()
+
+@triton.jit
 def broken(x):
     tl.store(x + tl.arange(0, 3), 0)
 
@@ -142,3 +156,11 @@ def test_a_bundle_needs_neither_nvcc_nor_tvms_runtime(example, tmp_path):
     assert (folder / "plain.cubin").read_bytes() == launch.kernel.cubin.code
     assert (folder / "stamped.cubin").read_bytes() != launch.kernel.cubin.code
     assert not list(tmp_path.rglob("*.so"))
+
+
+def test_a_descriptor_may_have_a_length_that_the_kernel_loads(file):
+    with warpsight.virtual_gpu() as gpu:
+        x, y = runpy.run_path(str(file))["padded"]()
+    assert y == [x[:3] + [[0.0] * 32] * 5, x[3:]]
+    (run,) = gpu.runs
+    assert run.time_us and run.findings == []

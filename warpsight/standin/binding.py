@@ -1,7 +1,9 @@
 """From the arguments of one call of a kernel to a Launch."""
 
 import ctypes
+import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +12,13 @@ import tvm_ffi
 from msgspec.structs import replace
 from tvm import tirx
 
-from warpsight.sim.dtypes import bits_of, lanes_of
+from warpsight.sim.dtypes import bits_of, is_float, lanes_of
 from warpsight.sim.errors import InputError
 from warpsight.sim.launch import Launch, Tensor, TensorMap
 from warpsight.standin.driver import Driver, Encoded
-from warpsight.standin.memory import Memory
+from warpsight.standin.memory import Memory, bytes_of
 
+MAP_ALIGNMENT = 64  # bytes, of a tensor map in memory
 # Narrower integers are nearly always quantised data.
 _STEERING = (torch.int32, torch.int64, torch.uint32, torch.uint64, torch.int16, torch.bool)
 
@@ -46,6 +49,20 @@ class Tensors:
         self.described[name], self.places[name] = _described(tensor), _place(tensor)
         if tensor.dtype in _STEERING and self.memory.has_values(tensor):
             self.arrays[name] = _in_memory_order(tensor)
+        return name
+
+    def around(self, storage: Any, start: int, seen: TensorMap, spare_name: str) -> str:
+        """The tensor that holds all that a map sees. If none does, its whole storage is added."""
+        bits = bits_of(seen.dtype)
+        end = min(start + math.prod(_seen_through(seen).shape) * bits // 8, storage.nbytes())
+        for name, (own, first, size) in self.places.items():
+            if own is storage and first <= start and end <= first + size:
+                return name
+        name = seen.tensor or spare_name
+        while name in self.described:
+            name += "_"
+        self.described[name] = Tensor((storage.nbytes() * 8 // bits,), seen.dtype)
+        self.places[name] = Place(storage, 0, storage.nbytes())
         return name
 
     def name_of(self, tensor: torch.Tensor) -> str | None:
@@ -97,7 +114,7 @@ def require_matching(call: CapturedCall, memory: Memory) -> None:
             raise ValueError(f"{param.name} must be contiguous. Pass {param.name}.contiguous().")
 
 
-def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
+def bind(call: CapturedCall, driver: Driver, memory: Memory) -> tuple[Launch, dict[str, Place]]:
     """The Launch, and the place of each of its tensors that the stand-in can find."""
     given = Tensors(memory)
     tensors, places, arrays = given.described, given.places, given.arrays
@@ -133,7 +150,26 @@ def bind(call: CapturedCall, memory: Memory) -> tuple[Launch, dict[str, Place]]:
         tensors.setdefault(tensor, seen)
         place(tensor, found.address, math.prod(seen.shape) * bits_of(seen.dtype) // 8)
     launch = Launch(call.func, tensors=tensors, tensor_maps=maps, scalars=scalars, arrays=arrays)
+    if stored := dict(_maps_in_memory(given, driver)):
+        launch = dataclasses.replace(launch, maps_in_memory=stored)
     return launch, places
+
+
+def _maps_in_memory(given: Tensors, driver: Driver) -> Iterator[tuple[tuple[str, int], TensorMap]]:
+    """Those in its tensors, from the host or an earlier launch. It adds the tensors they are of."""
+    for holder, place in list(given.places.items()) if driver.maps else ():
+        described = given.described.get(holder, Tensor((), "uint8"))
+        if place.storage.device.type == "meta" or is_float(described.dtype):
+            continue
+        skipped = -place.start % MAP_ALIGNMENT
+        held = bytes_of(place.storage)[place.start :][skipped : place.size]
+        words = held[: len(held) - len(held) % 8].view(np.uint64)[:: MAP_ALIGNMENT // 8]
+        for position, found in driver.maps_among(words).items():
+            if located := given.memory.locate(found.address):
+                name = given.around(*located, found.described, f"{holder}.tensor")
+                offset = located[1] - given.places[name].start
+                at = holder, skipped + position * MAP_ALIGNMENT
+                yield at, replace(found.described, tensor=name, offset=offset)
 
 
 def _place(tensor: torch.Tensor) -> Place:

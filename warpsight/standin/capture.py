@@ -63,6 +63,8 @@ class Capture(StandIn):
         return seeded_shapes(stack, self._stop_if_launched)
 
     def submit(self, launch: Launch, places: "dict[str, Place]") -> None:
+        from warpsight.standin.set_up import compute_set_up  # it loads torch
+
         if len(self.launches) == MAX_LAUNCHES:
             raise InputError(
                 f"The code makes more than {MAX_LAUNCHES} launches before it reads a result. "
@@ -70,8 +72,9 @@ class Capture(StandIn):
             )
         # Copies, because the host may change its tensors for the next launch.
         launch = replace(launch, arrays={k: array.copy() for k, array in launch.arrays.items()})
-        for name in effects_of(decode(launch, self.gpu.arch)).written:
-            if name in places:
+        decoded = decode(launch, self.gpu.arch)
+        if not compute_set_up(self, decoded, places):
+            for name in places.keys() & effects_of(decoded).written:
                 self.memory.forget(places[name].storage)
         self.launches.append(launch)
 

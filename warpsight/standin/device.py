@@ -37,7 +37,7 @@ class StandIn(ABC):
         with plain_torch():
             call = call_of(func, args, self.driver, self.memory)
             require_matching(call, self.memory)
-            self.submit(*bind(call, self.memory))
+            self.submit(*bind(call, self.driver, self.memory))
 
     def submit(self, launch: Launch, places: "dict[str, Place]") -> None:
         """A launch in either language. It is called in `plain_torch`."""

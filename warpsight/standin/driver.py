@@ -7,7 +7,9 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 from unittest import mock
 
+import numpy as np
 import tvm
+from numpy.typing import NDArray
 
 from warpsight.sim.launch import MAP_DTYPES, TensorMap, map_from_arguments
 
@@ -16,7 +18,7 @@ _MARK = 0x5741_5250 << 32  # an encoded map holds this, plus its number
 
 class Encoded(NamedTuple):
     address: int
-    described: TensorMap  # with no name for its tensor yet
+    described: TensorMap  # its tensor has no name, or the one that an earlier launch gave it
 
 
 def _number(value: Any) -> int:
@@ -26,10 +28,22 @@ def _number(value: Any) -> int:
 class Driver:
     def __init__(self) -> None:
         self.maps: dict[int, Encoded] = {}  # by the first word of the encoded map
+        self._words: dict[Encoded, int] = {}
+
+    def mark(self, encoded: Encoded) -> int:
+        """The first word of a map."""
+        word = self._words.setdefault(encoded, _MARK + len(self.maps))
+        self.maps[word] = encoded
+        return word
+
+    def maps_among(self, words: NDArray[np.uint64]) -> dict[int, Encoded]:
+        """The maps that some of these words are the first of, by position."""
+        marked = np.flatnonzero((words >= _MARK) & (words < _MARK + len(self.maps)))
+        return {position: self.maps[int(words[position])] for position in marked.tolist()}
 
     def _note(self, into: Any, address: Any, described: TensorMap) -> None:
-        word = ctypes.c_uint64.from_address(_number(into)).value = _MARK + len(self.maps)
-        self.maps[word] = Encoded(_number(address), described)
+        word = self.mark(Encoded(_number(address), described))
+        ctypes.c_uint64.from_address(_number(into)).value = word
 
     def through_tvm(self, into: Any, dtype: Any, rank: int, address: Any, *numbers: int) -> None:
         self._note(into, address, map_from_arguments(dtype, rank, *map(int, numbers)))

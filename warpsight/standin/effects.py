@@ -11,6 +11,7 @@ from warpsight.sim.ir.program import Program, operations
 class Effects(NamedTuple):
     written: list[str]
     only_written: list[str]  # what these held before the launch cannot change its result
+    read: list[str]
 
 
 def effects_of(decoded: Program) -> Effects:
@@ -20,9 +21,7 @@ def effects_of(decoded: Program) -> Effects:
     for op in operations(body, Op):
         operand = op.writes.gmem if getattr(op, "reduction", "") else op.reads.gmem
         if operand == "tensor_map":
-            (number,) = op.operand(operand)
-            used = [decoded.maps[number]] if isinstance(number, int) else decoded.maps
-            read |= pointers.mask_of([described.tensor for described in used])
+            read |= pointers.touched_by(op, decoded.maps)
         elif operand and getattr(op, "space", "global") != "shared":
             read |= pointers.into(*op.operand(operand)) or written  # if unknown, then any
-    return Effects(pointers.names_of(written), pointers.names_of(written & ~read))
+    return Effects(*map(pointers.names_of, (written, written & ~read, read)))

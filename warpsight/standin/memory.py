@@ -49,7 +49,10 @@ class Memory:
             _on_gpu.add(tensor.untyped_storage())
 
     def has_values(self, tensor: torch.Tensor) -> bool:
-        return not tensor.is_meta and tensor.untyped_storage() not in self._unknown
+        return not tensor.is_meta and self.holds_values(tensor.untyped_storage())
+
+    def holds_values(self, storage: Any) -> bool:
+        return storage not in self._unknown
 
     def forget(self, storage: Any) -> None:
         """A kernel would have written it, and was not computed."""

@@ -10,10 +10,9 @@ import torch
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.ptx.kernel import Argument, Cubin, PtxKernel
-from warpsight.sim.frontends.ptx.tensor_maps import DEVICE_DTYPES
 from warpsight.sim.frontends.triton.dispatch import write_out_dispatch
 from warpsight.sim.frontends.triton.names import regions_of, roles_of, tensor_name
-from warpsight.sim.launch import Launch, TensorMap
+from warpsight.sim.launch import DEVICE_DTYPES, Launch, TensorMap
 from warpsight.standin.binding import Place, Tensors
 from warpsight.standin.memory import Memory
 

@@ -35,6 +35,7 @@ from warpsight.standin.effects import effects_of
 from warpsight.standin.launches import DistinctLaunch, judge, untimed, with_fault
 from warpsight.standin.memory import Memory, bytes_of
 from warpsight.standin.repeats import Repeats, digest
+from warpsight.standin.set_up import compute_set_up, leave_maps
 
 # Is given a title, and gives a function that is told the steps done and their total.
 Counting = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -156,10 +157,11 @@ class VirtualGpu(StandIn):
         if self.values:
             execution = self._compute(kernel, timed, places)
             branches, fault = execution.branches, execution.fault
+            leave_maps(self, kernel.decoded, places, execution)
             if isinstance(timed, InputError) and kernel.replayer and not fault:
                 timed = replace(kernel.replayer, observed=execution.observed)
                 key = tuple((at, *map(parts_of, seen)) for at, seen in execution.observed.items())
-        else:
+        elif not compute_set_up(self, kernel.decoded, places):
             for name in places.keys() & kernel.effects.written:
                 self.memory.forget(places[name].storage)
 
@@ -192,7 +194,7 @@ class VirtualGpu(StandIn):
         return self._repeats.compute(kernel, tensors, kernel.effects.only_written, run)
 
     def _kernel(self, launch: Launch) -> _Kernel:
-        facts = launch.tensors, launch.tensor_maps, launch.scalars
+        facts = launch.tensors, launch.tensor_maps, launch.maps_in_memory, launch.scalars
         code = launch.kernel if isinstance(launch.kernel, PtxKernel) else self._hash(launch.kernel)
         key = code, *(tuple(each.items()) for each in facts)
         if key not in self._kernels:

@@ -9,6 +9,7 @@ from warpsight.sim.frontends.decoders import (  # noqa: F401  (they fill DECODER
     copies,
     memory,
     tensor,
+    tensor_maps,
 )
 from warpsight.sim.frontends.decoders.instruction import DECODERS, Decoder, Instruction
 

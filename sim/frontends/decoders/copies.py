@@ -23,29 +23,33 @@ def _four_rows(i: Instruction) -> bool:
     return i.has("tile::gather4", "tile::scatter4")
 
 
+def _map(i: Instruction) -> Expr:
+    return apply("map_at", i.take())
+
+
 @decodes("prefetch")
 def _prefetch(i: Instruction) -> None:
     if i.has("tensormap"):
-        i.emit(ops.PrefetchTensorMap, i.take())
+        i.emit(ops.PrefetchTensorMap, apply("map_at", i.take(), 0))  # there may be none yet
     else:
         i.emit(ops.Hint)
 
 
 @decodes("cp.async.bulk.tensor.\\dd(.tile(::gather4)?)?.shared::(cta|cluster)")
 def _tma_load(i: Instruction) -> None:
-    to, tensor_map, coordinates, barrier = i.take(), i.take(), i.take_vector(), i.take()
+    to, tensor_map, coordinates, barrier = i.take(), _map(i), i.take_vector(), i.take()
     box = tensor_map, coordinates, _four_rows(i)
     i.emit(ops.TmaLoad, to, barrier, _multicast(i), i.cta_group, *box)
 
 
 @decodes("cp.async.bulk.prefetch.tensor")
 def _tma_prefetch(i: Instruction) -> None:
-    i.emit(ops.TmaPrefetch, i.take(), i.take_vector(), _four_rows(i))
+    i.emit(ops.TmaPrefetch, _map(i), i.take_vector(), _four_rows(i))
 
 
 @decodes("cp(.reduce)?.async.bulk.tensor.\\dd(.tile(::scatter4)?)?.global")
 def _tma_store(i: Instruction) -> None:
-    tensor_map, coordinates, source = i.take(), i.take_vector(), i.take()
+    tensor_map, coordinates, source = _map(i), i.take_vector(), i.take()
     i.emit(ops.TmaStore, source, tensor_map, coordinates, _reduction(i), _four_rows(i))
 
 

@@ -13,8 +13,8 @@ from warpsight.sim.frontends.ptx.guards import join_guards
 from warpsight.sim.frontends.ptx.loops import count_loops
 from warpsight.sim.frontends.ptx.parser import Entry, parse
 from warpsight.sim.frontends.ptx.reader import Reader, special_registers
-from warpsight.sim.frontends.ptx.tensor_maps import read_tensor_maps
-from warpsight.sim.ir.expr import RANK_SHIFT, TENSOR_SHIFT, Apply, Expr
+from warpsight.sim.frontends.ptx.tensor_maps import fold_tensor_maps
+from warpsight.sim.ir.expr import PARAMETER_MAPS, RANK_SHIFT, TENSOR_SHIFT, Apply, Expr
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.program import Program, Region
 from warpsight.sim.launch import Launch
@@ -93,7 +93,7 @@ def decode_ptx(launch: Launch) -> Program:
         sites=reader.sites,
     )
     program = fold(count_loops(kernel.adapt(fold(program))))
-    program = read_tensor_maps(program)
+    program = fold_tensor_maps(program)
     return replace(program, body=join_guards(program.body))
 
 
@@ -113,7 +113,7 @@ def _arguments(entry: Entry, launch: Launch) -> dict[str, Expr]:
     values: dict[str, Expr] = {}
     for name, (kind, given, value) in zip(entry.parameters, launch.kernel.arguments, strict=True):
         if kind == "map":
-            values[name] = list(launch.tensor_maps).index(given)
+            values[name] = PARAMETER_MAPS[list(launch.tensor_maps).index(given)]
         else:
             values[name] = tensors[given] if given else SCRATCH if kind == "scratch" else value
     return values

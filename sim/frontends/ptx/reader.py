@@ -150,8 +150,6 @@ class Reader(Builder):
                 self._constant(self._decodable(line))
             elif "cc" in modifiers or mnemonic in ("addc", "subc", "madc"):
                 self._with_carry(self._decodable(line))
-            elif mnemonic == "tensormap":
-                self._decodable(line).emit(ops.Hint)  # `tensor_maps.py` reads its operands
             elif not decoder_of(line.spelling):
                 raise self.refuse(f"the instruction {line.spelling}")
             elif spins:

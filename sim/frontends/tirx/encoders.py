@@ -9,7 +9,7 @@ from tvm.backend.cuda.cpp import descriptors
 
 from warpsight.sim.frontends.tirx.intrinsics import decodes
 from warpsight.sim.ir.casts import wrap
-from warpsight.sim.ir.expr import TENSOR_SHIFT, Apply
+from warpsight.sim.ir.expr import PARAMETER_MAPS, TENSOR_SHIFT, Apply
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.launch import TensorMap, map_from_arguments
 
@@ -79,5 +79,5 @@ def _call_runtime(reader: Reader, call: Any) -> None:
 
 def _add_map(reader: Reader, variable: Any, pointer: int, described: TensorMap) -> None:
     number, offset = divmod(pointer, 1 << TENSOR_SHIFT)
-    reader.values[variable] = len(reader.maps)
+    reader.values[variable] = PARAMETER_MAPS[len(reader.maps)]
     reader.maps.append(replace(described, tensor=list(reader.tensors)[number - 1], offset=offset))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tvm import tirx
 
 from warpsight.sim.dtypes import bits_of, is_float, lanes_of
-from warpsight.sim.errors import InputError
+from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.arrays import require_in_range
 from warpsight.sim.frontends.tirx import encoders, intrinsics, ptx, reductions  # noqa: F401
 from warpsight.sim.frontends.tirx.expressions import (
@@ -19,7 +19,15 @@ from warpsight.sim.frontends.tirx.expressions import (
 )
 from warpsight.sim.frontends.tirx.sites import SITE_ATTRIBUTE, site_of
 from warpsight.sim.ir.casts import constant
-from warpsight.sim.ir.expr import RANK_SHIFT, TENSOR_SHIFT, Apply, Expr, Missing, Ref
+from warpsight.sim.ir.expr import (
+    PARAMETER_MAPS,
+    RANK_SHIFT,
+    TENSOR_SHIFT,
+    Apply,
+    Expr,
+    Missing,
+    Ref,
+)
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import Block, For, If, Region, Site, While
@@ -90,7 +98,18 @@ class Reader(ExpressionReader):
             return Missing(f"the tensor map {name!r}. Describe it in Launch(tensor_maps=...)")
         self._tensor(tensor_map.tensor, Tensor((), tensor_map.dtype))
         self.maps.append(tensor_map)
-        return len(self.maps) - 1
+        return PARAMETER_MAPS[len(self.maps) - 1]
+
+    def maps_in_memory(self) -> dict[int, TensorMap]:
+        """By their addresses. They follow the other maps, whose numbers are fixed by now."""
+        found = {}
+        for (holder, offset), described in self.launch.maps_in_memory.items():
+            if holder not in self.tensors:
+                raise unknown("tensor in Launch.maps_in_memory:", holder, self.tensors)
+            self._tensor(described.tensor, Tensor((), described.dtype))
+            found[self._tensor(holder, self.tensors[holder]) + offset] = described
+        self.maps += dict.fromkeys(each for each in found.values() if each.has_elements)
+        return found
 
     def constant(self, node: Any, what: str) -> int:
         value = self.expr(node)

@@ -16,6 +16,7 @@ from warpsight.sim.frontends.tirx.names import pool_regions
 from warpsight.sim.frontends.tirx.read import MAX_REGISTERS, MIN_CTAS, Reader
 from warpsight.sim.frontends.tirx.sites import number_sites
 from warpsight.sim.frontends.tirx.target import notes_of
+from warpsight.sim.ir.passes.map_copies import follow_map_copies
 from warpsight.sim.ir.passes.pointers import Pointers
 from warpsight.sim.ir.passes.timing import for_timing
 from warpsight.sim.ir.program import Program
@@ -65,7 +66,7 @@ def decode(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = N
     if min(grid := reader.dims("blockIdx")) <= 0:
         raise InputError(f"The kernel's grid is {grid}: this shape leaves it no work.")
     files = sorted({site.file for site in sites.values() if site.file})
-    return Program(
+    program = Program(
         body=body,
         grid=grid,
         cluster=reader.dims("clusterCtaIdx"),
@@ -80,6 +81,7 @@ def decode(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = N
         array_sizes=reader.array_sizes,
         tensors=reader.tensors,
         maps=reader.maps,
+        maps_in_memory=reader.maps_in_memory(),
         roles={name: [int(warp) for warp in warps] for name, warps in launch.roles.items()},
         regions=regions + reader.static_regions,
         sites=sites,
@@ -89,3 +91,4 @@ def decode(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = N
         notes=notes_of(launch),
         name=str(launch.kernel.attrs.get("global_symbol", "kernel")),
     )
+    return follow_map_copies(program)

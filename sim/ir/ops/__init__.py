@@ -6,6 +6,7 @@ from warpsight.sim.ir.ops.copies import *  # noqa: F403
 from warpsight.sim.ir.ops.memory import *  # noqa: F403
 from warpsight.sim.ir.ops.op import Annotation, Op  # noqa: F401
 from warpsight.sim.ir.ops.tensor import *  # noqa: F403
+from warpsight.sim.ir.ops.tensor_maps import *  # noqa: F403
 
 
 def _leaves(kind: type[Op]) -> list[type[Op]]:

@@ -79,6 +79,7 @@ class Op(Located, frozen=True, kw_only=True):
     proxy: ClassVar[Literal["generic", "async"]] = "generic"
     reads: ClassVar[Spaces] = Spaces()
     writes: ClassVar[Spaces] = Spaces()
+    writes_map: ClassVar[bool] = False  # the tensor map at its operand `address`
     signals: ClassVar[Signals | None] = None
     tracks: ClassVar[Tracks | None] = None
     # All 32 lanes of a "warp" must run it together, or those of all four of a "warpgroup".
@@ -141,7 +142,7 @@ class Op(Located, frozen=True, kw_only=True):
 
 
 class Annotation(Op, frozen=True):
-    """No instruction. A pass for timing puts it where it drops something that is still needed."""
+    """No instruction. A pass puts it where the model needs to know more than instructions say."""
 
     permeable = spins = True
 

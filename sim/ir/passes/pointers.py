@@ -1,9 +1,10 @@
 """Which tensors an address can point into. A set of tensors is a mask, with bit i for number i."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 
 from warpsight.sim.ir.expr import TENSOR_SHIFT, Apply, Expr, Ref
-from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.ops import Op, TensorMapReplace
 from warpsight.sim.ir.program import Block, operations
 from warpsight.sim.ir.slicing import gather
 from warpsight.sim.launch import TensorMap
@@ -36,6 +37,12 @@ class Pointers:
             mask |= self._of_variable[var]
         return mask
 
+    @cached_property
+    def _remapped(self) -> int:
+        """The tensors at which the kernel points its maps."""
+        edits = operations(self.body, TensorMapReplace)
+        return self.into(*(edit.value for edit in edits if edit.field == "global_address"))
+
     def mask_of(self, names: Iterator[str] | Sequence[str]) -> int:
         return sum(1 << self.tensors.index(name) for name in set(names))
 
@@ -67,6 +74,7 @@ class Pointers:
                 (number,) = op.operand(name)
                 used = [maps[number]] if isinstance(number, int) else maps
                 mask |= self.mask_of([described.tensor for described in used])
+                mask |= 0 if isinstance(number, int) else self._remapped
             elif name:
                 mask |= self.into(*op.operand(name))
         return mask

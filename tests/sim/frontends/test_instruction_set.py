@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from tvm.backend.cuda.ptx import table
 
+from tests.programs import MAPS
 from tests.sim.frontends import more_samples, samples
 from warpsight import InputError, Launch
 from warpsight.sim.engine.handlers import Handlers
@@ -18,9 +19,10 @@ from warpsight.sim.frontends.tirx.target import as_launch
 from warpsight.sim.hardware.machine import HANDLERS
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.builder import Builder
-from warpsight.sim.ir.expr import Data, Ref, parts, variables
+from warpsight.sim.ir.expr import PARAMETER_MAPS, Data, Ref, parts, variables
 from warpsight.sim.ir.ops.op import Op, Role
 from warpsight.sim.ir.passes.abstraction import abstract
+from warpsight.sim.ir.passes.map_copies import follow_map_copies
 from warpsight.sim.ir.passes.wgmma_registers import note_wgmma_registers
 from warpsight.sim.ir.program import Assign, Program, operations, walk
 
@@ -83,6 +85,9 @@ def test_every_operation_has_a_handler():
 def test_every_operation_comes_from_a_decoder(decoded):
     blocks = [block for _, _, block in decoded]
     blocks += from_ptx("nanosleep.u32", 100), from_ptx("trap")  # TVM's table lacks these
+    word, at = Ref(0, dtype="uint64"), PARAMETER_MAPS[0]
+    copy = from_ptx("ld.global.b64", word, at) + from_ptx("st.global.b64", 1 << 40, word)
+    blocks.append(follow_map_copies(Program(body=copy, variable_count=1, maps=MAPS)).body)
     timed = [abstract(Program(body=block, variable_count=1000), True).body for block in blocks]
     timed += [note_wgmma_registers(block, {}) for block in timed]
     made = {type(op) for block in (*blocks, *timed) for op in operations(block, Op)}
