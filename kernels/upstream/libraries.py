@@ -83,11 +83,6 @@ def _block_sparse(q: torch.Tensor, k: Any, v: Any, *_: Any, layout: str, **__: A
     return _blank(*q.shape[:-1], v.shape[-1], dtype=q.dtype), _blank(*rows)
 
 
-def _within_chunks(v: torch.Tensor, chunk_size: int, **_: Any) -> tuple[Any, ...]:
-    """The backward pass takes the last two of its six results: each token's row of its chunk."""
-    return *[None] * 4, *(_blank(*v.shape[:-1], chunk_size, dtype=v.dtype) for _ in range(2))
-
-
 SHAPES: dict[str, Any] = {
     "ceil_div": ceil_div,
     "align": align,
@@ -105,8 +100,6 @@ SHAPES: dict[str, Any] = {
     "bsa_attn_fwd": _block_sparse,
     "bsa_attn_fwd_blk64_cutedsl": _block_sparse,
     "chunk_gdn_recompute_sm100": lambda *_, **__: None,  # it fills in floats, in a given tensor
-    "chunk_local_cumsum": lambda x, **_: _blank(*x.shape),
-    "chunk_kda_fwd_intra": _within_chunks,
     "get_norm_module": lambda: SimpleNamespace(fused_dit_layernorm=lambda *_: None),
 }
 

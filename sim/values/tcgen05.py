@@ -135,10 +135,11 @@ def _types(form: Form) -> tuple[str, str, str]:
 
 
 def _lanes(form: Form, rows: int, address: int) -> slice | Ints:
-    """The rows of TMEM that hold a CTA's rows of A or D. 64 rows take half of each quarter."""
+    """The rows of TMEM that hold a CTA's rows of A or D. 64 rows take half of each quarter,
+    or else all 128 are used, with N folded over them."""
     if rows == 64 and form.ctas == 1 and ".ws" not in form.spelling:
         return np.arange(64) // 16 * 32 + np.arange(64) % 16 + (address >> 16 & 16)
-    return slice(rows)
+    return slice(128)
 
 
 def _multiply(warp: ValueWarp, product: Product) -> None:
@@ -154,17 +155,22 @@ def _multiply(warp: ValueWarp, product: Product) -> None:
     b = np.concatenate(halves) if halves[1:] else halves[0]
     for cta in group:
         if not form.a_in_tmem:
-            a = matrix(warp, cta, site, a_at, rows, a_type, bool(shape.transposed_a), packed)
+            a = [matrix(warp, cta, site, a_at, rows, a_type, bool(shape.transposed_a), packed)]
         elif a_type in ("e2m3", "e3m2", "e2m1") and not packed:
             raise no_rule(f"an MMA with {a_type} in TMEM", warp.program.sites.get(site))
         else:
-            a = elements(_read_tmem(warp, cta, product, rows), a_type, packed)
+            # Where parts of N are folded over the other rows, each part meets the A in its own
+            # rows. Those usually hold copies, but a kernel may do two products at once this way.
+            held = elements(_read_tmem(warp, cta, product, rows), a_type, packed)
+            a = np.split(held, len(held) // rows)
         own_b = b
         if steps[0][2]:
-            a, own_b = (x * _scales(cta, product, side, len(x)) for side, x in enumerate((a, b)))
+            a = [each * _scales(cta, product, 0, rows) for each in a]
+            own_b = b * _scales(cta, product, 1, len(b))
         if a_type in ("u8", "s8"):
-            a = a.astype(np.float64)  # so that the sums are exact
-        result = a @ own_b.T
+            a = [each.astype(np.float64) for each in a]  # so that the sums are exact
+        parts = [x @ y.T for x, y in zip(a, np.split(own_b, len(a)), strict=True)]
+        result = np.hstack(parts) if parts[1:] else parts[0]
         _accumulate(
             warp, cta, product, -result if (form.instruction >> 13 & 3) in (1, 2) else result
         )
@@ -202,7 +208,7 @@ def _accumulate(warp: ValueWarp, cta: ValueCta, product: Product, result: Matrix
     form, rows, tmem = product.form, len(result), cta.tmem
     lanes = _lanes(form, rows, form.d)
     if isinstance(lanes, slice) and rows < 128:  # parts of N are folded over the other rows
-        result, lanes = np.concatenate(np.split(result, 128 // rows, axis=1)), slice(128)
+        result = np.concatenate(np.split(result, 128 // rows, axis=1))
     if any(masks := form.disabled_lanes[cta.rank % form.ctas * 4 :][:4]):
         enabled = [
             not masks[lane // 32] >> lane % 32 & 1 for lane in np.arange(128)[lanes].tolist()

@@ -1,6 +1,9 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 import torch
+from tirx_kernels import runner
 from tvm.backend.cuda.lang.pipeline import TMABar
 from tvm.script import tirx as T
 
@@ -82,3 +85,13 @@ def test_gathered_rows_lie_as_a_box_would_and_scatter_back(swizzle):
     run = warpsight.verify(shuffled_rows(swizzle))
     assert (run.verification.status, run.verification.relative_error) == ("right", 0)
     assert not run.findings
+
+
+@pytest.mark.slow
+def test_sparse_mla_passes_its_own_test(monkeypatch):
+    """Its MMAs also do two products at once, with a different A in each half of TMEM."""
+    monkeypatch.setenv(runner.PREPARE_CUDA_ARCH_ENV, "sm_100a")
+    with warpsight.virtual_gpu() as gpu:
+        mla = import_module("tirx_kernels.ported.flashmla.sparse_prefill_head64_phase1")
+        mla.run_test(s_q=1, s_kv=512, topk=128, inject_invalid_indices=True)  # it asserts
+    assert len(gpu.runs) == 1
