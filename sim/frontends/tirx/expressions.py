@@ -45,6 +45,16 @@ class InMemory:
     base: Expr
 
 
+def made_by(node: Any, kind: str) -> bool:
+    """Whether it is a node of this kind, or a cast of one."""
+    name = type(node).__name__
+    return made_by(node.value, kind) if name == "Cast" else name == kind
+
+
+def reinterpreted(value: Expr, source: str, target: str) -> Expr:
+    return Data("reinterpret", (value,), "", target, (source,))
+
+
 class ExpressionReader(Builder):
     """Turns expressions into values, and emits the statements that they need."""
 
@@ -102,8 +112,14 @@ class ExpressionReader(Builder):
         elements = [(v, lane) for v in node.vectors for lane in range(lanes_of(dtype_of(v)))]
         outer = self.vector_lane
         vector, self.vector_lane = elements[int(node.indices[outer % len(node.indices)])]
-        value, self.vector_lane = self.expr(vector), outer
-        return value
+        value, lane, self.vector_lane = self.expr(vector), self.vector_lane, outer
+        dtype = dtype_of(vector)
+        if not (is_float(dtype) and lanes_of(dtype) > 1 and made_by(vector, "Call")):
+            return value
+        # A call gives a vector of floats in one register, with its first element lowest.
+        bits, element = bits_of(dtype), dtype.rpartition("x")[0]
+        whole = reinterpreted(value, dtype, f"uint{bits * lanes_of(dtype)}")
+        return reinterpreted(apply("rshift", whole, lane * bits), f"uint{bits}", element)
 
     def _binary(self, op: str, node: Any) -> Expr:
         a, b = self.expr(node.a), self.expr(node.b)

@@ -17,7 +17,13 @@ from warpsight.sim.frontends.decoders.warp_wide import (
     shuffle_bounds,
     vote,
 )
-from warpsight.sim.frontends.tirx.expressions import InMemory, bytes_of, dtype_of
+from warpsight.sim.frontends.tirx.expressions import (
+    InMemory,
+    bytes_of,
+    dtype_of,
+    made_by,
+    reinterpreted,
+)
 from warpsight.sim.frontends.tirx.inline_asm import read_wrapper
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.casts import cast, wrap
@@ -140,8 +146,9 @@ def _unchanged(reader: Reader, call: Any) -> Expr:
 @decodes("reinterpret")
 def _reinterpret(reader: Reader, call: Any) -> Expr:
     source, target = dtype_of(call.args[0]), dtype_of(call)
-    if is_float(source) or is_float(target):
-        return Data("reinterpret", (reader.expr(call.args[0]),), "", target, (source,))
+    packs = lanes_of(source) > lanes_of(target) == 1 and made_by(call.args[0], "Shuffle")
+    if (is_float(source) or is_float(target)) and not packs:
+        return reinterpreted(reader.expr(call.args[0]), source, target)
     if lanes_of(source) == lanes_of(target):
         return cast(reader.expr(call.args[0]), source, target)
     # The elements change size: lay them end to end, lowest first, and cut out the one asked for.
@@ -149,9 +156,14 @@ def _reinterpret(reader: Reader, call: Any) -> Expr:
     bits: Expr = 0
     for lane in range(lanes_of(source)):
         reader.vector_lane = lane
-        element = apply("and_", reader.expr(call.args[0]), (1 << size) - 1)
+        element = reader.expr(call.args[0])
+        if is_float(source):
+            element = reinterpreted(element, source.rpartition("x")[0], f"uint{size}")
+        element = apply("and_", element, (1 << size) - 1)
         bits = apply("or_", bits, apply("lshift", element, lane * size))
     reader.vector_lane = wanted
+    if is_float(target):
+        return reinterpreted(bits, f"uint{bits_of(target)}", target)
     return wrap(apply("rshift", bits, wanted % lanes_of(target) * bits_of(target)), target)
 
 
