@@ -9,6 +9,10 @@ class InputError(ValueError):
     """The input or the call is wrong. The message names the cause and the way out."""
 
 
+class SteeredByData(InputError):
+    """The kernel has no time until the values of its tensors are known."""
+
+
 class KernelError(RuntimeError):
     """A launch on the virtual GPU hung, or did something else that would stop it on a card."""
 

@@ -1,7 +1,7 @@
 """Every access to shared memory and TMEM, and which pieces of memory overlap."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 from operator import or_
@@ -128,14 +128,20 @@ class Footprints:
         return pieces
 
 
-def conflicts_of(pieces: list[Piece]) -> dict[Piece, list[Piece]]:
-    """For each piece, those that overlap it, where one of the two is a write."""
+def conflicts_of(pieces: list[Piece], atomic: Container[Piece] = ()) -> dict[Piece, list[Piece]]:
+    """For each piece, those that overlap it, where one of the two is a write.
+
+    Two `atomic` pieces never conflict. A histogram has thousands, and all of them overlap.
+    """
     conflicts: dict[Piece, list[Piece]] = {piece: [] for piece in pieces}
     columns = [(p.rank, p.space, p.writes, p.low, p.high) for p in pieces]
     rank, space, writes, low, high = np.array(columns, np.int64).reshape(-1, 5).T
+    is_plain = np.array([piece not in atomic for piece in pieces], bool)
     for piece in pieces:
         if piece.writes:
             near = (rank == piece.rank) & (space == piece.space)
+            if piece in atomic:
+                near &= is_plain
             for number in np.flatnonzero(near & (low < piece.high) & (high > piece.low)).tolist():
                 if piece.shared_with(pieces[number]):
                     conflicts[piece].append(pieces[number])

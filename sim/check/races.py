@@ -40,7 +40,9 @@ class Races:
 
     def _neighbours(self, accesses: list[Access]) -> Iterator[tuple[Access, Access]]:
         """Each access, with every agent's last conflicting one, which is unordered if any is."""
-        conflicts = conflicts_of(list(dict.fromkeys(access.piece for access in accesses)))
+        pieces, op = list(dict.fromkeys(access.piece for access in accesses)), self.order.op
+        plain = {each.piece for each in accesses if not isinstance(op[each.span], ops.Atomic)}
+        conflicts = conflicts_of(pieces, atomic=set(pieces) - plain)
         clusters: dict[int, dict[Piece, dict[int, Access]]] = defaultdict(dict)
         cluster_of, warp_of = self.order.threads.cluster, self.order.warp
         for access in accesses:

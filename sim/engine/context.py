@@ -26,6 +26,7 @@ from warpsight.sim.engine.lanes import (
     true_lanes,
 )
 from warpsight.sim.engine.tensor_maps import MapMemory
+from warpsight.sim.engine.observed import unpack
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
 from warpsight.sim.ir.program import Program
@@ -151,8 +152,7 @@ class Context:
     def observed(self, mask: int, point: int) -> Value:
         self._notes = self._notes or {}
         if point not in self._notes:
-            key = self.linear_block, self.index, point
-            self._notes[point] = iter(self.program.observed.get(key, ()))
+            self._notes[point] = unpack(self.program.observed, self.linear_block, self.index, point)
         return next(self._notes[point], Opaque())
 
     def arrived_in(self, mask: int) -> int:

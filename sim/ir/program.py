@@ -6,7 +6,7 @@ control flow, addresses and phases stay concrete, and arithmetic on tensor data 
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Union
+from typing import TYPE_CHECKING, Literal, TypeVar, Union
 
 import msgspec
 
@@ -86,8 +86,7 @@ else:  # msgspec must be told each kind of operation that it may meet
     Statement = Union[Assign, Work, If, For, While, Jump, *DECLARED]
 Block = tuple[Statement, ...]
 Kind = TypeVar("Kind", bound=Op)
-# By block, warp and point in the Program: the integers that data gave there, in their order.
-Observed = dict[tuple[int, int, int], list[Any]]
+Observed = dict[str, bytes]  # the integers that data gave. See `engine/observed.py`
 
 
 class Program(msgspec.Struct, kw_only=True):

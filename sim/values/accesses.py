@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpsight.sim.dtypes import is_float
 from warpsight.sim.engine.lanes import ALL_LANES, Value, lanes_by_value
 from warpsight.sim.ir import ops
 from warpsight.sim.values.arithmetic import fragments
@@ -105,11 +106,17 @@ def atomic(
     at, waiting = lane_array(addresses[0]), np.flatnonzero(lane_flags(warp.lanes))
     size = width // len(values)
     is_global = not isinstance(warp.memory.resolve(int(at[waiting[0]]))[0], Shared)
+    counts = operation == "add" and not is_float(dtype)  # as a histogram does: all in one turn
     while len(waiting):
-        lanes = waiting[np.unique(at[waiting], return_index=True)[1]]
+        turn = slice(None) if counts else np.unique(at[waiting], return_index=True)[1]
+        lanes, waiting = waiting[turn], np.delete(waiting, turn)
         old = gather(warp, at[lanes], width).view(f"<u{size}").T.astype(np.int64)
         given = warp.registers[values][:, lanes]
-        if operation == "cas":
+        if counts:
+            goes_before = (at[lanes, None] == at[lanes]) & (lanes[:, None] < lanes)
+            old = (old + given @ goes_before).astype(f"<u{size}").astype(np.int64)
+            new = old + given  # of the lanes with one address, the last one's store stays
+        elif operation == "cas":
             differs = (old ^ warp.registers[expected][:, lanes]).astype(f"<u{size}").any(axis=0)
             new = np.where(differs, old, given)
         else:
@@ -117,7 +124,6 @@ def atomic(
         scatter(warp, at[lanes], _as_bytes(new, width))
         if len(results):
             warp.registers[results[:, None], lanes] = old
-        waiting = np.setdiff1d(waiting, lanes)
     warp.let_others_run()  # it may be trying for a lock
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from warpsight.sim.engine.codegen import compile_block
 from warpsight.sim.engine.context import Branches
 from warpsight.sim.engine.faults import KernelFault
+from warpsight.sim.engine.observed import pack
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.occupancy import occupancy
@@ -102,7 +103,7 @@ class Executable:
         if not machine:
             return Execution(fault, branches, Provenance(), {})
         maps = dict(machine.maps.left_behind())
-        return Execution(fault, branches, machine.provenance, dict(machine.observed), maps)
+        return Execution(fault, branches, machine.provenance, pack(machine.observed), maps)
 
     def _resident(self, gpu: GpuFile) -> int:
         """The clusters that run at once. Those that may wait for each other need a whole GPU."""

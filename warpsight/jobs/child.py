@@ -55,8 +55,9 @@ def build_here(
 def _build(
     target: str, params: Mapping[str, Param], arch: str, decoded: bool, progress: Progress
 ) -> cache.CachedBuild:
-    from warpsight.sim.frontends.tirx.names import watching_allocations  # these load tvm
-    from warpsight.sim.frontends.tirx.tracer import decode, trace
+    from warpsight.jobs.steered import trace_target  # these load tvm
+    from warpsight.sim.frontends.tirx.names import watching_allocations
+    from warpsight.sim.frontends.tirx.tracer import decode
     from warpsight.standin.capture import load_launch
 
     progress("Building the kernel (first build only)")
@@ -64,7 +65,10 @@ def _build(
     with watching_allocations() as buffer_names:
         launch = load_launch(target, params, arch)
     progress("Tracing its IR (first build only)")
-    program = (decode if decoded else trace)(launch, arch, buffer_names)
+    if decoded:
+        program = decode(launch, arch, buffer_names)
+    else:
+        program = trace_target(target, params, launch, arch, buffer_names, progress)
     files = {*program.sources, *_editable_files(target)}
     read_at = dict.fromkeys(files, started) | dict.fromkeys(preloaded, STARTED)
     slow_modules = [name for name in SLOW_MODULES if name in sys.modules]

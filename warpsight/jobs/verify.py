@@ -1,14 +1,14 @@
 """Is the result right? Run a kernel on seeded inputs, and compare with its reference."""
 
 import math
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from warpsight.jobs.build import Progress
+from warpsight.jobs.counting import now_and_then
 from warpsight.jobs.lookup import look_up
 from warpsight.jobs.prepare import DEFAULT_GPU, GpuChoice, Job, shown_params
 from warpsight.jobs.workloads import only_launch
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from warpsight.kernels.trial_inputs import Inputs
 
 NOT_CHECKED = "Hangs and races are not looked for."
-Count = Callable[[int, int], object]
 
 
 def verify(
@@ -67,7 +66,7 @@ def verify(
     errors: list[float] = []
     for kind in inputs.kinds:
         inputs.draw(kind, seed)
-        count = _now_and_then(progress, f"Computing the values for {kind}")
+        count = now_and_then(progress, f"Computing the values for {kind}")
         execution = executable.run(inputs.memory, chip, count, traces=True)
         findings: list[Finding] = []
         maps: list[ErrorMap] = []
@@ -155,20 +154,6 @@ def _only_written(decoded: Program) -> list[str]:
     """A tensor that the kernel also reads must start with numbers, and not with poison."""
     pointers = Pointers(decoded.body, list(decoded.tensors))
     return pointers.names_of(pointers.written(decoded.maps) & ~pointers.read(decoded.maps))
-
-
-def _now_and_then(progress: Progress, doing: str) -> Count:
-    """Tells of a long run's progress every two seconds."""
-    progress(doing)
-    last = time.monotonic()
-
-    def count(done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last > 2:
-            last = time.monotonic()
-            progress(f"{doing}: {done / total:.0%}")
-
-    return count
 
 
 def _judge(

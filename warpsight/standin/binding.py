@@ -35,6 +35,10 @@ class Place(NamedTuple):
     start: int  # in bytes, as is the size
     size: int
 
+    @property
+    def bytes(self) -> Any:
+        return bytes_of(self.storage)[self.start :][: self.size]
+
 
 class Tensors:
     """The tensors of one launch, by their names in it."""

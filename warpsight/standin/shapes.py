@@ -7,7 +7,8 @@ whatever is computed from it, has a shape and an address but no values.
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -15,9 +16,19 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from warpsight.standin.memory import Memory
 
-MAX_FLOATS, MAX_INTEGERS = 1 << 22, 1 << 24  # in a tensor that has values
-_SLOW = ("mm", "bmm", "addmm", "baddbmm", "convolution")
 _FAKE_SHIFT = 48  # made-up addresses lie above all real ones
+
+
+class Effort(NamedTuple):
+    """Which tensors get values."""
+
+    max_floats: int
+    max_integers: int
+    skipped: tuple[str, ...]  # the operations that are never computed
+
+
+QUICK = Effort(1 << 22, 1 << 24, ("mm", "bmm", "addmm", "baddbmm", "convolution"))
+THOROUGH = Effort(1 << 26, 1 << 26, ())  # for a kernel that the quick way leaves without a time
 
 
 class ValuesNeeded(Exception):
@@ -29,10 +40,23 @@ class ShapesOnly(Memory):
 
     max_drawn = 0  # uniform random numbers, and masks, have values up to this size too
 
-    def __init__(self, on_missing: Callable[[], None], holds_everything: bool) -> None:
+    def __init__(
+        self, on_missing: Callable[[], None], holds_everything: bool, effort: Effort
+    ) -> None:
         super().__init__()
         self.on_missing, self.holds_everything = on_missing, holds_everything
         self._bases: dict[Any, int] = {}  # by storage
+        self.effort = effort
+        self.unwritten: WeakSet[Any] = WeakSet()  # storages as `torch.empty` made them
+
+    def forget(self, storage: Any) -> None:
+        super().forget(storage)
+        self.unwritten.discard(storage)
+
+    def can_compute_on(self, storage: Any) -> bool:
+        """Whether it holds all that it would hold on a card."""
+        is_known = storage not in self._unknown or storage in self.unwritten
+        return storage.device.type != "meta" and is_known
 
     def base_of(self, storage: Any) -> int:
         return self._bases.setdefault(storage, len(self._bases) + 1 << _FAKE_SHIFT)
@@ -51,12 +75,15 @@ class ShapesOnly(Memory):
 
 
 def seeded_shapes(
-    stack: ExitStack, on_missing: Callable[[], None], holds_everything: bool = False
+    stack: ExitStack,
+    on_missing: Callable[[], None],
+    holds_everything: bool = False,
+    effort: Effort = QUICK,
 ) -> ShapesOnly:
     """With a fixed seed while `stack` lasts, so that every build draws the same indices."""
     stack.enter_context(torch.random.fork_rng(devices=[]))
     torch.manual_seed(0)
-    return ShapesOnly(on_missing, holds_everything)
+    return ShapesOnly(on_missing, holds_everything, effort)
 
 
 class _Shapes(TorchDispatchMode):
@@ -64,7 +91,7 @@ class _Shapes(TorchDispatchMode):
 
     def __init__(self, memory: ShapesOnly) -> None:
         super().__init__()
-        self.memory = memory
+        self.memory, self.effort = memory, memory.effort
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, name = kwargs or {}, op.overloadpacket.__name__
@@ -73,10 +100,10 @@ class _Shapes(TorchDispatchMode):
             return op(*args, **kwargs)
         if op._schema.is_mutable:
             return self._in_place(op, args, kwargs, inputs)
-        known = name not in _SLOW and all(map(self.memory.has_values, inputs))
+        known = name not in self.effort.skipped and all(map(self.memory.has_values, inputs))
         if name == "_local_scalar_dense" and not known and inputs[0].is_floating_point():
             return 1.0  # a scale; no float steers a kernel
-        if known and inputs and math.prod(t.numel() for t in inputs) <= MAX_INTEGERS:
+        if known and inputs and math.prod(t.numel() for t in inputs) <= QUICK.max_integers:
             shapes = None if "new_" not in name else _shapes_only(op, args, kwargs)
         else:
             shapes = _shapes_only(op, args, kwargs)
@@ -87,12 +114,13 @@ class _Shapes(TorchDispatchMode):
         result = op(*args, **kwargs)
         if "empty" in name:
             self.memory.forget(result.zero_().untyped_storage())
+            self.memory.unwritten.add(result.untyped_storage())
         return result
 
     def _is_large(self, tensor: object, made_by: str) -> bool:
         if not isinstance(tensor, torch.Tensor):
             return False
-        limit = MAX_FLOATS if tensor.is_floating_point() else MAX_INTEGERS
+        limit = self.effort.max_floats if tensor.is_floating_point() else self.effort.max_integers
         if made_by == "rand" or tensor.dtype == torch.bool:
             limit = max(limit, self.memory.max_drawn)
         return tensor.numel() > limit

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from warpsight.sim.analysis.reports.text import finding_lines
 from warpsight.sim.engine.context import never
-from warpsight.sim.engine.lanes import parts_of
 from warpsight.sim.errors import InputError, KernelError
 from warpsight.sim.frontends.arrays import MAX_ELEMENTS, checked_arrays
 from warpsight.sim.frontends.ptx.kernel import PtxKernel
@@ -33,7 +32,7 @@ from warpsight.standin.clock import host_timers
 from warpsight.standin.device import StandIn
 from warpsight.standin.effects import effects_of
 from warpsight.standin.launches import DistinctLaunch, judge, untimed, with_fault
-from warpsight.standin.memory import Memory, bytes_of
+from warpsight.standin.memory import Memory
 from warpsight.standin.repeats import Repeats, digest
 from warpsight.standin.set_up import compute_set_up, leave_maps
 
@@ -160,7 +159,7 @@ class VirtualGpu(StandIn):
             leave_maps(self, kernel.decoded, places, execution)
             if isinstance(timed, InputError) and kernel.replayer and not fault:
                 timed = replace(kernel.replayer, observed=execution.observed)
-                key = tuple((at, *map(parts_of, seen)) for at, seen in execution.observed.items())
+                key = tuple(execution.observed.items())
         elif not compute_set_up(self, kernel.decoded, places):
             for name in places.keys() & kernel.effects.written:
                 self.memory.forget(places[name].storage)
@@ -181,7 +180,7 @@ class VirtualGpu(StandIn):
     ) -> Execution:
         if lost := [name for name in kernel.decoded.tensors if name not in places]:
             raise InputError(f"{lost[0]} does not point into a tensor on the GPU.")
-        tensors = {name: bytes_of(p.storage)[p.start :][: p.size] for name, p in places.items()}
+        tensors = {name: place.bytes for name, place in places.items()}
 
         def run() -> Execution:
             if not isinstance(timed, InputError):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from warpsight.sim.dtypes import is_float
-from warpsight.sim.errors import InputError
+from warpsight.sim.errors import InputError, SteeredByData
 from warpsight.sim.ir.expr import DATA, Apply, Data, Expr, Missing, Ref, parts
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import IntegerWrite, Op
@@ -36,14 +36,14 @@ from warpsight.sim.launch import Tensor, TensorMap
 _STEERING = ("int32", "int64", "bool")  # the types of lengths, indices and masks
 
 
-def needs_array(place: object, tensors: Sequence[str]) -> InputError:
+def needs_array(place: object, tensors: Sequence[str]) -> SteeredByData:
     """The error for a place that depends on data. `tensors` are those that could steer it."""
     if not tensors:
-        return InputError(
+        return SteeredByData(
             f"An address or a count at {place} depends on tensor data that the kernel computes. "
             "Warpsight follows only integers that are given as arrays."
         )
-    return InputError(
+    return SteeredByData(
         f"The kernel at {place} is steered by the values of {', '.join(tensors)}. "
         f"Give them as {tensors[0]}=FILE.npy, or as a NumPy array in Python."
     )
