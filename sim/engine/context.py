@@ -25,8 +25,8 @@ from warpsight.sim.engine.lanes import (
     lanewise,
     true_lanes,
 )
-from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.engine.observed import unpack
+from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import COMBINE, FUNCTIONS
 from warpsight.sim.ir.program import Program
