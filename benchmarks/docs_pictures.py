@@ -4,14 +4,12 @@ python benchmarks/docs_pictures.py [NAME ...]            # those of the app; nee
 python benchmarks/docs_pictures.py --videos [NAME ...]   # each scene's still, and "animation"
 """
 
-import io
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from PIL import Image
 from playwright.sync_api import Locator, Page, expect, sync_playwright
 from timeline import is_free
 
@@ -34,14 +32,14 @@ def settle(page: Page, awaited: str) -> None:
 
 
 def machine(page: Page) -> Page:
-    visit(page, "/?kernel=fa4", 1760, 1020, ".player .clock")
+    visit(page, "/?kernel=fa4", 1920, 1120, ".player .clock")
     page.get_by_role("button", name="Worst stall").click()
     page.keyboard.press("Escape")  # which would otherwise dim all but that wait
     return page
 
 
 def timeline(page: Page) -> Page:
-    visit(page, "/timeline?kernel=fa4&zoom=20000,26000", 1440, 900, ".timeline canvas")
+    visit(page, "/timeline?kernel=fa4&zoom=20000,26000", 1440, 870, ".timeline canvas")
     lane = page.locator('.name[data-name^="softmax"]').first.bounding_box()
     canvas = page.locator(".timeline canvas").bounding_box()
     for tenth in range(5, 10):  # until the click meets a wait that an MMA ends
@@ -53,25 +51,25 @@ def timeline(page: Page) -> Page:
 
 
 def compare(page: Page) -> Page:
-    visit(page, "/?kernel=gemm-step7&params=stages:2", 1440, 1400, ".player .clock")
+    visit(page, "/?kernel=gemm-step7&params=stages:2", 1440, 1110, ".player .clock")
     page.get_by_label("stages", exact=True).fill("6")
     page.get_by_role("button", name="Simulate").click()
     page.wait_for_url("**stages*6**")
     settle(page, ".player .clock")
     page.get_by_role("link", name="Compare").click()
     settle(page, ".ws-compared")
-    for _ in range(7):
-        page.locator(".timeline canvas").last.press("+")
+    page.get_by_role("button", name="Go to the first drift").click()
     return page
 
 
 def lesson(page: Page) -> Page:
-    visit(page, "/lessons?lesson=mbarrier&mbarrier.moves=LLL", 1280, 900, ".ws-picture")
+    visit(page, "/lessons?lesson=mbarrier&mbarrier.moves=LLL", 1280, 885, ".ws-picture")
     return page
 
 
 def softmax(page: Page) -> Locator:
-    visit(page, "/softmax?step=11", 1280, 1200, ".ws-heat")
+    visit(page, "/softmax", 1280, 1200, ".ws-heat")
+    page.locator(".softmax").get_by_label("Block", exact=True).fill("11")
     return page.locator(".softmax")
 
 
@@ -103,11 +101,7 @@ def picture_the_app(names: list[str]) -> None:
                 shown = VIEWS[name](page)
                 page.mouse.move(0, 0)  # away from anything that has a tooltip
                 page.wait_for_timeout(1000)
-                picture = Image.open(io.BytesIO(shown.screenshot())).convert("RGB")
-                small = picture.quantize(
-                    method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
-                )
-                small.save(IMAGES / f"{name}.png", optimize=True)
+                shown.screenshot(path=IMAGES / f"{name}.png")
                 print(f"Took {name}.png", flush=True)
         finally:
             server.terminate()
