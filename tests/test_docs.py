@@ -19,6 +19,7 @@ import pytest
 import typer
 
 import warpsight
+from benchmarks.docs_examples import renewed
 from tests.traces import RANGES, iket
 from warpsight.cli.commands import cli
 from warpsight.sim.gpu import load_gpu
@@ -139,6 +140,15 @@ def test_a_quotation_may_be_a_little_off_but_not_wrong():
     assert is_quoted_from("takes 58%: a … 1,100 cycles at gemm.py:57", output)
     for wrong in ("takes 30%", "bandwidth takes 61%", "gemm.py:58"):
         assert not is_quoted_from(wrong, output)
+
+
+def test_renewing_a_page_rewrites_the_chosen_parts_of_an_output(tmp_path):
+    (tmp_path / "lines").write_text("a\nb\n\nc\nd\ne\nf\n")
+    page = "```sh\nsed -i s/b/B/ lines\nsed '' lines\n```\n<!-- output: {} -->\n```text\n{}```\n"
+    for parts, shown in (("a ; c .. e", "a\nB\n\nc\nd\n"), ("a .. 1 ; d .. 2", "a\n…\nd\ne\n")):
+        assert renewed(page.format(parts, "old\n"), tmp_path) == page.format(parts, shown)
+    with pytest.raises(ValueError, match="No line matches 'z'"):
+        renewed(page.format("z", ""), tmp_path)
 
 
 def test_the_reference_names_every_command_option_export_and_json_key():
