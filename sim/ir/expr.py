@@ -91,7 +91,15 @@ def parts(*exprs: Expr) -> Iterator[Ref | Apply | Data | Missing]:
 
 
 def variables(*exprs: Expr) -> set[int]:
-    return {part.var for part in parts(*exprs) if isinstance(part, Ref)}
+    found, waiting = set(), list(exprs)  # every pass asks this, and `parts` is much slower
+    for expr in waiting:
+        if isinstance(expr, Ref):
+            found.add(expr.var)
+            if expr.index is not None:
+                waiting.append(expr.index)
+        elif not isinstance(expr, int):
+            waiting += expr.args
+    return found
 
 
 def dtype_of(expr: Expr) -> str:

@@ -1,5 +1,7 @@
 """What-if lists. Mostly a hand-written Program stands in for each build, which would be slow."""
 
+import threading
+
 import pytest
 from msgspec.structs import replace
 
@@ -136,6 +138,25 @@ def test_long_simulations_shrink_the_budget_and_what_was_left_out_is_named(ask, 
     assert "its budget of 2 variants" in advice.notes[1]
     assert f"Each simulation takes {spans:,} operations" in advice.notes[2]
     assert Trials("m:k", run, True, silent).affordable(40) == 40
+
+
+def test_an_idle_core_simulates_what_is_expected_and_that_is_not_done_again(monkeypatch):
+    simulated, second_began = [], threading.Event()
+    first, second = (trials.Variant(settings={"l2_latency": value}) for value in (100, 200))
+
+    def job(_, variant):
+        simulated.append(variant)
+        if variant == second:
+            second_began.set()
+        raise InputError(f"It has {variant.settings['l2_latency']}.")
+
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr(Trials, "job", job)
+    tried = Trials("m:k", run_pipeline(), False, silent, expected=[first, second])
+    assert tried.at_once([lambda: second_began.wait(60)]) == [True]
+    errors = [trial.outcome.error for trial in tried.simulate([first, second])]
+    assert errors == ["It has 100.", "It has 200."]
+    assert (simulated.count(first), tried.done) == (1, 3)
 
 
 def test_a_change_that_fails_its_checks_is_not_recommended(ask, monkeypatch):

@@ -132,7 +132,7 @@ def _stop(server: subprocess.Popen[bytes]) -> None:
 
 
 def _receive(connection: Connection) -> Step | Returned | Raised | Ended:
-    while not connection.poll(0.2):
+    while not connection.poll(0.02):
         _raise_if_cancelled()
     try:
         message: Step | Returned | Raised | Ended = connection.recv()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -56,6 +56,9 @@ class Trials:
     full: bool
     count: Count  # its total grows as the search goes on
     done: int = 0
+    # Variants that will be asked for later. A core that would be idle simulates them meanwhile.
+    expected: list[Variant] = field(default_factory=list)
+    _early: dict[str, Trial] = field(default_factory=dict)  # by the variant's repr
 
     def affordable(self, wanted: int) -> int:
         """How many of `wanted` simulations fit into the budget, which `full` lifts."""
@@ -74,14 +77,21 @@ class Trials:
 
     def simulate(self, variants: Sequence[Variant]) -> list[Trial]:
         """One that fails does not stop the rest."""
+        self.expected = [variant for variant in self.expected if variant not in variants]
         return self.at_once([partial(self._attempt, variant) for variant in variants])
 
     def at_once(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        results, total = {}, self.done + len(tasks)
-        with closing(in_threads(dict(enumerate(tasks)))) as ended:
-            for number, result in ended:
-                results[number], self.done = result, self.done + 1
-                self.count(self.done, total)
+        results: dict[int, T] = {}
+        total, queue = self.done + len(tasks), dict[int | str, Callable[[], Any]](enumerate(tasks))
+        queue |= {repr(variant): partial(self._attempt, variant) for variant in self.expected}
+        with closing(in_threads(queue)) as ended:
+            while len(results) < len(tasks):
+                key, result = next(ended)
+                if isinstance(key, str):
+                    self._early[key] = result
+                else:
+                    results[key], self.done = result, self.done + 1
+                    self.count(self.done, total)
         return [results[number] for number in range(len(tasks))]
 
     @cached_property
@@ -91,6 +101,8 @@ class Trials:
         return builder.call(partial(_prepass_of, job.program), f"Simulating {job.name}", MODULES)
 
     def _attempt(self, variant: Variant) -> Trial:
+        if early := self._early.get(repr(variant)):
+            return early
         try:
             job = self.job(variant)
             work = partial(_simulate, job, self.full, None if variant.params else self._prepass)

@@ -73,8 +73,9 @@ def ask_what_if(kernel: str, run: Run, full: bool, count: Count) -> Advice:
     """`run` is a finished simulation of `kernel`, of every SM if `full`."""
     trials, knobs, diagnosis = Trials(kernel, run, full, count), Knobs(kernel, run), diagnose(run)
     search = Search(knobs, trials)
-    winner, losses = search.find_best(), search.tried[UNCHANGED].losses
-    of_kernel = {}
+    losses = search.tried[UNCHANGED].losses
+    _, trials.expected = _faster_gpus(trials, losses)
+    winner, of_kernel = search.find_best(), {}
     for change in search.worth_listing():
         values = {name: dict(change)[name] for name in knobs.now if name in dict(change)}
         answer = _answer(
@@ -109,9 +110,10 @@ def ask_what_if(kernel: str, run: Run, full: bool, count: Count) -> Advice:
     return Advice(answers, best, diff, step, agrees, notes)
 
 
-def try_hardware(
+def _faster_gpus(
     trials: Trials, losses: hardware.Losses
-) -> tuple[list[Answer], list[hardware.Result]]:
+) -> tuple[list[hardware.Hardware], list[Variant]]:
+    """A variant for each change, and last the one that the tensor core's rate is held against."""
     run = trials.run
     changes, steady = hardware.changes_for(run, losses), hardware.steady_clock(run)
     changes = hardware.likeliest(changes, losses, trials.affordable(len(changes)))
@@ -119,9 +121,14 @@ def try_hardware(
         Variant(settings=change.settings(run) | (steady if change is hardware.TENSOR_RATE else {}))
         for change in changes
     ]
-    found = trials.simulate(
-        [*variants, *[Variant(settings=steady)] * (hardware.TENSOR_RATE in changes)]
-    )
+    return changes, variants + [Variant(settings=steady)] * (hardware.TENSOR_RATE in changes)
+
+
+def try_hardware(
+    trials: Trials, losses: hardware.Losses
+) -> tuple[list[Answer], list[hardware.Result]]:
+    changes, variants = _faster_gpus(trials, losses)
+    run, found = trials.run, trials.simulate(variants)
     answers, results = [], []
     for change, trial in zip(changes, found, strict=False):
         outcome, held = trial.outcome, found[-1].outcome.time_us
