@@ -34,6 +34,16 @@ UPSTREAMS_ERRORS = {
     ("early-exit", "kernel.py", 1625),
     ("early-exit", "kernel.py", 1749),
     ("early-exit", "tf32_hc_prenorm_gemm.py", 666),
+    ("early-exit", "sparse_prefill_head64_phase1.py", 1009),
+    ("early-exit", "sparse_prefill_head64_phase1.py", 1022),
+    ("early-exit", "sparse_prefill_head128_phase1.py", 950),
+    ("early-exit", "sparse_prefill_head128_phase1.py", 960),
+    ("early-exit", "sparse_prefill_head128_small_topk_phase1.py", 641),
+    ("early-exit", "sparse_decode_head64.py", 1027),
+    ("early-exit", "kernel.py", 906),  # cudnn_sm100_bsa_backward_blk128
+    ("race", "kernel.py", 203),  # cudnn_sm100_bsa_backward_blk64, as is the next
+    ("race", "kernel.py", 822),
+    ("race", "gdn_bprop_f16.py", 2730),
 }
 CPU_SECONDS = 300  # for one kernel, before it counts as hanging
 T = TypeVar("T")

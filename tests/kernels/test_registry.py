@@ -1,5 +1,6 @@
 """Naming and capturing the kernels of tirx-kernels. `benchmarks/breadth.py` runs them all."""
 
+import ctypes
 import pickle
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from warpsight.kernels.upstream.registry import labels, published_times, registr
 from warpsight.sim.frontends.tirx.lines import quick_lines
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action
+from warpsight.standin.driver import Driver, listening
 from warpsight.standin.shapes import ValuesNeeded
 
 
@@ -62,6 +64,17 @@ def test_launch_capture_finds_each_launch_with_its_maps():
     queries = main.tensor_maps["q_row_map"]
     assert main.tensors[queries.tensor] == Tensor((2048 * 16 * 128,), "float16")
     assert np.prod(queries.dims) == 2048 * 16 * 128
+
+
+def test_a_library_that_a_module_keeps_open_serves_the_next_stand_in_too():
+    first, second, encoded = Driver(), Driver(), ctypes.c_uint64()
+    with listening(first):
+        kept = ctypes.CDLL("libcuda.so.1")
+    with listening(second):
+        kept.cuTensorMapEncodeTiled(
+            ctypes.addressof(encoded), 0, 1, 64, [16], [], [16], [1], 0, 0, 0, 0
+        )
+    assert second.map_at(ctypes.addressof(encoded)).address == 64 and not first.maps
 
 
 def test_a_captured_fp8_gemm_issues_the_flops_of_its_problem():

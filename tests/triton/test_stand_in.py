@@ -51,6 +51,19 @@ def padded():
     return x.tolist(), y.tolist()
 
 @triton.jit
+def move_rows(x, sources, targets, y):
+    at = tl.arange(0, 32)
+    rows = tl.make_tensor_descriptor(x, [40, 64], [64, 1], [1, 64]).gather(tl.load(sources + at), 0)
+    tl.make_tensor_descriptor(y, [32, 64], [64, 1], [1, 64]).scatter(rows, tl.load(targets + at), 0)
+
+def moved():
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
+    x, y = torch.randn(40, 64, device="cuda"), torch.empty(32, 64, device="cuda")
+    sources, targets = (torch.randperm(n, device="cuda")[:32] for n in (40, 32))
+    move_rows[(1,)](x, sources.int(), targets.int(), y)
+    return x[sources].tolist(), y[targets].tolist()
+
+@triton.jit
 def broken(x):
     tl.store(x + tl.arange(0, 3), 0)
 
@@ -68,6 +81,12 @@ def file(tmp_path_factory):
 @pytest.fixture(scope="module")
 def mine(file):
     return runpy.run_path(str(file))
+
+
+def test_a_descriptor_gathers_and_scatters_rows(mine):
+    with warpsight.virtual_gpu("b200") as gpu:
+        wanted, got = mine["moved"]()
+    assert got == wanted and not gpu.runs[0].findings
 
 
 def test_autotune_takes_the_faster_and_its_trials_change_nothing(mine):

@@ -63,12 +63,17 @@ class Driver:
         return self.maps.get(ctypes.c_uint64.from_address(_number(pointer)).value)
 
 
+# There is only one, because a module that has opened it keeps it for the next stand-in too.
+_LIBCUDA = SimpleNamespace(
+    cuInit=lambda _: 0,
+    cuTensorMapEncodeTiled=lambda *args: _LIBCUDA.driver.through_ctypes(*args),
+    driver=None,
+)
+
+
 @contextmanager
 def listening(driver: Driver) -> Iterator[None]:
     get_function, open_library = tvm.get_global_func, ctypes.CDLL
-    libcuda = SimpleNamespace(
-        cuInit=lambda _: 0, cuTensorMapEncodeTiled=lambda *args: driver.through_ctypes(*args)
-    )
 
     def function(name: str, *args: Any, **kwargs: Any) -> Any:
         ours = name == "runtime.cuTensorMapEncodeTiled"
@@ -78,10 +83,11 @@ def listening(driver: Driver) -> Iterator[None]:
         """A class, as the real one is, because libraries that load meanwhile may extend it."""
 
         def __new__(cls, name: Any, *_: Any, **__: Any) -> Any:
-            return libcuda if "libcuda.so" in str(name) else super().__new__(cls)
+            return _LIBCUDA if "libcuda.so" in str(name) else super().__new__(cls)
 
     with (
         mock.patch.object(tvm, "get_global_func", function),
         mock.patch.object(ctypes, "CDLL", Library),
+        mock.patch.object(_LIBCUDA, "driver", driver),
     ):
         yield

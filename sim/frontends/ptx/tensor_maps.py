@@ -137,6 +137,8 @@ class _MapFolder(Builder):
                     number, extra = self.made[place]
                     s = replace(s, tensor_map=number)
                     if not isinstance(s, ops.PrefetchTensorMap):
+                        if extra and s.four_rows:
+                            raise UnknownMap("has a computed address, and is for separate rows")
                         s = replace(s, coordinates=(*s.coordinates, *extra))
             elif isinstance(s, ops.Op) and s.writes_map:
                 s = ops.Hint(s.site)
