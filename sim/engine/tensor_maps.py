@@ -7,7 +7,7 @@ From there on it is a number, like a map that the kernel takes as a parameter.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from warpsight.sim.engine.faults import KernelFault, NeedsData
@@ -36,7 +36,7 @@ class UnknownMap(InputError):
 
 def fields_of(described: TensorMap, program: Program) -> Fields:
     start = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT
-    each = {
+    each: dict[str, Sequence[Any]] = {
         "global_address": [start + described.offset],
         "rank": [len(described.dims) - 1],
         "dtype": [described.dtype],  # the host knows more of them than `elemtype` does
