@@ -174,6 +174,7 @@ class _Simulation:
         loops_end(program, branches)  # before a prepass, which would follow an endless one slowly
         self.program, self.gpu = program, with_start_costs(program, gpu)
         self.given_gpu, self.branches, self.blank = gpu, branches, blank
+        self.more_trips = 0  # of a loop that other warps steer, before it counts as endless
 
     @cached_property
     def code(self) -> WarpCode:
@@ -198,6 +199,7 @@ class _Simulation:
         machine = Machine(
             self.program, self.gpu, self.code, memory, self.branches, groups, clusters
         )
+        machine.max_trips += self.more_trips
         machine.run(stop)
         return machine
 
@@ -258,9 +260,11 @@ class _Simulation:
             return None
         simulation = _Simulation(dealt, self.given_gpu, self.branches, self.blank)
         try:
-            simulation.prepass = run_prepass(dealt, self.branches, has_leaders=True)
+            simulation.prepass = prepass = run_prepass(dealt, self.branches, has_leaders=True)
         except NeedsData:
             return None
+        # A loop that goes round once for each of its cluster's loads is still at work.
+        simulation.more_trips = int(np.bincount(*prepass.streams.T[[0, 3]], 1).max())
         run = simulation.by_default()
         followed, used = _sms(run)
         if run.failed or len(run.spans) * used / followed < MAX_UNASKED_SPANS * SAFE_SHARE:
