@@ -64,7 +64,7 @@ class Driver:
 
 
 # There is only one, because a module that has opened it keeps it for the next stand-in too.
-_LIBCUDA = SimpleNamespace(
+_LIBCUDA: SimpleNamespace = SimpleNamespace(
     cuInit=lambda _: 0,
     cuTensorMapEncodeTiled=lambda *args: _LIBCUDA.driver.through_ctypes(*args),
     driver=None,
