@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.cli.test_simulate import warpsight
@@ -41,10 +42,10 @@ def with_own_builder():
 
 def processes_of(session):
     found = []
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            state, _, _, its_session, *_ = stat.read_text().rpartition(")")[2].split()
-            found += [stat.parent.name] * (int(its_session) == session and state != "Z")
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):  # it has ended meanwhile
+            if os.getsid(process.pid) == session and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process.pid)
     return found
 
 
@@ -184,6 +185,7 @@ def test_a_full_disk_keeps_the_old_file_and_the_report(tmp_path, arguments):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_full_disk_behind_standard_output_is_one_line():
     with Path("/dev/full").open("w") as full:
         result = subprocess.run([*COMMAND, "list"], stdout=full, stderr=subprocess.PIPE, text=True)

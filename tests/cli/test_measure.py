@@ -1,6 +1,7 @@
 """`warpsight measure`: its grids, its refusals, and its report from a fake card."""
 
 import json
+import sys
 from functools import partial
 
 import pytest
@@ -80,6 +81,7 @@ def test_one_configuration_is_reported_and_saved(fake_gpu, tmp_path):
     assert load(tmp_path / "naive.run").time_us == 10.0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 def test_a_measurement_that_cannot_be_saved_is_still_reported(fake_gpu):
     result = CliRunner().invoke(cli, ["measure", "simt-gemm-naive", "-o", "/dev/full"])
     assert "No space left" in str(result.exception)

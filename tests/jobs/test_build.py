@@ -152,3 +152,10 @@ def test_a_crash_in_the_child_is_a_message_and_is_not_cached(target, tmp_path, c
     with pytest.raises(InputError, match=words):
         build(target, {}, "sm_100a")
     assert not cache.directory().exists()
+
+
+def test_a_system_without_fork_is_told_where_to_run(tmp_path, monkeypatch):
+    (file := tmp_path / "never_built.py").write_text(KERNEL)
+    monkeypatch.delattr("os.fork")
+    with pytest.raises(InputError, match="Run it under WSL"):
+        build(f"{file}:kernel", {}, "sm_100a")

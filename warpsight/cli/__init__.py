@@ -38,7 +38,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     except BrokenPipeError:  # a reader such as `head` has seen enough
-        os._exit(128 + signal.SIGPIPE)
+        os._exit(141)  # as if killed by SIGPIPE, which not every system has
     except OSError as error:  # such as a full disk behind standard output
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {place}{error.strerror or error}.", file=sys.stderr)

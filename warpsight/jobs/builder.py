@@ -88,6 +88,10 @@ def shared(path: Path) -> Iterator[None]:
 def _connect(modules: Sequence[str]) -> Connection:
     """Hand the server one end of a new socket, on which a fork of it will answer."""
     global _server
+    if not hasattr(os, "fork"):
+        raise InputError(
+            "Warpsight needs fork, which Windows lacks. Run it under WSL, or on Linux."
+        )
     ours, theirs = socket.socketpair()
     request = [" ".join(["load", *modules]).encode()], [theirs.fileno()]
     with _lock, ours, theirs:
