@@ -97,7 +97,7 @@ class _Checker:
             races_too = " or races to write it" * (len(self.plan.checked) < self.program.clusters)
             self.gaps.append(f"whether the grid leaves part of its output unwritten{races_too}")
         elif not run.failed:
-            self.findings += output_faults(run, accesses, self.program.outputs)
+            self.findings += output_faults(run, accesses, self.program)
 
     def _unless_flags(self, races: list[Finding]) -> list[Finding]:
         if races and global_races.passes_flags(self.program):

@@ -9,18 +9,24 @@ from warpsight.sim.analysis.wording import finding, listed
 from warpsight.sim.check.global_accesses import AccessList, Series, Use
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import Program, operations
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Table
 
 
-def output_faults(run: Run, accesses: AccessList, outputs: tuple[str, ...]) -> Iterator[Finding]:
+def output_faults(run: Run, accesses: AccessList, program: Program) -> Iterator[Finding]:
     """An error for a tensor that the Launch calls an output. Any other may be a scratch buffer."""
+    outputs = program.outputs
+    map_sites = {op.site for op in operations(program.body, Op) if op.writes_map}
     stores = [series for series in accesses if series.use != Use.READS]
     for number, (name, tensor) in enumerate(run.tensors.items()):
         shapes = [series for series in stores if series.tensor == number]
         sites = sorted({series.site for series in shapes})
         if any(series.use == Use.REDUCES for series in shapes):
             continue  # it starts from what the host has put there
+        if map_sites.intersection(sites):
+            continue  # it has room for tensor maps, of which some may not be needed
         is_output = name in outputs if outputs else bool(shapes) or not stores
         if not tensor.shape or not is_output or (not outputs and not shapes and _used(run, number)):
             continue

@@ -13,7 +13,7 @@ from typing import Any
 from warpsight.sim.engine.codegen import compile_block
 from warpsight.sim.engine.context import Context
 from warpsight.sim.engine.faults import NeedsData
-from warpsight.sim.engine.handlers import Handlers
+from warpsight.sim.engine.handlers import Handler, Handlers
 from warpsight.sim.engine.lanes import Value
 from warpsight.sim.engine.tensor_maps import MAP_HANDLERS, MapMemory
 from warpsight.sim.ir.ops.op import INPUTS, Op, names_of
@@ -57,7 +57,7 @@ class DryRun:
         writers = (op for op in operations(program.body, Op) if op.writes_map)
         self._writes_maps = _uses_maps_in_memory(self.body) and any(True for _ in writers)
         if self._writes_maps:
-            narrowed = _narrowed(program.body, handlers := Handlers(handlers | MAP_HANDLERS))
+            narrowed = _narrowed(program.body, handlers := _with_maps(handlers))
             self.body = slice_block(narrowed, lambda s: _writes_map(s) or is_kept(s), keep_whiles)
         self.code = compile_block(self.body, program.array_sizes, handlers)
 
@@ -86,6 +86,22 @@ class DryRun:
 def warps_of_cluster(program: Program) -> Iterator[tuple[int, int]]:
     """Each one's CTA rank, and its index there."""
     return product(range(program.cluster_size), range(program.warps))
+
+
+def _with_maps(handlers: Handlers) -> Handlers:
+    """Where both tables have a handler, both run."""
+
+    def both(first: Handler, second: Handler) -> Handler:
+        positions = [first.operands.index(name) for name in second.operands]
+
+        def run(warp: Context, *operands: Any) -> Any:
+            first.function(warp, *operands)
+            return second.function(warp, *(operands[at] for at in positions))
+
+        return Handler(run, first.operands)
+
+    shared = {k: both(own, handlers[k]) for k, own in MAP_HANDLERS.items() if k in handlers}
+    return Handlers(handlers | MAP_HANDLERS | shared)
 
 
 def _writes_map(s: Op | Work) -> bool:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from warpsight.sim.engine.context import blocks_of_clusters
 from warpsight.sim.ir.array_operators import Array
 from warpsight.sim.ir.expr import Apply, Expr, parts, variables
-from warpsight.sim.ir.ops import Annotation, Op
+from warpsight.sim.ir.ops import Annotation, Op, TensorMapAcquire
 from warpsight.sim.ir.ops.op import TIMED, names_of
 from warpsight.sim.ir.program import (
     Assign,
@@ -108,6 +108,8 @@ def _narrowed(block: Block, of_block: set[int]) -> Block:
         on_chip = getattr(op, "space", "") == "shared"
         in_global = () if on_chip else (op.reads.gmem, op.writes.gmem, "coordinates")
         names = names_of(type(op), *TIMED)
+        if op.writes_map or isinstance(op, TensorMapAcquire):  # each block may have its own map
+            return op.without(*names)
         return op.without(
             *(n for n in names if n in in_global or not _varies(op.operand(n), of_block))
         )

@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.findings import FIRST, INIT_FENCE, SECOND, SYNC, arrive, each_thread, found, wait
+from tests.findings import FIRST, INIT_FENCE, SECOND, SYNC, arrive, check, each_thread, found, wait
 from tests.programs import (
     BLOCK,
     MAPS,
@@ -118,9 +118,24 @@ def test_a_map_from_before_the_launch_should_be_acquired():
     assert faults(*load(), **stored) == [("warning", "tensormap-fence", 3)]
 
 
+def test_ctas_with_a_map_each_take_one_path_and_need_not_fill_their_slots():
+    tensors = TENSORS | {"slots": Tensor((100, 128), "uint8")}
+    body = *START, *EDIT, release(), acquire(), *load()
+    run = check(*body, ctas=50, maps=list(MAPS), tensors=tensors)
+    assert run.findings == run.coverage.gaps == [] and run.coverage.checked < 5
+
+
 def test_two_ctas_that_change_one_map_race():
-    findings = faults(copy(SECOND), set_field("global_dim", 8, at=SECOND), ctas=2)
-    assert [code for _, code, _ in findings] == ["global-race"]
+    """They are not among the CTAs that the check runs."""
+    at = apply("select", apply("eq", BLOCK, 20), SECOND + 128 * 21, SLOT)
+    edit = copy(at), set_field("global_dim", 8, at=at), release(), acquire(at)
+    store = one_lane(
+        op(ops.TmaStore, shared(1024), apply("map_at", at), (0, apply("mul", BLOCK, 128)))
+    )
+    findings = faults(
+        *edit, store, op(ops.BulkCommit), op(ops.BulkWait, 0), ctas=30, maps=list(MAPS)
+    )
+    assert ("warning", "global-race", 2) in findings
 
 
 @pytest.mark.parametrize(
