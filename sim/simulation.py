@@ -39,13 +39,12 @@ from warpsight.sim.sampling.paths import group_by_path
 from warpsight.sim.sampling.prepass import Prepass, require_grid_in_limit, run_prepass
 from warpsight.sim.sampling.representatives import Placement, simulate_followed, simulate_sample
 from warpsight.sim.sampling.schedule import Schedule
-from warpsight.sim.sampling.tickets import DEALT, with_tickets_dealt
+from warpsight.sim.sampling.tickets import DEALT, dealt_if_long
 from warpsight.sim.sampling.totals import add_totals
 from warpsight.sim.sampling.weights import Weights, weigh
 from warpsight.sim.tables import COLUMNS, Action
 
 MAX_UNASKED_SPANS = 1_500_000  # about 15 s, when every SM is simulated without --full
-SAFE_SHARE = 0.8  # of that, for an estimate from a sample
 # Every SM is simulated if that takes a moment, or a few seconds where a sample leaves a doubt.
 CHEAP_SPANS, AFFORDABLE_SPANS = 10_000, 100_000
 
@@ -224,7 +223,7 @@ class _Simulation:
     def by_default(self) -> Run:
         weights = self.weights
         is_cheap = weights is not None and weights.spans.sum() <= CHEAP_SPANS
-        if self.program.shared_arrays and (dealt := self._with_tickets_dealt()):
+        if dealt := self._with_tickets_dealt():
             return dealt
         # CTAs that share an array wait for each other.
         if is_cheap or self.program.shared_arrays or not self.prepass:
@@ -254,9 +253,7 @@ class _Simulation:
 
     def _with_tickets_dealt(self) -> Run | None:
         """A sample of CTAs that draw work from a counter, if it would take too long to run all."""
-        program, gpu = self.program, self.gpu
-        at_once = gpu.whole("sm_count") // program.cluster_size * occupancy(program, gpu)
-        if not (dealt := with_tickets_dealt(program, at_once, self.branches)):
+        if not (dealt := dealt_if_long(self.program, self.gpu, self.branches)):
             return None
         simulation = _Simulation(dealt, self.given_gpu, self.branches, self.blank)
         try:
@@ -266,9 +263,6 @@ class _Simulation:
         # A loop that goes round once for each of its cluster's loads is still at work.
         simulation.more_trips = int(np.bincount(*prepass.streams.T[[0, 3]], 1).max())
         run = simulation.by_default()
-        followed, used = _sms(run)
-        if run.failed or len(run.spans) * used / followed < MAX_UNASKED_SPANS * SAFE_SHARE:
-            return None
         run.notes.append(DEALT)
         return run
 

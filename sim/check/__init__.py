@@ -19,6 +19,7 @@ from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.sampling.prepass import require_grid_in_limit
+from warpsight.sim.sampling.tickets import dealt_if_long
 from warpsight.sim.simulation import no_cycle_collection, simulate_program
 
 
@@ -54,9 +55,10 @@ def check_program(
 
 class _Checker:
     def __init__(self, program: Program, gpu: GpuFile, full: bool) -> None:
-        self.program, self.gpu = program, gpu
-        self.grid = list_accesses(program, math.inf if full else MAX_STEPS)
-        self.plan = Plan(program, gpu, self.grid, full)
+        dealt = None if full else dealt_if_long(program, gpu, alternately)
+        self.program, self.gpu = dealt or program, gpu
+        self.grid = list_accesses(self.program, math.inf if full else MAX_STEPS)
+        self.plan = Plan(self.program, gpu, self.grid, full, is_dealt=bool(dealt))
         self.findings: list[Finding] = []
         self.gaps: list[str] = []
 

@@ -18,6 +18,7 @@ from warpsight.sim.ir.ops import ClcTryCancel
 from warpsight.sim.ir.program import Program, contains
 from warpsight.sim.run import Coverage, Run
 from warpsight.sim.sampling.paths import group_by_path
+from warpsight.sim.sampling.tickets import DEALT
 from warpsight.sim.simulation import Selection
 from warpsight.sim.tables import Action, BarrierKind
 
@@ -42,7 +43,10 @@ def _spread(count: int) -> Iterator[int]:
 class Plan:
     """Gives out batches of clusters, and is told of the Run that each made."""
 
-    def __init__(self, program: Program, gpu: GpuFile, grid: GridAccesses, full: bool) -> None:
+    def __init__(
+        self, program: Program, gpu: GpuFile, grid: GridAccesses, full: bool, is_dealt: bool = False
+    ) -> None:
+        self.is_dealt = is_dealt  # see `sampling/tickets.py`
         self.program, self.gpu, self.grid, self.full = program, gpu, grid, full
         self.count, self.uses_clc = max(program.clusters, 1), contains(program.body, ClcTryCancel)
         self.paths = None if full or self.count == 1 else group_by_path(program)
@@ -76,7 +80,7 @@ class Plan:
         resident, budget = 1, MAX_SPANS
         with suppress(KernelFault):  # the simulation will report it
             resident = occupancy(self.program, self.gpu)
-            if not loops_end(self.program, alternately):
+            if not (self.is_dealt or loops_end(self.program, alternately)):
                 budget *= 10  # only running on tells a long loop from an endless one
         if self.program.shared_arrays:  # any CTA may wait for any other
             chosen = set(range(self.count))
@@ -116,6 +120,7 @@ class Plan:
         facts += [counted(self.queries, "CLC query", "CLC queries")] * bool(self.queries)
         facts += [f"up to {counted(self.phases, 'phase')} of one mbarrier"] * bool(self.phases)
         notes = [f"Checked {which} of {self.count:,}: {listed(facts)}."]
+        notes += [DEALT] * self.is_dealt
         if self.sides:
             notes.append(
                 f"Conditions on tensor data were false and true in turn: {listed(self.sides)}."

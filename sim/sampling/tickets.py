@@ -11,9 +11,13 @@ from msgspec.structs import replace
 
 from warpsight.sim.engine.context import Branches, blocks_of_cluster
 from warpsight.sim.engine.dry_run import DryRun, LoneWarp
-from warpsight.sim.engine.faults import NeedsData
+from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import given_integer
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.machine import Machine, compile_program
+from warpsight.sim.hardware.memory import Memory
+from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.builder import Builder
 from warpsight.sim.ir.expr import Apply, Expr, Ref, parts
@@ -30,21 +34,35 @@ from warpsight.sim.ir.program import (
     with_blocks,
 )
 
+MAX_SPANS = 1_200_000  # of the whole grid, as its first cluster suggests
 DEALT = (
-    "Its CTAs draw their work from a counter. Here they are dealt it in turn, which is exact only "
-    "if all items take as long. --full lets them draw."
+    "Its CTAs draw their work from a counter. Here they are dealt it in turn, as they would be if "
+    "all items took as long. --full lets them draw."
 )
 _DRAWS = Handlers()
 _DRAWS.of(ops.AtomicInteger)(lambda warp, address: warp.lanes.bit_count())
 
 
-def with_tickets_dealt(program: Program, at_once: int, branches: Branches) -> Program | None:
-    """None if its CTAs tell each other more than that, or if not all clusters run `at_once`."""
+def dealt_if_long(program: Program, gpu: GpuFile, branches: Branches) -> Program | None:
+    """None if the tickets cannot be dealt, or if the whole grid is short enough to draw them."""
+    if not program.shared_arrays:
+        return None
+    with suppress(KernelFault, NeedsData):  # running the Program itself reports these
+        at_once = gpu.whole("sm_count") // program.cluster_size * occupancy(program, gpu)
+        if program.clusters <= at_once and (dealt := _dealt(program, branches)):
+            first = Machine(dealt, gpu, compile_program(dealt, gpu), Memory, branches, [0], [0])
+            first.run(lambda machine: machine.record.spans.count * program.clusters > MAX_SPANS)
+            return dealt if first.over_budget else None
+    return None
+
+
+def _dealt(program: Program, branches: Branches) -> Program | None:
+    """None if its CTAs tell each other more than that."""
     pointers = Pointers(program.body, list(program.tensors))
     draws = list(operations(program.body, ops.AtomicInteger))
     every = (part for s in walk(program.body) for part in parts(*inputs_of(s)))
     read = (part.args[0] for part in every if isinstance(part, Apply) and part.op == "read")
-    if pointers.into(*read) & pointers.mask_of(program.shared_arrays) or program.clusters > at_once:
+    if pointers.into(*read) & pointers.mask_of(program.shared_arrays):
         return None
     counters = {draw.address: draw.value for draw in draws}
     for draw in draws:
@@ -68,9 +86,7 @@ def _has_one_drawer(program: Program, counter: Expr, branches: Branches) -> bool
         warps = (LoneWarp(program, blocks[r], r, i, branches) for r, i in dry_run.busy_warps)
         return sum(next(dry_run.steps(warp), 0) for warp in warps)
 
-    with suppress(NeedsData):
-        return all(drawers(cluster) == 1 for cluster in range(program.clusters))
-    return False
+    return all(drawers(cluster) == 1 for cluster in range(program.clusters))
 
 
 class _Dealer(Builder):
