@@ -29,6 +29,7 @@ MARK = "<!-- written by benchmarks/breadth.py -->"
 FITTED_ON = ("fp16_bf16_gemm", "flash_attention4")  # so their times say nothing here
 # Errors that `check` is right to report, as (code, file, line). docs/checking.md explains each.
 UPSTREAMS_ERRORS = {
+    ("wrong-phase", "msa_prefill_multishape.py", 1280),
     ("race", "nvfp4_gemm.py", 802),
     ("race", "dense_gemm_persistent_swiglu.py", 1384),
     ("early-exit", "kernel.py", 1625),

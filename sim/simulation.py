@@ -261,7 +261,8 @@ class _Simulation:
         except NeedsData:
             return None
         # A loop that goes round once for each of its cluster's loads is still at work.
-        simulation.more_trips = int(np.bincount(*prepass.streams.T[[0, 3]], 1).max())
+        clusters, _, _, loads, _ = prepass.streams.T
+        simulation.more_trips = int(np.bincount(clusters, loads).max(initial=0))
         run = simulation.by_default()
         run.notes.append(DEALT)
         return run

@@ -31,7 +31,7 @@ _WIDEST_SWIZZLE = 3
 
 
 class UnknownMap(InputError):
-    """Its message goes on from "The tensor map"."""
+    """Warpsight cannot say what a tensor map holds."""
 
 
 def fields_of(described: TensorMap, program: Program) -> Fields:
@@ -50,7 +50,7 @@ def fields_of(described: TensorMap, program: Program) -> Fields:
 
 
 def describe(fields: Fields, program: Program) -> TensorMap:
-    """The inverse of `fields_of`. Raises UnknownMap."""
+    """The inverse of `fields_of`. Raises UnknownMap, with words that go on from "The map"."""
 
     def values(name: str, count: int = 1) -> tuple[Any, ...]:
         if not all((name, i) in fields for i in range(count)):

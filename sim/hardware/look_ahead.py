@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import lanes_by_value
+from warpsight.sim.engine.tensor_maps import UnknownMap
 from warpsight.sim.ir.ops import Op, SetMaxNReg, Tcgen05Dealloc
 from warpsight.sim.tables import NONE, Action, BarrierKind
 
@@ -29,7 +30,9 @@ def record_owed(stuck: Sequence[ResidentWarp], handlers: Handlers) -> None:
     for cta in cluster.ctas:
         for warp in cta.warps:
             first: dict[tuple[int, Action], int] = {}
-            with suppress(KernelFault, NeedsData):  # such as an answer that has not come
+            with suppress(
+                KernelFault, NeedsData, UnknownMap
+            ):  # such as an answer that has not come
                 for handler, site, lanes, args in islice(warp.operations, MAX_STEPS):
                     for signal in _signals(cta, lanes, *handlers.describe(handler, args)):
                         first.setdefault(signal, site)

@@ -165,6 +165,8 @@ def _maps_in_memory(given: Tensors, driver: Driver) -> Iterator[tuple[tuple[str,
         described = given.described.get(holder, Tensor((), "uint8"))
         if place.storage.device.type == "meta" or is_float(described.dtype):
             continue
+        if not given.memory.holds_values(place.storage):
+            continue  # a launch that was not computed may have changed them
         skipped = -place.start % MAP_ALIGNMENT
         held = bytes_of(place.storage)[place.start :][skipped : place.size]
         words = held[: len(held) - len(held) % 8].view(np.uint64)[:: MAP_ALIGNMENT // 8]

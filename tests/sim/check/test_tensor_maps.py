@@ -152,6 +152,11 @@ def test_a_map_that_is_not_known_is_refused(edit, message):
         play(*START, *edit, *load(), **WITH_SLOTS)
 
 
+def test_a_hang_before_a_map_is_made_is_reported_as_a_hang():
+    run = play(*START, wait(0, 0), *EDIT, *load(), **WITH_SLOTS)
+    assert [each.code for each in run.findings] == ["hang"]
+
+
 def test_an_empty_map_is_a_fault():
     run = play(*START, copy(), set_field("global_dim", 0, 1), *load(), **WITH_SLOTS)
     assert [each.code for each in run.findings] == ["tensor-map"]
