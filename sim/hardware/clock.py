@@ -1,20 +1,27 @@
 """From cycles to time. A GPU under load slows its clock to stay within its power."""
 
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.ir.ops import Tcgen05Mma, Wgmma
+from warpsight.sim.ir.ops import MmaSync, Tcgen05Mma, Wgmma
 from warpsight.sim.ir.program import Program, walk
 
 
-def clock_mhz(gpu: GpuFile, utilization: float, bf16: bool) -> float:
-    """The clock at a tensor utilisation of the whole GPU, on random inputs."""
-    droop = gpu["clock_droop"] * (gpu["clock_droop_bf16"] if bf16 else 1)
-    step = gpu["clock_step"] if utilization else 0
+def clock_mhz(gpu: GpuFile, utilization: float, bf16: bool, l2_load: float = 0) -> float:
+    """The clock on random inputs, by how busy the whole GPU's tensor cores and its L2 are."""
+    if not utilization:
+        return gpu["clock_max"]
     # Above 1, saving cycles on the same work would cost time.
-    return gpu["clock_max"] / (1 + step + min(droop, 1) * utilization**2)
+    droop = min(gpu["clock_droop"] * (gpu["clock_droop_bf16"] if bf16 else 1), 1)
+    loss = gpu["clock_step"] + droop * utilization**2
+    loss += gpu["clock_droop_l2"] * utilization * l2_load**4
+    return gpu["clock_max"] / (1 + max(loss, gpu["clock_least_loss"]))
 
 
 def time_us(gpu: GpuFile, cycles: int, mhz: float) -> float:
     return gpu["launch_overhead"] + cycles / mhz
+
+
+def has_mmas(program: Program) -> bool:
+    return any(isinstance(s, Tcgen05Mma | Wgmma | MmaSync) for s in walk(program.body))
 
 
 def uses_bf16(program: Program) -> bool:
@@ -28,14 +35,15 @@ def uses_bf16(program: Program) -> bool:
 class Clock:
     """The SM clock during a run. It follows the work that the tensor cores have done so far."""
 
-    def __init__(self, gpu: GpuFile) -> None:
+    def __init__(self, gpu: GpuFile, has_mmas: bool = False) -> None:
         self.gpu = gpu
         self.tensor_cycles = 0.0  # that the simulated SMs have worked
-        self.slowdown = 1.0  # against `clock_max`
+        self.slowdown = 1 + has_mmas * gpu["clock_least_loss"]  # against `clock_max`
         self.set_at = 0
 
-    def update(self, now: int, crowd: float) -> None:
-        """Each simulated SM stands for `crowd` of them."""
+    def update(self, now: int, crowd: float, l2_busy: float) -> None:
+        """Each simulated SM stands for `crowd` of them. L2 has worked for `l2_busy` cycles."""
         utilization = min(self.tensor_cycles * crowd / self.gpu["sm_count"] / now, 1)
-        self.slowdown = self.gpu["clock_max"] / clock_mhz(self.gpu, utilization, False)
+        mhz = clock_mhz(self.gpu, utilization, False, min(l2_busy / now, 1))
+        self.slowdown = self.gpu["clock_max"] / mhz
         self.set_at = now

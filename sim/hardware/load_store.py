@@ -16,6 +16,7 @@ from warpsight.sim.tables import NONE, Action, Cause, Space
 
 if TYPE_CHECKING:
     from warpsight.sim.hardware.machine import Machine
+    from warpsight.sim.hardware.tensor_core import TensorCore
 
 SECTOR_BYTES, LINE_BYTES = 32, 128
 Access = tuple[int, Pattern]  # lane 0's address, and the others' offsets from it
@@ -53,6 +54,20 @@ def _vectorized(accesses: tuple[Access, ...], width: int) -> list[tuple[int, Pat
     return [(*access, size) for access, size in sizes.items()]
 
 
+@lru_cache(1 << 10)
+def fetches_a_sector(start: int, pattern: Pattern, lanes: int, width: int) -> float:
+    """How often a cp.async fetches each sector, given where in shared memory it writes.
+
+    Copies of 16 bytes pass L1 by, and a sector goes straight to one aligned 32 bytes of shared
+    memory. Where padding makes two lanes' halves straddle those, it is fetched for each.
+    """
+    if 2 * width != SECTOR_BYTES:
+        return 1
+    rows = [(start + offset) // SECTOR_BYTES for offset in pattern.offsets]
+    pairs = [lane for lane in active(lanes) if lane % 2 and lanes >> lane - 1 & 1]
+    return 1 + sum(rows[lane - 1] != rows[lane] for lane in pairs) / max(len(pairs), 1)
+
+
 def _coalesced(base: int, pattern: Pattern, lanes: int, width: int) -> Access:
     """As if the tensor were laid out so that what these lanes ask for lay side by side.
 
@@ -77,7 +92,10 @@ def _side_by_side(pattern: Pattern, lanes: int, width: int) -> Pattern:
 class LoadStoreUnit:
     """One pipe for the SM, which makes one pass over the banks in a cycle."""
 
-    def __init__(self, machine: Machine, sm: int, resident_ctas: int) -> None:
+    def __init__(
+        self, machine: Machine, sm: int, resident_ctas: int, tensor_core: TensorCore
+    ) -> None:
+        self.tensor_core = tensor_core
         self.machine, self.sm, self.record = machine, sm, machine.record
         gpu = machine.gpu
         self.cycles_a_pass = ROW_BYTES / gpu["shared_rate"]
@@ -91,7 +109,12 @@ class LoadStoreUnit:
         self.recent: dict[object, int] = {}  # a shortcut for loads that several warps repeat
 
     def access(
-        self, warp: Warp, writes: bool, width: int, addresses: tuple[Value, ...]
+        self,
+        warp: Warp,
+        writes: bool,
+        width: int,
+        addresses: tuple[Value, ...],
+        repeats: float = 1,
     ) -> list[tuple[str, Completion]]:
         """Fused instructions of `width` bytes a lane. Returns when each space has answered."""
         lane = first_lane(warp.lanes)
@@ -100,7 +123,7 @@ class LoadStoreUnit:
             tensor = base + pattern.offsets[lane] >> TENSOR_SHIFT
             by_tensor.setdefault(tensor, []).append((base, pattern))
         return [
-            ("global", self._global(warp, writes, width, tensor, accesses))
+            ("global", self._global(warp, writes, width, tensor, accesses, repeats))
             if tensor
             else ("shared", self._shared(warp, writes, width, accesses))
             for tensor, accesses in by_tensor.items()
@@ -110,11 +133,16 @@ class LoadStoreUnit:
         self, warp: Warp, width: int, addresses: tuple[Value, ...], to: tuple[Value, ...]
     ) -> list[tuple[str, Completion]]:
         """cp.async. Its first span has what it writes, also where it only writes zeros."""
-        span, written = self.record.next_span, map(parts_of, to)
+        span, written = self.record.next_span, [*map(parts_of, to)]
         place = self.record.footprint(self._ranges, Space.SHARED, True, width, warp.lanes, *written)
         if not addresses:
             warp.spend(Action.GLOBAL_LOAD, 0)
-        completions = self.access(warp, False, width, addresses)
+        base, pattern = written[0]
+        repeats = fetches_a_sector(base % SECTOR_BYTES, pattern, warp.lanes, width)
+        # Besides its pass through L1, it takes the banks as a store would.
+        stores = (wavefronts(at % ROW_BYTES, each, warp.lanes, width)[0] for at, each in written)
+        self._occupy(sum(stores), warp.now)
+        completions = self.access(warp, False, width, addresses, repeats)
         self.record.spans.set(span, "footprint", place)
         return completions
 
@@ -155,26 +183,33 @@ class LoadStoreUnit:
         return done + self.latency, NONE
 
     def _global(
-        self, warp: Warp, writes: bool, width: int, tensor: int, accesses: list[Access]
+        self,
+        warp: Warp,
+        writes: bool,
+        width: int,
+        tensor: int,
+        accesses: list[Access],
+        repeats: float = 1,
     ) -> Completion:
         counts, memory, now = self.record.accesses[warp.site], self.machine.memory, warp.now
         if warp.site in self.mended:
             accesses = [_coalesced(*access, warp.lanes, width) for access in accesses]
         start = max(now, int(self.free_at))
-        passes = sectors = missed = end = 0
+        passes = sectors = requests = missed = end = 0
         # The more that an SM asks for at once, the later its slowest line, as with a large tile.
         asked_before = round(max(self.fill_free_at - now, 0) * self.fill_rate)
         together = asked_before + width * warp.lanes.bit_count() * len(accesses)
         for base, pattern in accesses:
             lines, touched, needed, taken = coalesce(base % LINE_BYTES, pattern, warp.lanes, width)
-            passes, sectors = passes + taken, sectors + touched
+            passes, sectors, requests = passes + taken, sectors + touched, requests + len(lines)
             counts.sectors_needed += needed
             if writes:
                 continue
             key = base, pattern, warp.lanes, width
             if key not in self.recent:
+                first = base - base % LINE_BYTES
                 arrivals = [
-                    self._read_line(base - base % LINE_BYTES + line, wanted, start, together)
+                    self._read_line(first + line, wanted, start, together, repeats)
                     for line, wanted in lines
                 ]
                 missed += sum(from_hbm for _, from_hbm in arrivals)
@@ -183,8 +218,10 @@ class LoadStoreUnit:
         counts.sectors += sectors
         if writes:  # L1 passes them on, a sector in each cycle
             passes = max(passes, sectors)
-            end = memory.write(accesses[0][0], sectors * SECTOR_BYTES, start)
+            end = memory.write(accesses[0][0], sectors * SECTOR_BYTES, start, requests)
         done = self._occupy(passes, now)
+        # A warp cannot run far ahead of stores that L2 has not taken yet.
+        taken_at = max(done, end - memory.l2_latency) if writes else done
         end = max(end, done + self.latency)
 
         origin = accesses[0][0]
@@ -199,10 +236,12 @@ class LoadStoreUnit:
             *NO_TILE,
         )  # fmt: skip
         warp.spend(action, self.machine.issue * len(accesses), op=op)
-        warp.stall(action, Cause.MEMORY, done - self.slack, op)
+        warp.stall(action, Cause.MEMORY, taken_at - self.slack, op)
         return end, op
 
-    def _read_line(self, line: int, wanted: int, now: int, together: int) -> tuple[int, int]:
+    def _read_line(
+        self, line: int, wanted: int, now: int, together: int, repeats: float
+    ) -> tuple[int, int]:
         """When some sectors of a line are in L1, and how many bytes of them came from HBM."""
         held, arrival = self.l1.get(line, (0, 0))
         absent = wanted & ~held
@@ -211,9 +250,12 @@ class LoadStoreUnit:
         size = absent.bit_count() * SECTOR_BYTES
         first = line + first_lane(absent) * SECTOR_BYTES
         start = max(self.fill_free_at, now)
-        self.fill_free_at = start + size / self.fill_rate
-        arrival, missed = self.machine.memory.read(self.sm, first, size, int(start), together)
-        self.machine.memory.line_bytes += size
+        self.fill_free_at = start + size * repeats / self.fill_rate
+        memory = self.machine.memory
+        arrival, missed = memory.read(self.sm, first, size, int(start), together)
+        memory.line_bytes += size * repeats
+        if repeats > 1:
+            memory.read_again(size * (repeats - 1), int(start))
         self.l1[line] = held | wanted, arrival
         if len(self.l1) > self.l1_lines:
             # An eighth at a time, oldest first, so that `recent` is good for a while.
@@ -222,7 +264,8 @@ class LoadStoreUnit:
         return arrival, size * missed
 
     def _occupy(self, passes: int, now: int) -> int:
-        self.free_at = max(self.free_at, now) + passes * self.cycles_a_pass
+        start, cycles = max(self.free_at, now), passes * self.cycles_a_pass
+        self.free_at = start + cycles + self.tensor_core.bank_contention(cycles, start)
         return math.ceil(self.free_at)
 
     def _ranges(

@@ -14,7 +14,7 @@ from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware import thread_handlers  # noqa: F401  (it adds to HANDLERS)
-from warpsight.sim.hardware.clock import Clock
+from warpsight.sim.hardware.clock import Clock, has_mmas
 from warpsight.sim.hardware.cta_scheduler import CtaScheduler
 from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.look_ahead import record_owed
@@ -51,7 +51,7 @@ class Machine:
         clusters: Iterable[int],
     ) -> None:
         self.program, self.gpu, self.code = program, gpu, code
-        self.clock, self.branches = Clock(gpu), branches
+        self.clock, self.branches = Clock(gpu, has_mmas(program)), branches
         self.memory = new_memory(gpu, self.clock)
         self.queue, self.record = EventQueue(), Recorder()
         self.written = Integers()  # in global memory

@@ -25,12 +25,13 @@ class Channel:
         self.at_full_load, self.crowding, self.carried = gpu[crowding], 0, 0.0
         self.bytes_per_cycle = gpu[bandwidth] * 1e6 / gpu["clock_max"]  # from TB/s and MHz
         self.at_max_clock = self.bytes_per_cycle
-        self.free_at = 0.0
+        self.free_at = self.busy = 0.0  # `busy` counts the cycles in which it has worked
 
     def delay(self, size: float, now: int) -> int:
         start = self.free_at if self.free_at > now else now
         self.free_at = start + size / self.bytes_per_cycle
         self.carried += size
+        self.busy += self.free_at - start
         return int(start) - now
 
     def review(self, cycles: int, slowdown: float) -> None:
@@ -45,7 +46,7 @@ class CachedTile:
     size: int
     filled_at: int
     wanted_at: int = 0  # when the latest rush for it began
-    askers: int = 0  # a bit for each group of neighbouring SMs that has asked in that rush
+    askers: int = 0  # a bit for each SM that has asked in that rush
 
 
 class Memory:
@@ -66,10 +67,14 @@ class Memory:
         self.write_back = WriteBack(gpu)
         self.held: OrderedDict[int, CachedTile] = OrderedDict()  # by address
         self.merging_sms = gpu.whole("l2_merging_sms")
+        self.miss_merging_sms = gpu.whole("l2_miss_merging_sms")
         self.asked = self.served = 0.0  # bytes, before and after merging
         self.clock = clock
+        self.request_bytes = gpu["l2_request_bytes"]
+        for channel in (self.l2, self.stores, self.hbm):
+            channel.review(1, clock.slowdown)
         self.crowd = 1.0  # how many transfers each simulated one stands for
-        self.line_bytes = 0  # that the simulated threads loaded by themselves
+        self.line_bytes = 0.0  # that the simulated threads loaded by themselves
         self.hbm_bytes = 0.0  # that the whole grid read
 
     def read(self, sm: int, address: int, size: int, now: int, together: int) -> tuple[int, bool]:
@@ -88,25 +93,34 @@ class Memory:
         queued = hit + self.l2.delay(size * cost * self.crowd, now)
         return filled if filled > queued else queued, filled > hit
 
+    def read_again(self, size: float, now: int) -> None:
+        """Bytes that an SM has just asked for, and asks for once more."""
+        self.l2.delay(size * self.crowd, now)
+
     def _follow_clock(self, now: int) -> None:
         """L2 and HBM have clocks of their own, so they do more in each cycle of a slower SM."""
         cycles = now - self.clock.set_at
-        self.clock.update(now, self.crowd)
+        self.clock.update(now, self.crowd, self.l2.busy)
         for channel in (self.l2, self.stores, self.hbm):
             channel.review(cycles, self.clock.slowdown)
 
-    def write(self, address: int, size: int, now: int) -> int:
-        """When L2 has the data."""
+    def write(self, address: int, size: int, now: int, lines: int = 0) -> int:
+        """When L2 has the data. Each of its `lines` is a request, however little it holds."""
         self.hold(address, size, now)
-        return now + self.l2_latency + self.wait_to_store(size, now)
+        cost = max(size, lines * self.request_bytes)
+        return now + self.l2_latency + self.wait_to_store(size, cost, now)
 
-    def wait_to_store(self, size: int, now: int) -> int:
-        """For its turn at L2, and for older data to be written back."""
-        for_room = self.hbm.delay(self.write_back.after_store(size), now)
-        return max(self.stores.delay(size, now), for_room)
+    def wait_to_store(self, size: float, cost: float, now: int) -> int:
+        return max(self.queue_store(size, cost, now))
+
+    def queue_store(self, size: float, cost: float, now: int) -> tuple[int, int]:
+        """How long it waits for older data to be written back, and for its turn at L2."""
+        self.l2.delay(size, now)  # loads and stores use the same slices
+        return self.hbm.delay(self.write_back.after_store(size), now), self.stores.delay(cost, now)
 
     def fetch(self, size: float, now: int) -> int:
         """How long a read of HBM queues. The dirty bytes that it evicts take their turn too."""
+        self.l2.delay(size, now)  # filling a line takes a slice as long as reading it
         return self.hbm.delay(size + self.write_back.after_fetch(size), now)
 
     def look_up(
@@ -115,7 +129,8 @@ class Memory:
         """When L2 has a tile, and the share of its bytes that this request costs L2.
 
         A tile that is on its way for another SM is no hit: this one waits for it too. And when
-        neighbouring SMs want it at once, their requests merge on the way.
+        neighbouring SMs want it at once, their requests merge on the way. A miss is open for
+        longer, so more of them do.
         """
         if held := self.held.get(address):
             self.held.move_to_end(address)
@@ -124,9 +139,10 @@ class Memory:
             held = self.hold(address, size, now + latency + self.fetch(size, now))
         if now > held.wanted_at + latency:
             held.wanted_at, held.askers = now, 0
-        before = held.askers
-        held.askers |= 1 << sm // self.merging_sms
-        return held.filled_at - (self.head_start if before else 0), held.askers != before
+        before, held.askers = held.askers, held.askers | 1 << sm
+        most = self.miss_merging_sms if held.filled_at > now else self.merging_sms
+        neighbours = (1 << most) - 1 << sm - sm % most
+        return held.filled_at - (self.head_start if before else 0), not before & neighbours
 
     @property
     def merged(self) -> float:

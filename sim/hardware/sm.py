@@ -24,7 +24,7 @@ class Sm:
         self.warp_cores = [TensorCore(machine, number) for _ in range(4 * has_tmem)]
         self.warp_cores = self.warp_cores or self.tensor_cores
         self.tma = Tma(machine, number)
-        self.load_store = LoadStoreUnit(machine, number, machine.occupancy)
+        self.load_store = LoadStoreUnit(machine, number, machine.occupancy, self.tensor_cores[0])
         if has_tmem:
             self.tmem = Tmem(machine, number)
         self._warps_started = 0

@@ -40,6 +40,7 @@ class Batch(NamedTuple):
     flops: int  # on each core
     accumulates: int
     math: float  # cycles of the whole SM at its peak rate, on each core
+    shared: float = 0  # the part of shared memory's cycles that it takes from the threads
 
 
 def math_cycles(rows: int, n: int, rate: float, k_bytes: int = K_BYTES) -> float:
@@ -56,7 +57,7 @@ class TensorCore:
         self.rate, self.operand_rate = gpu["tensor_rate"], gpu["shared_rate"]
         self.latency, self.issue = gpu.whole("mma_latency"), gpu.whole("mma_issue")
         self.queue_depth, self.slowing = gpu.whole("mma_queue_depth"), gpu["mma_interference"]
-        self.free_at, self.last_op = 0, NONE
+        self.free_at, self.last_op, self.shared = 0, NONE, 0.0
         # A ring repeats a few instructions, so each is planned only the first time.
         self.batches: dict[Hashable, Batch] = {}
 
@@ -78,7 +79,8 @@ class TensorCore:
         operand_cycles = (form.n + (0 if form.a_in_registers else 64)) * K_BYTES / self.operand_rate
         interval = max(math_cycles(64, form.n, self.rate), operand_cycles)
         cores = [(self, self.record.footprint(wgmma_ranges, rank, form))]
-        return self._batch(form, cores, interval, self.latency, 16, form.n)
+        shared = min(operand_cycles / interval, self.machine.gpu["wgmma_shared_share"])
+        return self._batch(form, cores, interval, self.latency, 16, form.n, shared)
 
     def plan_copy(
         self,
@@ -123,6 +125,7 @@ class TensorCore:
         latency: int,
         rows: int,
         n: int,
+        shared: float = 0,
     ) -> Batch:
         count = len(form.b)
         self.batches[form] = batch = Batch(
@@ -134,12 +137,13 @@ class TensorCore:
             flops=2 * rows * n * form.k * count,
             accumulates=int(bool(form.accumulates)),
             math=math_cycles(rows, n, self.rate) * count,
+            shared=shared,
         )
         return batch
 
     def run(self, warp: Warp, batch: Batch, previous: Completion) -> Completion:
         """`previous` is the warp's last MMA, which one with a shorter latency cannot overtake."""
-        cores, issue, cycles, latency, queued, flops, adds, useful = batch
+        cores, issue, cycles, latency, queued, flops, adds, useful, self.shared = batch
         start = now = warp.now
         for core, _ in cores:
             if core.free_at > start:
@@ -171,6 +175,15 @@ class TensorCore:
         for barrier in barriers:
             self.machine.queue.at(end, barrier.arrive, arrivals, end, span, op, Cause.TENSOR_CORE)
         warp.spend(Action.MMA_COMMIT, self.issue, row, NONE, op)
+
+    def bank_contention(self, cycles: float, now: float) -> float:
+        """The cycles that reading its operands adds to the threads' use of shared memory."""
+        if not self.shared or self.free_at <= now:
+            return 0
+        rest = self.free_at - now
+        return self.shared * (
+            rest if cycles >= rest * (1 - self.shared) else cycles / (1 - self.shared)
+        )
 
     def interference(self, cycles: int, now: int) -> int:
         """The cycles that its work adds to arithmetic which runs beside it."""

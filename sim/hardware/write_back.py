@@ -7,10 +7,14 @@ from warpsight.sim.gpu import GpuFile
 
 class WriteBack:
     """L2 keeps a store until it needs the room. So a kernel pays for what the one before it wrote,
-    which is taken to be as much as L2 lets be dirty, and its own last stores cost it nothing."""
+    which is taken to be as much as L2 lets be dirty, and its own last stores cost it nothing.
+
+    HBM must turn its bus round to write, so a written byte takes longer than a read one. Bytes are
+    counted here as the bytes of reads that take as long.
+    """
 
     def __init__(self, gpu: GpuFile) -> None:
-        self.capacity = gpu["l2_size"]
+        self.capacity, self.write_cost = gpu["l2_size"], gpu["hbm_write_cost"]
         self.dirty = self.most_dirty = gpu["l2_size"] * gpu["l2_dirty_share"]
 
     def after_fetch(self, size: float) -> float:
@@ -21,6 +25,7 @@ class WriteBack:
 
     def after_store(self, size: float) -> float:
         evicted = self.after_fetch(size)
+        size *= self.write_cost
         excess = max(self.dirty + size - self.most_dirty, 0)
         self.dirty += size - excess
         return evicted + excess

@@ -69,8 +69,9 @@ class SampledMemory(Memory):
         stay = _residence(gap, size, _output_bytes(prepass, tensors), self.room, duration)
         shares = _shares(gap > stay, cycle, latency)
         self.hbm_bytes = float(shares @ size)
-        neighbours = schedule.group[cluster] * self.cluster_size // self.merging_sms
-        served = _merged(np.cumsum(gap > latency), neighbours, self.merging_sms) * size
+        most = np.where(shares > 0, self.miss_merging_sms, self.merging_sms)
+        neighbours = schedule.group[cluster] * self.cluster_size // most
+        served = _merged(2 * np.cumsum(gap > latency) + (shares > 0), neighbours, most) * size
         self.merged_in_schedule = float(served.sum() / size.sum())
 
         # An SM that happens to miss first must not stand for a grid that always does.
@@ -103,14 +104,13 @@ class SampledMemory(Memory):
         filled = now + latency + queue - round(self.head_start * (1 - share))
         return filled if share else now, from_l2 / self.crowd
 
-    def wait_to_store(self, size: int, now: int) -> int:
+    def wait_to_store(self, size: float, cost: float, now: int) -> int:
         if self.work_done[-1]:  # loads run ahead of stores, so the MMAs tell better how late it is
             planned = np.interp(self.clock.tensor_cycles - 1, self.work_done, self.work_done_at)
             crowd = float(self.schedule.busy_groups(planned))
         else:
             crowd = self.crowd
-        for_room = self.hbm.delay(self.write_back.after_store(size * crowd), now)
-        for_l2 = self.stores.delay(size * crowd, now)
+        for_room, for_l2 = self.queue_store(size * crowd, cost * crowd, now)
         return max(
             self._served_last(self.hbm, now, for_room), self._served_last(self.stores, now, for_l2)
         )
@@ -168,7 +168,7 @@ def _residence(gap: Floats, size: Floats, stored: float, room: int, duration: fl
     return duration if size[np.isinf(gap)].sum() + stored <= room else high
 
 
-def _merged(rush: np.ndarray, neighbours: np.ndarray, most: int) -> Floats:
+def _merged(rush: np.ndarray, neighbours: np.ndarray, most: np.ndarray) -> Floats:
     """Each load's share of one request, which neighbours in the same rush for a tile make once."""
     _, request, loads = np.unique(rush << 16 | neighbours, return_inverse=True, return_counts=True)
     return 1 / np.minimum(loads[request], most)

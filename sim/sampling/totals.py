@@ -26,7 +26,8 @@ def add_totals(
         float(prepass.math.sum()) if prepass else machine.clock.tensor_cycles * gpu["tensor_rate"]
     )
     run.tensor_utilization = work / (gpu["tensor_rate"] * gpu["sm_count"] * run.cycles)
-    run.clock_mhz = clock.clock_mhz(gpu, run.tensor_utilization, clock.uses_bf16(machine.program))
+    bf16, l2_load = clock.uses_bf16(machine.program), machine.memory.l2.busy / max(machine.end, 1)
+    run.clock_mhz = clock.clock_mhz(gpu, run.tensor_utilization, bf16, min(l2_load, 1))
     run.time_us = clock.time_us(gpu, run.cycles, run.clock_mhz)
     run.cuda_core_flops = round(weights.flops.sum()) if weights else None
     run.traffic = _traffic(run, machine, prepass, weights, share)
