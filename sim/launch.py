@@ -89,5 +89,7 @@ class Launch:
     """Computes the outputs with torch from the other tensors, given in signature order."""
     then: Sequence[Any] = ()
     """The kernels or Launches that run after this one, in a workload of several."""
+    allocations: Mapping[str, int] = field(default_factory=dict)
+    """In a workload, tensors with the same number here are the same memory, which L2 may keep."""
     notes: Sequence[str] = ()
     """What every report on this launch must tell its reader."""

@@ -24,12 +24,13 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import FAMILY, REFERENCE_GPU, GpuFile
 from warpsight.sim.hardware.cta_scheduler import with_start_costs
 from warpsight.sim.hardware.handlers import HANDLERS
+from warpsight.sim.hardware.l2_history import ESTIMATED, in_turn
 from warpsight.sim.hardware.machine import Machine, NewMemory, StopRule, compile_program
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy, room_for_ctas
 from warpsight.sim.ir.ops import ClcTryCancel, Copy, MbarrierInit, Op, SetMaxNReg, Tcgen05Dealloc
 from warpsight.sim.ir.passes.taint import needs_array, without_values
-from warpsight.sim.ir.program import Program, contains, operations
+from warpsight.sim.ir.program import L2Contents, Program, contains, operations
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Accesses, Occupancy, Origin, Run
 from warpsight.sim.sampling.doubts import doubts
@@ -96,6 +97,8 @@ def simulate_program(
     A Program's `prepass` is the same on every GPU, so a caller who has it may pass it on.
     """
     require_instructions(program, gpu, name)
+    if program.found == L2Contents():  # else the caller knows what ran before it
+        program = next(in_turn([program], gpu))
     run = blank_run(program, gpu, name, params or {})
     try:
         with no_cycle_collection():
@@ -133,7 +136,8 @@ def require_instructions(program: Program, gpu: GpuFile, name: str) -> None:
 
 def blank_run(program: Program, gpu: GpuFile, name: str, params: dict[str, Param]) -> Run:
     versions = {"warpsight": version("warpsight")}
-    method = "cycle-approximate model, cold L2"
+    is_warm = program.found != L2Contents()
+    method = f"cycle-approximate model, {'warm' if is_warm else 'cold'} L2"
     return Run(
         kernel=name,
         params=params,
@@ -149,7 +153,7 @@ def blank_run(program: Program, gpu: GpuFile, name: str, params: dict[str, Param
         tensors=program.tensors,
         maps=list(program.maps),
         regions=program.regions,
-        notes=list(program.notes),
+        notes=[*program.notes, *[ESTIMATED] * is_warm],
     )
 
 

@@ -46,8 +46,9 @@ def clc_response(program: Program, cluster: int) -> int:
 
 
 def with_start_costs(program: Program, gpu: GpuFile) -> GpuFile:
-    """The GPU as this kernel finds it: a CTA that uses TMEM takes longer to start."""
-    gpu = gpu.with_values({"cold_start": gpu["cold_start"] + gpu["cold_code"]})
+    """The GPU as this launch finds it. Cold code, or a CTA that uses TMEM, starts more slowly."""
+    if not program.found.has_code:
+        gpu = gpu.with_values({"cold_start": gpu["cold_start"] + gpu["cold_code"]})
     if not contains(program.body, Tcgen05Alloc):
         return gpu
     extras = {"cold_start": "tmem_cold_start", "cta_replacement": "tmem_cta_replacement"}

@@ -26,11 +26,11 @@ from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
 from warpsight.sim.hardware.sm import Sm
 from warpsight.sim.hardware.tma import BoxesByMap
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.tables import Cause
 
 BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far enough
-NewMemory = Callable[[GpuFile, Clock], Memory]
+NewMemory = Callable[[GpuFile, Clock, L2Contents], Memory]
 
 
 def compile_program(program: Program, gpu: GpuFile, handlers: Handlers = HANDLERS) -> WarpCode:
@@ -52,7 +52,7 @@ class Machine:
     ) -> None:
         self.program, self.gpu, self.code = program, gpu, code
         self.clock, self.branches = Clock(gpu, has_mmas(program)), branches
-        self.memory = new_memory(gpu, self.clock)
+        self.memory = new_memory(gpu, self.clock, program.found)
         self.queue, self.record = EventQueue(), Recorder()
         self.written = Integers()  # in global memory
         self.issue = gpu.whole("instruction_issue")

@@ -3,11 +3,14 @@
 import math
 from collections import OrderedDict
 from dataclasses import dataclass
+from typing import Any
 
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.write_back import WriteBack
+from warpsight.sim.ir.expr import TENSOR_SHIFT
+from warpsight.sim.ir.program import L2Contents
 from warpsight.sim.launch import Tensor
 
 CLOCK_PERIOD = 8192  # cycles between looks at the SM clock and the load
@@ -16,6 +19,11 @@ CLOCK_PERIOD = 8192  # cycles between looks at the SM clock and the load
 def size_of(tensor: Tensor) -> float:
     """In bytes. A tensor of unknown shape is taken to be too large for any cache."""
     return math.prod(tensor.shape) * bits_of(tensor.dtype) / 8 if tensor.shape else math.inf
+
+
+def draw(address: Any) -> Any:
+    """A number from 0 to 1 that is fixed for an address, or for each of an array of them."""
+    return (address % (1 << TENSOR_SHIFT) // 32) ** 0.5 * 1e3 % 1
 
 
 class Channel:
@@ -50,13 +58,13 @@ class CachedTile:
 
 
 class Memory:
-    """L2 holds whole tiles, or lines, and evicts the least recently used. It starts with none.
+    """L2 holds whole tiles, or lines, and evicts the least recently used.
 
     It acts much smaller than it is. Each half keeps its own copy of what its SMs read, and starts
     to evict before it is full. And one evicted line makes its whole tile wait for HBM.
     """
 
-    def __init__(self, gpu: GpuFile, clock: Clock) -> None:
+    def __init__(self, gpu: GpuFile, clock: Clock, found: L2Contents) -> None:
         self.l2 = Channel(gpu, "l2_bandwidth", "l2_crowding")
         self.stores = Channel(gpu, "l2_store_bandwidth", "l2_crowding")
         self.hbm = Channel(gpu, "hbm_bandwidth", "hbm_crowding")
@@ -64,7 +72,8 @@ class Memory:
         self.spread, self.spread_bytes = gpu["hbm_spread"], gpu["hbm_spread_bytes"]
         self.head_start = gpu.whole("hbm_head_start")
         self.room = round(gpu["l2_size"] * gpu["l2_reach"])
-        self.write_back = WriteBack(gpu)
+        self.write_back = WriteBack(gpu, found.dirty)
+        self.found = dict(enumerate(found.held, 1))  # by the top bits of an address
         self.held: OrderedDict[int, CachedTile] = OrderedDict()  # by address
         self.merging_sms = gpu.whole("l2_merging_sms")
         self.miss_merging_sms = gpu.whole("l2_miss_merging_sms")
@@ -107,16 +116,18 @@ class Memory:
     def write(self, address: int, size: int, now: int, lines: int = 0) -> int:
         """When L2 has the data. Each of its `lines` is a request, however little it holds."""
         self.hold(address, size, now)
+        new = size * (1 - self.found.get(address >> TENSOR_SHIFT, 0))
         cost = max(size, lines * self.request_bytes)
-        return now + self.l2_latency + self.wait_to_store(size, cost, now)
+        return now + self.l2_latency + self.wait_to_store(size, new, cost, now)
 
-    def wait_to_store(self, size: float, cost: float, now: int) -> int:
-        return max(self.queue_store(size, cost, now))
+    def wait_to_store(self, size: float, new: float, cost: float, now: int) -> int:
+        """`new` of its bytes need room in L2, and it takes L2 as long as `cost` bytes."""
+        return max(self.queue_store(size, new, cost, now))
 
-    def queue_store(self, size: float, cost: float, now: int) -> tuple[int, int]:
+    def queue_store(self, size: float, new: float, cost: float, now: int) -> tuple[int, int]:
         """How long it waits for older data to be written back, and for its turn at L2."""
         self.l2.delay(size, now)  # loads and stores use the same slices
-        return self.hbm.delay(self.write_back.after_store(size), now), self.stores.delay(cost, now)
+        return self.hbm.delay(self.write_back.after_store(new), now), self.stores.delay(cost, now)
 
     def fetch(self, size: float, now: int) -> int:
         """How long a read of HBM queues. The dirty bytes that it evicts take their turn too."""
@@ -134,6 +145,8 @@ class Memory:
         """
         if held := self.held.get(address):
             self.held.move_to_end(address)
+        elif self.found and draw(address) < self.found.get(address >> TENSOR_SHIFT, 0):
+            held = self.hold(address, size, now)
         else:
             self.hbm_bytes += size
             held = self.hold(address, size, now + latency + self.fetch(size, now))

@@ -7,15 +7,16 @@ from warpsight.sim.gpu import GpuFile
 
 class WriteBack:
     """L2 keeps a store until it needs the room. So a kernel pays for what the one before it wrote,
-    which is taken to be as much as L2 lets be dirty, and its own last stores cost it nothing.
+    and its own last stores cost it nothing.
 
     HBM must turn its bus round to write, so a written byte takes longer than a read one. Bytes are
     counted here as the bytes of reads that take as long.
     """
 
-    def __init__(self, gpu: GpuFile) -> None:
+    def __init__(self, gpu: GpuFile, dirty_share: float = 1) -> None:
         self.capacity, self.write_cost = gpu["l2_size"], gpu["hbm_write_cost"]
-        self.dirty = self.most_dirty = gpu["l2_size"] * gpu["l2_dirty_share"]
+        self.most_dirty = gpu["l2_size"] * gpu["l2_dirty_share"]
+        self.dirty = self.most_dirty * dirty_share
 
     def after_fetch(self, size: float) -> float:
         """The bytes to write back. A new line is as likely to evict any one as any other."""

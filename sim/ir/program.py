@@ -89,6 +89,14 @@ Kind = TypeVar("Kind", bound=Op)
 Observed = dict[str, bytes]  # the integers that data gave. See `engine/observed.py`
 
 
+class L2Contents(msgspec.Struct, frozen=True):
+    """What a launch finds in L2. By default that is what a benchmark's flush leaves."""
+
+    held: tuple[float, ...] = ()  # the share of each tensor
+    dirty: float = 1.0  # the share of the most that can be dirty
+    has_code: bool = False
+
+
 class Program(msgspec.Struct, kw_only=True):
     body: Block
     grid: tuple[int, int, int] = (1, 1, 1)
@@ -116,6 +124,8 @@ class Program(msgspec.Struct, kw_only=True):
     sources: dict[str, str] = {}
     useful_flops: int | None = None
     outputs: tuple[str, ...] = ()
+    allocations: dict[str, int] = {}  # as in Launch
+    found: L2Contents = L2Contents()
     # For a what-if: the sites whose accesses are timed as if coalesced and free of bank conflicts.
     mended: tuple[int, ...] = ()
     notes: list[str] = []  # what a reader must know about how it was built

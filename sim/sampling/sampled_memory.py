@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.load_store import SECTOR_BYTES
-from warpsight.sim.hardware.memory import Channel, Memory, size_of
+from warpsight.sim.hardware.memory import Channel, Memory, draw, size_of
 from warpsight.sim.ir.expr import TENSOR_SHIFT
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.launch import Tensor
 from warpsight.sim.sampling.prepass import Prepass
 from warpsight.sim.sampling.schedule import Floats, Schedule
@@ -44,12 +44,16 @@ class SampledMemory(Memory):
         group: int,
         gpu: GpuFile,
         clock: Clock,
+        found: L2Contents,
     ) -> None:
-        super().__init__(gpu, clock)
+        super().__init__(gpu, clock, found)
         self.cluster_size = program.cluster_size
         self.crowd = crowd = float(schedule.busy_groups(np.zeros(1))[0])
         self.unplanned = Outlook(1, crowd, crowd, crowd)
-        self.latest: dict[int, Outlook] = {}  # in each tensor
+        self.latest = {  # in each tensor
+            tensor: Outlook(held < 1, crowd * (1 - held), crowd, crowd)
+            for tensor, held in self.found.items()
+        }
         self.outlooks: dict[int, deque[Outlook]] = {}  # by tile, in order of time
         self.merged_in_schedule = 1.0
         own, self.schedule = schedule.clusters_of(group), schedule
@@ -67,7 +71,9 @@ class SampledMemory(Memory):
         gap, duration = _gaps(address, cycle), cycle.max() + 1
         latency = self.hbm_latency + self.spread + 1
         stay = _residence(gap, size, _output_bytes(prepass, tensors), self.room, duration)
-        shares = _shares(gap > stay, cycle, latency)
+        held = np.array([self.found.get(tensor, 0) for tensor in range(len(tensors) + 2)])
+        is_held = draw(address) < held.take(address >> TENSOR_SHIFT, mode="clip")
+        shares = np.where(is_held, 0, _shares(gap > stay, cycle, latency))
         self.hbm_bytes = float(shares @ size)
         most = np.where(shares > 0, self.miss_merging_sms, self.merging_sms)
         neighbours = schedule.group[cluster] * self.cluster_size // most
@@ -104,13 +110,13 @@ class SampledMemory(Memory):
         filled = now + latency + queue - round(self.head_start * (1 - share))
         return filled if share else now, from_l2 / self.crowd
 
-    def wait_to_store(self, size: float, cost: float, now: int) -> int:
+    def wait_to_store(self, size: float, new: float, cost: float, now: int) -> int:
         if self.work_done[-1]:  # loads run ahead of stores, so the MMAs tell better how late it is
             planned = np.interp(self.clock.tensor_cycles - 1, self.work_done, self.work_done_at)
             crowd = float(self.schedule.busy_groups(planned))
         else:
             crowd = self.crowd
-        for_room, for_l2 = self.queue_store(size * crowd, cost * crowd, now)
+        for_room, for_l2 = self.queue_store(size * crowd, new * crowd, cost * crowd, now)
         return max(
             self._served_last(self.hbm, now, for_room), self._served_last(self.stores, now, for_l2)
         )

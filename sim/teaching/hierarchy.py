@@ -6,6 +6,7 @@ from typing import NamedTuple
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.memory import Memory
+from warpsight.sim.ir.program import L2Contents
 
 SOURCES, IN_FLIGHT = ("L2", "HBM"), tuple(range(1, 9))
 TILE_BYTES = 8192
@@ -54,7 +55,7 @@ def levels(gpu: GpuFile) -> list[Level]:
 def stream(gpu: GpuFile, source: str, in_flight: int) -> LoadPipeline:
     """Every SM has `in_flight` slots, and refills each from "L2" or "HBM" as soon as it lands."""
     sms = gpu.whole("sm_count")
-    memory, slots = Memory(gpu.with_values({"l2_dirty_share": 0}), Clock(gpu)), sms * in_flight
+    memory, slots = Memory(gpu, Clock(gpu), L2Contents(dirty=0)), sms * in_flight
     ready, loads = [(0, slot) for slot in range(slots)], []
     for number in range(ROUNDS * slots):
         (now, slot), address = ready[0], number * TILE_BYTES

@@ -19,6 +19,9 @@ def command(
     gpu: options.Gpu = None,
     settings: options.Settings = None,
     full: Annotated[bool, typer.Option("--full", help="Simulate every SM.")] = False,
+    warm: Annotated[
+        bool, typer.Option("--warm", help="Time launches in a row, with no flush of L2.")
+    ] = False,
     what_if: Annotated[
         bool, typer.Option("--what-if", help="Try changes, and recommend the best.")
     ] = False,
@@ -31,6 +34,8 @@ def command(
     refuse_page_as_run(output)
     check_destinations(output, perfetto, html)
     params, changes = options.parse_params(pairs), options.parse_params(settings)
+    if warm:
+        changes["l2_warm"] = 1
     with showing_progress() as progress:
         job = prepare(kernel, params, gpu, changes, progress)
         if full:

@@ -36,8 +36,8 @@ L1_RATE = Hardware("L1 rate × 2", _LOADS, "shared_rate")  # the two are one mem
 LAUNCH_COST = Hardware(
     "launch cost ÷ 2",
     (FIXED_COSTS,),
-    halved="launch_overhead cold_start tmem_cold_start cta_replacement tmem_cta_replacement "
-    "tma_map_miss",
+    halved="launch_overhead cold_start cold_code tmem_cold_start cta_replacement "
+    "tmem_cta_replacement tma_map_miss",
     is_always_tried=False,
 )
 HARDWARE = (
@@ -94,7 +94,8 @@ def steady_clock(run: Run) -> dict[str, float]:
     """The clock follows the tensor cores' utilisation, which a higher rate would halve at no
     saving of power. So that rate is judged with the clock held, against a run with it held too."""
     assert run.gpu and run.clock_mhz
-    return {"clock_droop": 0, "clock_step": max(run.gpu["clock_max"] / run.clock_mhz - 1, 0)}
+    loss = max(run.gpu["clock_max"] / run.clock_mhz - 1, 0)
+    return {"clock_droop": 0, "clock_droop_l2": 0, "clock_step": loss}
 
 
 class Result(NamedTuple):

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from warpsight.sim.analysis.wording import listed
 from warpsight.sim.check import check_program
 from warpsight.sim.errors import InputError
+from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.l2_history import in_turn
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Launch
 from warpsight.sim.run import Coverage, Run
@@ -35,11 +37,11 @@ def one_of(program: Program, number: int) -> Program:
     return replace(chosen_launch([program, *program.then], number), then=[])
 
 
-def simulate_workload(program: Program, *args: Any) -> Run:
+def simulate_workload(program: Program, gpu: GpuFile, *args: Any) -> Run:
     """The Run of the longest launch with the time of all, or that of the first to fail."""
     programs, runs = [program, *program.then], []
-    for each in programs:
-        runs.append(simulate_program(each, *args))
+    for each in in_turn(programs, gpu):
+        runs.append(simulate_program(each, gpu, *args))
         if runs[-1].failed or not program.then:
             return runs[-1]
     times = [run.time_us or 0 for run in runs]
@@ -47,7 +49,7 @@ def simulate_workload(program: Program, *args: Any) -> Run:
     parts = (f"{each.name} {time:,.2f} µs" for each, time in zip(programs, times, strict=True))
     shown = runs[number]
     shown.notes.append(
-        f"The time and the FLOPs are those of {len(runs)} launches, each from a cold L2: "
+        f"The time and the FLOPs are those of {len(runs)} launches: "
         f"{listed(parts)}. All else is of launch {number}, the longest."
     )
     stated = any(run.useful_flops for run in runs)

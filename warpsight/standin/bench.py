@@ -19,11 +19,7 @@ _TIMERS = ("_do_bench_event", "_do_bench_proton", "_do_bench_cudagraph_proton")
 
 
 def _milliseconds(fn: Callable[[], object], warmup: int = 25, rep: int = 100) -> float:
-    """One call is enough: a simulated launch takes the same time whenever it is repeated."""
-    stand_in = innermost()
-    start = stand_in.clock.now
-    fn()
-    return 1e3 * stand_in.seconds(start, stand_in.clock.now)
+    return innermost().benchmark(fn)
 
 
 def _import_without_triton() -> Any:

@@ -76,7 +76,7 @@ class Capture(StandIn):
         if not compute_set_up(self, decoded, places):
             for name in places.keys() & effects_of(decoded).written:
                 self.memory.forget(places[name].storage)
-        self.launches.append(launch)
+        self.launches.append(replace(launch, allocations=self.allocations.of(places)))
 
     def seconds(self, start: Moment, end: Moment) -> float:
         self._stop_if_launched()

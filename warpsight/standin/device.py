@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 from unittest import mock
@@ -13,6 +13,7 @@ from warpsight.sim.frontends.languages import wrong_triton
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.launch import Launch
 from warpsight.standin.active import in_charge, is_innermost
+from warpsight.standin.allocations import Allocations
 from warpsight.standin.bench import loading_torch_first, simulated_bench
 from warpsight.standin.clock import Clock, Moment
 from warpsight.standin.compiler import tvm_on
@@ -28,6 +29,7 @@ class StandIn(ABC):
 
     def __init__(self, gpu: GpuFile) -> None:
         self.gpu, self.driver, self.clock = gpu, Driver(), Clock(self.tell)
+        self.allocations = Allocations()
 
     def launch(self, func: Any, args: tuple[Any, ...]) -> None:
         """The code calls a compiled PrimFunc."""
@@ -49,6 +51,16 @@ class StandIn(ABC):
 
     def tell(self, notice: str) -> None:  # noqa: B027
         """Something that the user should know about a result."""
+
+    def benchmark(self, call: Callable[[], object], warm: bool = False) -> float:
+        """In milliseconds. One call is enough, since simulated times have no noise."""
+        if warm:
+            call()
+        else:
+            self.clock.add_torch_call()  # the one with which a benchmark flushes L2
+        start = self.clock.now
+        call()
+        return 1e3 * self.seconds(start, self.clock.now)
 
     def seconds(self, start: Moment, end: Moment) -> float:
         """The code reads one of the GPU's timers."""

@@ -8,7 +8,7 @@ from warpsight.sim.check import check_program
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.simulation import blank_run, simulate_program
@@ -25,6 +25,18 @@ class DistinctLaunch:
     refusal: str = ""  # why it has no time
     decisions: dict[Question, bool] = field(default_factory=dict)  # on which its time rests
     count: int = 0
+    # What was simulated, and its time by what it finds in L2. `run` is of the first launch.
+    timed: tuple[Program, GpuFile, Branches] | None = None
+    times_us: dict[L2Contents, float | None] = field(default_factory=dict)
+
+    def time_us(self, found: L2Contents) -> float | None:
+        if self.fault or not self.timed:
+            return None
+        if found not in self.times_us:
+            program, gpu, branches = self.timed
+            again = simulate_program(replace(program, found=found), gpu, branches=branches)
+            self.times_us[found] = again.time_us
+        return self.times_us[found]
 
     def went_as(self, branches: Branches) -> bool:
         """Whether other inputs lead the simulated warps the same way."""
@@ -52,11 +64,13 @@ def judge(
     if program.observed:
         run.notes.append(STEERED)
     fault = next((found for found in run.findings if found.severity == "error"), None)
+    timed, times_us = (program, gpu, policy), {program.found: run.time_us}
+    launch = DistinctLaunch(run, fault, decisions=decisions, timed=timed, times_us=times_us)
     try:
         checked = check_program(program, gpu, program.name, params)
     except InputError as error:
         run.notes.append(f"{NOT_CHECKED} {error}")
-        return DistinctLaunch(run, fault, decisions=decisions)
+        return launch
     known = {(found.kind, found.file, found.line) for found in checked.findings}
     more = [found for found in run.findings if (found.kind, found.file, found.line) not in known]
     found_by_check = (replace(found, spans=()) for found in checked.findings)  # of another Run
@@ -65,8 +79,8 @@ def judge(
     run.notes += [note for note in checked.notes if note not in run.notes]
     if not branches:  # with values, every access of the whole grid has been seen already
         errors = (found for found in run.findings if found.severity == "error")
-        fault = fault or next((found for found in errors if found.kind == "bounds"), None)
-    return DistinctLaunch(run, fault, decisions=decisions)
+        launch.fault = fault or next((found for found in errors if found.kind == "bounds"), None)
+    return launch
 
 
 def untimed(

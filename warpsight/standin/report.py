@@ -45,6 +45,11 @@ def _outcome(launch: DistinctLaunch) -> str:
         return launch.refusal
     caveats = [note for note in run.notes if note.startswith(_CAVEATS)]
     checked = [check_verdict(run)] if run.coverage and not run.failed else []
+    if others := [time for time in [*launch.times_us.values()][1:] if time]:
+        caveats.append(
+            f"That is the first launch. Later ones found other data in L2, which is estimated, and "
+            f"the fastest of them took {min(others):,.1f} µs."
+        )
     return " ".join([*verdict(run, diagnose(run))[:1], *checked, *caveats])
 
 

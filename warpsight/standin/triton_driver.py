@@ -171,13 +171,10 @@ def _do_bench(
     *_: Any,
     quantiles: list[float] | None = None,
     return_mode: str = "mean",
+    warm: bool = False,
     **__: Any,
 ) -> float | list[float]:
-    """One call is enough: a simulated launch takes the same time whenever it is repeated."""
-    stand_in = innermost()
-    start = stand_in.clock.now
-    fn()
-    milliseconds: float = 1e3 * stand_in.seconds(start, stand_in.clock.now)
+    milliseconds: float = innermost().benchmark(fn, warm)
     if quantiles and len(quantiles) > 1:
         return [milliseconds] * len(quantiles)
     return [milliseconds] if return_mode == "all" and not quantiles else milliseconds
@@ -206,7 +203,7 @@ def triton_on(gpu: GpuFile) -> Iterator[None]:
         (nvidia.cublas, "CublasLt", _Cublas),
         (ASTSource, "hash", hash_with_file),
         (triton.testing, "do_bench", _do_bench),
-        (triton.testing, "do_bench_cudagraph", _do_bench),
+        (triton.testing, "do_bench_cudagraph", partial(_do_bench, warm=True)),
         (Autotuner, "do_bench", property(lambda tuner: partial(ours.try_configuration, tuner))),
         # A choice by simulation must not be found on the disk by a run on a real card.
         (Autotuner, "check_disk_cache", lambda tuner, key, configs, bench: bench()),

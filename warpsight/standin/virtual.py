@@ -20,8 +20,9 @@ from warpsight.sim.frontends.tirx.names import watching_allocations
 from warpsight.sim.frontends.tirx.old_spellings import Translator, translating
 from warpsight.sim.frontends.tirx.tracer import decode
 from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
+from warpsight.sim.hardware.l2_history import L2History
 from warpsight.sim.ir.passes.timing import for_timing
-from warpsight.sim.ir.program import Program
+from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.launch import Launch, Param
 from warpsight.sim.run import Run
 from warpsight.sim.simulation import require_instructions
@@ -103,6 +104,8 @@ class VirtualGpu(StandIn):
         self._kernels: dict[object, _Kernel] = {}
         self._hash = cache(tvm_ffi.structural_hash)
         self._repeats = Repeats()
+        self._l2: L2History | None = None
+        self._torch_calls = 0  # when that history began
         self._watching = ExitStack()
         self._names: list[dict[Any, str]] = []  # of shared-memory buffers
 
@@ -139,16 +142,21 @@ class VirtualGpu(StandIn):
         return Memory()
 
     def submit(self, launch: Launch, places: dict[str, Place]) -> None:
-        distinct = self._launch(launch, places)
+        if self._torch_calls != self.clock.now.torch_calls:
+            # What torch's own kernels do to L2 is not followed, and benchmarks flush it with one.
+            self._torch_calls, self._l2 = self.clock.now.torch_calls, None
+        distinct, found = self._launch(launch, places)
         if not distinct.count:
             self.launches.append(distinct)
         distinct.count += 1
-        self.clock.add_launch(None if distinct.fault else distinct.run.time_us)
+        self.clock.add_launch(distinct.time_us(found))
         if distinct.fault:
             lines = (line for found in distinct.run.findings for line in finding_lines(found))
             raise KernelError("\n".join([f"{distinct.run.title} failed.", *lines]), distinct.fault)
 
-    def _launch(self, launch: Launch, places: dict[str, Place]) -> DistinctLaunch:
+    def _launch(
+        self, launch: Launch, places: dict[str, Place]
+    ) -> tuple[DistinctLaunch, L2Contents]:
         kernel = self._kernel(launch)
         arrays = {name: a for name, a in launch.arrays.items() if a.size <= MAX_ELEMENTS}
         key, timed = kernel.for_timing(arrays)  # before the kernel changes them
@@ -164,16 +172,23 @@ class VirtualGpu(StandIn):
             for name in places.keys() & kernel.effects.written:
                 self.memory.forget(places[name].storage)
 
+        found = L2Contents()
+        if not isinstance(timed, InputError):
+            self._l2 = self._l2 or L2History(kernel.gpu)
+            placed = replace(timed, allocations=self.allocations.of(places))
+            found = self._l2.found_by(placed)
+            self._l2.add(placed)
+
         earlier = kernel.launches.setdefault((key, fault), [])
         for distinct in earlier:
             if distinct.went_as(branches or never):
-                return distinct
+                return distinct, found
         if isinstance(timed, InputError):
             distinct = untimed(kernel.decoded, kernel.gpu, kernel.params, timed)
         else:
-            distinct = judge(timed, kernel.gpu, kernel.params, branches)
+            distinct = judge(replace(timed, found=found), kernel.gpu, kernel.params, branches)
         earlier.append(with_fault(distinct, fault) if fault else distinct)
-        return earlier[-1]
+        return earlier[-1], found
 
     def _compute(
         self, kernel: _Kernel, timed: Program | InputError, places: dict[str, Place]

@@ -39,6 +39,7 @@ def trace(launch: Launch, arch: str, buffer_names: Mapping[Any, str] | None = No
             pointers = Pointers(program.body, list(program.tensors))
             written = pointers.names_of(pointers.written(program.maps))
             overwritten += (each.arrays[name] for name in written if name in each.arrays)
+        program.allocations = dict(each.allocations)
         programs.append(program)
     first, *later = programs
     first.then, first.arch = later, next((p.arch for p in programs if p.arch), None)
