@@ -67,6 +67,17 @@ def figure(value: float) -> str:
     return f"{value:,.{digits}f}"
 
 
+def three_digits(value: float) -> str:
+    """For a simulated figure, whose further digits would be noise: 5,790, 93.5 or 2.11."""
+    digits = 2 - math.floor(math.log10(float(f"{value:.3g}"))) if value > 0 else 0
+    return f"{round(value, digits):,.{max(digits, 0)}f}"
+
+
+def microseconds(run: Run) -> str:
+    time_us = run.time_us or 0
+    return f"{three_digits(time_us) if run.origin.kind == 'simulated' else f'{time_us:,.2f}'} µs"
+
+
 def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.01 else f"{share:.2%}"
 

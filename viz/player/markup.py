@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from html import escape
 
-from warpsight.sim.analysis.reports.text import finding_text
+from warpsight.sim.analysis.reports.expected_error import error_to_expect
+from warpsight.sim.analysis.reports.text import cycles_figure, finding_text
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.stalls.roofline import memory_use
-from warpsight.sim.analysis.wording import check_verdict, figure
+from warpsight.sim.analysis.wording import check_verdict, figure, microseconds
 from warpsight.sim.run import Origin, Run
 
 MAX_FINDINGS = 20
@@ -40,11 +41,11 @@ def figures(run: Run) -> dict[str, str]:
     clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
     hbm = [use for use in memory_use(run) if use.memory == "HBM" and not run.flops]
     every = (
-        ("Time", run.time_us, "{:,.2f} µs"),
-        (f"Cycles{clock}", run.cycles, "{:,}"),
+        ("Time", run.time_us and microseconds(run), "{}"),
+        (f"Cycles{clock}", run.cycles and cycles_figure(run), "{}"),
         ("TFLOP/s", run.tflops and figure(run.tflops), "{}"),
         ("HBM GB/s", figure(hbm[0].gb_per_s) if hbm else None, "{}"),
-        ("Tensor use", None if hbm else run.tensor_utilization, "{:.1%}"),
+        ("Tensor use", None if hbm else run.tensor_utilization, "{:.0%}"),
         ("Bottleneck", diagnose(run).bottleneck, "{}"),
     )
     return {name: form.format(value) for name, value, form in every if value is not None}
@@ -72,6 +73,7 @@ def findings_html(run: Run, severity: str, reword: Reword = str) -> str:
 def notes_html(run: Run, reword: Reword = str) -> str:
     """What was checked, and how the numbers were made."""
     lines = [f"{run.origin.kind.capitalize()}: {run.origin.method}", *run.notes]
+    lines[1:1] = filter(None, [error_to_expect(run)])
     if run.coverage:
         lines.insert(0, f"Checked for hangs and races: {check_verdict(run)}")
     elif not run.failed:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from warpsight.sim.analysis.wording import listed
+from warpsight.sim.analysis.wording import listed, three_digits
 from warpsight.sim.check import check_program
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import GpuFile
@@ -46,7 +46,9 @@ def simulate_workload(program: Program, gpu: GpuFile, *args: Any) -> Run:
             return runs[-1]
     times = [run.time_us or 0 for run in runs]
     number = times.index(max(times))
-    parts = (f"{each.name} {time:,.2f} µs" for each, time in zip(programs, times, strict=True))
+    parts = (
+        f"{each.name} {three_digits(time)} µs" for each, time in zip(programs, times, strict=True)
+    )
     shown = runs[number]
     shown.notes.append(
         f"The time and the FLOPs are those of {len(runs)} launches: "

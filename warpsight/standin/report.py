@@ -3,10 +3,11 @@
 import textwrap
 from collections.abc import Sequence
 
-from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
+from warpsight.sim.analysis.reports.expected_error import error_to_expect
+from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable, tflops_figure
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.wording import check_verdict, counted
+from warpsight.sim.analysis.wording import check_verdict, counted, microseconds, three_digits
 from warpsight.sim.run import Run
 from warpsight.standin.launches import NOT_CHECKED, DistinctLaunch
 
@@ -25,6 +26,8 @@ def launches_as_text(launches: Sequence[DistinctLaunch], first: int = 0) -> str:
         lines.append(f"{number}. {_heading(launch)}")
         lines += _indented(_outcome(launch))
         lines += _findings(launch.run)
+    for caveat in dict.fromkeys(error_to_expect(launch.run) for launch in launches):
+        lines += textwrap.wrap(caveat, WIDTH)
     return printable("\n".join(lines))
 
 
@@ -33,9 +36,9 @@ def _heading(launch: DistinctLaunch) -> str:
     shapes = [f"{name}{list(tensor.shape)}" for name, tensor in run.tensors.items()]
     shapes[MAX_SHAPES:] = ["…"] if shapes[MAX_SHAPES:] else []
     figures = [counted(launch.count, "launch", "launches")]
-    figures.append("no time" if launch.fault or run.time_us is None else f"{run.time_us:,.2f} µs")
+    figures.append("no time" if launch.fault or run.time_us is None else microseconds(run))
     if run.tflops and not launch.fault:
-        figures.append(f"{run.tflops:,.1f} TFLOP/s")
+        figures.append(f"{tflops_figure(run.tflops)} TFLOP/s")
     return f"{' '.join([run.title, *shapes])}: {' · '.join(figures)}  [{run.origin}]"
 
 
@@ -48,7 +51,7 @@ def _outcome(launch: DistinctLaunch) -> str:
     if others := [time for time in [*launch.times_us.values()][1:] if time]:
         caveats.append(
             f"That is the first launch. Later ones found other data in L2, which is estimated, and "
-            f"the fastest of them took {min(others):,.1f} µs."
+            f"the fastest of them took {three_digits(min(others))} µs."
         )
     return " ".join([*verdict(run, diagnose(run))[:1], *checked, *caveats])
 

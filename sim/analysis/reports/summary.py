@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from warpsight.sim.analysis.reports.expected_error import error_to_expect
 from warpsight.sim.analysis.reports.remedies import next_step
 from warpsight.sim.analysis.reports.resources import occupancy_limits, room_for_ctas
 from warpsight.sim.analysis.reports.verdict import verdict
@@ -26,6 +27,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "params": run.params,
         "origin": run.origin,
         "time_us": run.time_us,
+        "error_to_expect": error_to_expect(run) or None,
         "cycles": run.cycles,
         "clock_mhz": run.clock_mhz,
         "flops": run.flops,

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections import defaultdict
 
+from warpsight.sim.analysis.reports.expected_error import error_to_expect
 from warpsight.sim.analysis.reports.resources import (
     memory_sentence,
     occupancy_sentence,
@@ -23,6 +24,8 @@ from warpsight.sim.analysis.wording import (
     figure,
     kind_and_place,
     listed,
+    microseconds,
+    three_digits,
     time_unit,
 )
 from warpsight.sim.run import Finding, Run
@@ -47,7 +50,7 @@ def as_text(run: Run) -> str:
     opening, *losses = verdict(run, diagnosis) or [""]
     last = _wrap(losses.pop()) if losses else []
     sections = [
-        [*_wrap(f"{run.title}  [{run.origin}]"), *_figures(run)],
+        [*_wrap(f"{run.title}  [{run.origin}]"), *_figures(run), *_wrap(error_to_expect(run))],
         [*_wrap(opening), *(line for loss in losses for line in _wrap(f"- {loss}")), *last],
         [line for finding in run.findings for line in finding_lines(finding)],
         [*_breakdown(diagnosis.breakdown), *_resources(run)],
@@ -96,17 +99,24 @@ def finding_lines(finding: Finding) -> list[str]:
 def _figures(run: Run) -> list[str]:
     clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
     figures = [
-        (run.time_us, "{:,.2f} µs"),
-        (run.cycles, "{:,} cycles" + clock),
+        (run.time_us and microseconds(run), "{}"),
+        (run.cycles and cycles_figure(run), "{} cycles" + clock),
         (run.tflops and tflops_figure(run.tflops), "{} TFLOP/s"),
-        (run.tensor_utilization, "tensor utilisation {:.1%}"),
+        (run.tensor_utilization, "tensor utilisation {:.0%}"),
     ]
     known = [form.format(value) for value, form in figures if value is not None]
     return [" · ".join(known)] if known else []
 
 
 def tflops_figure(tflops: float) -> str:
-    return f"{tflops:,.1f}" if tflops >= 1 else figure(tflops)
+    return three_digits(tflops) if tflops >= 1 else figure(tflops)
+
+
+def cycles_figure(run: Run) -> str:
+    cycles = run.cycles or 0
+    return (
+        three_digits(cycles) if run.origin.kind == "simulated" and cycles > 999 else f"{cycles:,}"
+    )
 
 
 def _breakdown(breakdown: Breakdown | None) -> list[str]:
