@@ -137,8 +137,8 @@ class LoadStoreUnit:
         place = self.record.footprint(self._ranges, Space.SHARED, True, width, warp.lanes, *written)
         if not addresses:
             warp.spend(Action.GLOBAL_LOAD, 0)
-        base, pattern = written[0]
-        repeats = fetches_a_sector(base % SECTOR_BYTES, pattern, warp.lanes, width)
+        fetches = (fetches_a_sector(at % SECTOR_BYTES, p, warp.lanes, width) for at, p in written)
+        repeats = max(fetches, default=1)
         # Besides its pass through L1, it takes the banks as a store would.
         stores = (wavefronts(at % ROW_BYTES, each, warp.lanes, width)[0] for at, each in written)
         self._occupy(sum(stores), warp.now)

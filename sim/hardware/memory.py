@@ -76,7 +76,7 @@ class Memory:
         self.found = dict(enumerate(found.held, 1))  # by the top bits of an address
         self.held: OrderedDict[int, CachedTile] = OrderedDict()  # by address
         self.merging_sms = gpu.whole("l2_merging_sms")
-        self.miss_merging_sms = gpu.whole("l2_miss_merging_sms")
+        self.miss_merging_sms = max(gpu.whole("l2_miss_merging_sms"), self.merging_sms)
         self.asked = self.served = 0.0  # bytes, before and after merging
         self.clock = clock
         self.request_bytes = gpu["l2_request_bytes"]

@@ -26,7 +26,9 @@ class GatheredMemory(SampledMemory):
         self.drawn = self.misses = 0.0
         self.rows: dict[int, tuple[float, int]] = {}  # when each was drawn here, and is in L2
         later = (gathers.distinct - self.stay) * math.exp(-self.stay / gathers.pool)
-        self.hbm_bytes += gathers.seen(self.stay) + later
+        held = [share for number, share in self.found.items() if gathers.tensors << 1 >> number & 1]
+        self.absent = 1 - min(held, default=0)  # the share that no earlier launch left in L2
+        self.hbm_bytes += self.absent * (gathers.seen(self.stay) + later)
 
     def _stay(self, others: float) -> float:
         """How long L2 keeps a row. For each byte drawn, `others` of other tensors pass through."""
@@ -45,7 +47,7 @@ class GatheredMemory(SampledMemory):
         drawn, filled = self.rows.get(address, (-math.inf, now))
         if self.drawn - drawn > self.stay:
             # The chances add up, and each whole one is a miss: the same share, with no dice.
-            self.misses += math.exp(-min(self.drawn, self.stay) / self.gathers.pool)
+            self.misses += self.absent * math.exp(-min(self.drawn, self.stay) / self.gathers.pool)
             self.drawn += size * self.crowd
             if self.misses >= 1:
                 self.misses -= 1

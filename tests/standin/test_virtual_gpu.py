@@ -144,10 +144,19 @@ def test_every_timer_reads_simulated_time_and_torch_has_none(gpu, capsys):
     seconds = time.perf_counter() - started
     times = bench({"ours": lambda: double(x, y), "torch": lambda: torch.mul(x, 2, out=y)})["impls"]
     evaluated = double.mod.time_evaluator("main", tvm.cuda())(x, y).mean
-    assert [1e6 * seconds, times["ours"], 1e6 * evaluated] == pytest.approx(
-        [gpu.runs[0].time_us] * 3
-    )
+    assert [1e6 * seconds, times["ours"]] == pytest.approx([gpu.runs[0].time_us] * 2)
+    assert 0 < 1e6 * evaluated < gpu.runs[0].time_us  # that one does not flush L2
     assert math.isnan(times["torch"]) and "take no simulated time" in capsys.readouterr().err
+
+
+def test_l2_keeps_a_launchs_tensors_until_torch_runs_a_kernel(gpu):
+    double, x, y, other = compiled(doubling()), cuda(2, 32), cuda(2, 32), cuda(2, 32)
+    first, again = (milliseconds(lambda: double(x, y)) for _ in range(2))
+    new_input = milliseconds(lambda: double(other, y))
+    other.zero_()
+    flushed = milliseconds(lambda: double(x, y))
+    assert again < new_input < first == pytest.approx(flushed)
+    assert len(gpu.runs) == 1
 
 
 @pytest.mark.parametrize("values", [True, False])

@@ -45,10 +45,8 @@ class CompiledModule:
 
     def time_evaluator(self, name: str, *_: Any, repeat: int = 1, **__: Any) -> Callable[..., Any]:
         def evaluate(*args: Any) -> Any:
-            stand_in = innermost()
-            start = stand_in.clock.now
-            self[name](*args)
-            return BenchmarkResult([stand_in.seconds(start, stand_in.clock.now)] * repeat)
+            milliseconds = innermost().benchmark(lambda: self[name](*args), warm=True)
+            return BenchmarkResult([milliseconds / 1e3] * repeat)
 
         return evaluate
 

@@ -100,7 +100,7 @@ def test_sms_queue_for_hbm():
 
 
 def test_neighbours_requests_for_one_tile_merge():
-    gpu = round_gpu(l2_bandwidth=0.016384, hbm_latency=300)  # a tile takes L2 1,000 cycles
+    gpu = round_gpu(l2_bandwidth=0.016384, l2_warm=1)  # a tile takes L2 1,000 cycles
     run = play(init(0, 1), fetch(load_tile(1024, 0)), ctas=5, gpu=gpu)
     waits = [(sm, round(end - 439, -1)) for sm, end in ops(run, Action.TMA_LOAD, "sm", "end")]
     assert waits == [(4, 0), (0, 1000), (1, 2000), (2, 2000), (3, 3000)]  # 1 and 3 add nothing
