@@ -9,10 +9,13 @@ from warpsight.sim.analysis.wording import barrier_name, finding, memory_name
 from warpsight.sim.check.accesses import Access
 from warpsight.sim.check.names import called, lax_wait
 from warpsight.sim.check.order import Order, Stamp
+from warpsight.sim.ir import ops
+from warpsight.sim.rules import Severity
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import NONE, Signal, Space
 
 _CLUSTER_SYNC = "Put a cluster_sync at the end of the kernel."
+_UNLESS_FLAG = "It is safe if a flag in global memory holds the CTA back, which is not followed."
 
 
 class Exits:
@@ -70,7 +73,16 @@ class Exits:
                     f"{'writing' if piece.writes else 'reading'} {place}, which may by then belong "
                     f"to the next CTA on that SM. {remedy}"
                 )
-                yield finding(run, "early-exit", site, message, "error", (span,), place)
+                severity: Severity = "error"
+                if op.signals and self._reads_flag_after(cta, span):
+                    message += f" {_UNLESS_FLAG}"
+                    severity = "warning"
+                yield finding(run, "early-exit", site, message, severity, (span,), place)
+
+    def _reads_flag_after(self, cta: int, span: int) -> bool:
+        """The CTA that saw a copy land could say so through global memory."""
+        loads = self.order.trace.of(ops.CoherentLoad)
+        return any(self.cta[load.warp] == cta and load.span > span for load in loads)
 
     def signal_faults(self) -> Iterator[Finding]:
         """Arrivals on the barrier of another CTA."""

@@ -5,7 +5,7 @@ import torch
 from tvm.script import tirx as T
 
 import warpsight
-from tests.findings import CLUSTER_SYNC, INIT_FENCE, PAIR, arrive, each_thread, found, wait
+from tests.findings import CLUSTER_SYNC, FIRST, INIT_FENCE, PAIR, arrive, each_thread, found, wait
 from tests.programs import RANK, THREAD, init, log, on_rank, one_lane, op, play, shared
 from tests.standin.kernels import compiled
 from warpsight.sim.ir import ops
@@ -98,3 +98,9 @@ def test_faults(sender, receiver, size, code):
     findings = found(*set_up(size), *sides, **PAIR)
     errors = [each for severity, each, _ in findings if severity == "error"]
     assert code in errors if code else errors == []
+
+
+def test_an_early_exit_is_only_a_warning_if_a_flag_in_global_memory_may_prevent_it():
+    flag = op(ops.NanoSleep, 1000), op(ops.CoherentLoad, 4, FIRST)
+    findings = found(*set_up(), on_rank(0, send()), on_rank(1, *flag), **PAIR)
+    assert [severity for severity, code, _ in findings if code == "early-exit"] == ["warning"]
