@@ -1,32 +1,39 @@
-"""Every kernel of tirx-kernels: does it simulate, and how near is it to its published B200 time?
+"""Every kernel of tirx-kernels: how near is its time to the published one, and is its result right?
 
-    python benchmarks/breadth.py [--write] [--size small|medium|large] [KERNEL ...]
+    python benchmarks/breadth.py [--values] [--write] [--resume] [--size SIZE] [KERNEL ...]
 
-Each kernel runs in the configuration that the package's suite calls medium, unless --size says
-otherwise. It is also checked, and analysed to see that nothing crashes. --write puts the table
-into docs/upstream-kernels.md. The exit status is 1 if a kernel crashes, hangs or gets a new error.
+Each kernel is simulated, checked and analysed in the configuration that the package's suite calls
+medium, or in a smaller one if that is past a limit. With --values its own test is run instead.
+
+--write keeps each kernel's row in benchmarks/data as soon as it is known, and makes
+docs/upstream-results.md from all the rows. --resume passes over the kernels whose row was made by
+the code as it is now. The exit status is 1 if a kernel crashes, hangs, or gets an error or a wrong
+result that is not known.
 """
 
 import argparse
 import multiprocessing
 import re
 import signal
-import statistics
 import sys
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
+
+import own_tests
+from breadth_results import FAULT, ON_VALUES, Timed, Verified, keep, rows_of, summary, write_page
 
 from warpsight import InputError
-from warpsight.jobs.prepare import prepare
-from warpsight.kernels.upstream import capture
-from warpsight.kernels.upstream.registry import labels, published_times, registry, sized_label
+from warpsight.jobs import steered
+from warpsight.jobs.cache import code_digest
+from warpsight.jobs.prepare import Job
+from warpsight.kernels.upstream.capture import capture_launch
+from warpsight.kernels.upstream.registry import labels, registry, sized_label
 from warpsight.sim.analysis.reports.text import as_text
+from warpsight.sim.frontends.tirx.names import watching_allocations
+from warpsight.sim.gpu import load_gpu
 
-PAGE = Path(__file__).parents[1] / "docs" / "upstream-kernels.md"
-MARK = "<!-- written by benchmarks/breadth.py -->"
-FITTED_ON = ("fp16_bf16_gemm", "flash_attention4")  # so their times say nothing here
 # Errors that `check` is right to report, as (code, file, line). docs/checking.md explains each.
 UPSTREAMS_ERRORS = {
     ("wrong-phase", "msa_prefill_multishape.py", 1280),
@@ -46,52 +53,77 @@ UPSTREAMS_ERRORS = {
     ("race", "kernel.py", 822),
     ("race", "gdn_bprop_f16.py", 2730),
 }
-CPU_SECONDS = 300  # for one kernel, before it counts as hanging
+# For each kernel whose test fails: whose fault that is, and why.
+WRONG_RESULTS: dict[str, str] = {}
+CPU_SECONDS = 600  # for one kernel, before it counts as hanging
+VALUES_SECONDS = 180  # for one test, before it counts as too large
 T = TypeVar("T")
 
 
-class Row(NamedTuple):
-    name: str
-    config: str
-    time_us: float | None = None
-    remark: str = ""  # why it is refused, or what its time leaves out
-    is_broken: bool = False
-
-    @property
-    def published(self) -> float | None:
-        return None if self.name in FITTED_ON else published_times(self.name).get(self.config)
-
-    @property
-    def error(self) -> float | None:
-        return self.time_us / self.published - 1 if self.time_us and self.published else None
-
-
-def attempt(name: str, config: str) -> Row:
+def attempt(name: str, config: str) -> Timed:
+    gpu, params, target = load_gpu("b200"), {"config": config}, f"{steered.REGISTRY}:{name}"
     try:
-        job = prepare(getattr(capture, name), {"config": config})
+        with watching_allocations() as buffers:
+            launch = capture_launch(name, config)
+        program = steered.trace_target(target, params, launch, gpu.arch, buffers, lambda _: None)
+        job = Job(name, {**params}, program, gpu)
         run = job.simulate()
         as_text(run)
         checked = job.check()
     except InputError as error:
-        return Row(name, config, remark=re.sub(r"/\S+/", "", str(error)))
+        return Timed(name, config, remark=without_folders(str(error)))
     errors = {
         (found.code, Path(found.file or "").name, found.line): found.message
         for found in (*run.findings, *checked.findings)
         if found.severity == "error"
     }
     if new := [f"{key}: {said}" for key, said in errors.items() if key not in UPSTREAMS_ERRORS]:
-        return Row(name, config, run.time_us, " ".join(new), is_broken=True)
-    remarks = [f"{len(job.program.then) + 1} launches"] * bool(job.program.then)
-    remarks += ["branches on data"] * any("tensor data" in note for note in run.notes)
-    remarks += ["[a fault](checking.md#faults-in-upstream-kernels)"] * bool(errors)
-    return Row(name, config, run.time_us, ", ".join(remarks))
+        return Timed(name, config, run.time_us, " ".join(new), is_broken=True)
+    remarks = [f"{len(program.then) + 1} launches"] * bool(program.then)
+    if steered.ON_VALUES in run.notes:
+        remarks.append(ON_VALUES)
+    elif any("tensor data" in note for note in run.notes):
+        remarks.append("branches on data")
+    remarks += [FAULT] * bool(errors)
+    return Timed(name, config, run.time_us and round(run.time_us, 3), ", ".join(remarks))
 
 
-def in_own_process(function: Callable[..., T], *args: str) -> T:
+def timed(name: str, size: str) -> Timed:
+    config = sized_label(name, size) or (*labels(name), "first")[0]
+    try:
+        row = in_own_process(attempt, name, config)
+        for smaller in (sized_label(name, "small"), None):
+            if row.time_us is None and "Use a smaller" in row.remark and smaller != row.config:
+                config = smaller or in_own_process(own_tests.smallest_label, name)
+                row = in_own_process(attempt, name, config)
+    except (ChildProcessError, TimeoutError) as error:
+        return Timed(name, config, None, f"It {error}.", is_broken=True)
+    return row
+
+
+def verified(name: str) -> Verified:
+    try:
+        config, verdict, remark = in_own_process(own_tests.lacks_reference, name) or in_own_process(
+            own_tests.verify, name, seconds=VALUES_SECONDS
+        )
+    except TimeoutError as error:
+        return Verified(name, "", own_tests.TOO_LARGE, f"Its test {error}.")
+    except ChildProcessError as error:
+        return Verified(name, "", own_tests.CANNOT_RUN, f"Its test {error}.", is_broken=True)
+    if verdict == own_tests.WRONG and name in WRONG_RESULTS:
+        return Verified(name, config, verdict, WRONG_RESULTS[name])
+    return Verified(name, config, verdict, without_folders(remark), verdict == own_tests.WRONG)
+
+
+def without_folders(message: str) -> str:
+    return " ".join(re.sub(r"/\S+/", "", message).split(". Give them")[0].split())
+
+
+def in_own_process(function: Callable[..., T], *args: str, seconds: int = CPU_SECONDS) -> T:
     """Forked, so that TVM and torch are loaded only once. Raises ChildProcessError if it dies."""
 
     def work() -> None:
-        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, seconds)
         theirs.send(function(*args))
 
     context = multiprocessing.get_context("fork")
@@ -99,70 +131,38 @@ def in_own_process(function: Callable[..., T], *args: str) -> T:
     process = context.Process(target=work)
     process.start()
     process.join()
+    if process.exitcode == -signal.SIGPROF:
+        raise TimeoutError(f"takes more than {seconds} s of a CPU")
     if process.exitcode:
-        raise ChildProcessError("hangs" if process.exitcode == -signal.SIGPROF else "crashes")
+        raise ChildProcessError("crashes")
     return ours.recv()
-
-
-def line(row: Row) -> str:
-    if row.time_us is None:
-        return f"| `{row.name}` | {row.remark.split('. Give them')[0].rstrip('.')} |"
-    label = row.config if len(row.config) <= 36 else f"{row.config[:35]}…"
-    known = f"{row.published:,.1f} | {row.error:+.0%}" if row.published else " | "
-    return f"| `{row.name}` | `{label}` | {row.time_us:,.1f} | {known} | {row.remark} |"
-
-
-def summary(rows: list[Row]) -> str:
-    simulated = sum(row.time_us is not None for row in rows)
-    errors = sorted(abs(row.error) for row in rows if row.error is not None)
-    text = f"Of {len(rows)} kernels, {simulated} simulate."
-    if errors:
-        text += (
-            f" Against the published times of {len(errors)} of them, the median error is\n"
-            f"**{statistics.median(errors):.1%}** and the worst {errors[-1]:.0%}. "
-            f"{sum(error <= 0.25 for error in errors)} are within 25%."
-        )
-    return text
-
-
-def tables(rows: list[Row]) -> str:
-    return "\n".join(
-        [
-            summary(rows),
-            "\n| Kernel | `config` | Simulated, µs | Published, µs | Error | Remarks |",
-            "|---|---|--:|--:|--:|---|",
-            *(line(row) for row in rows if row.time_us is not None),
-            "\n| Refused | What is missing, and where |\n|---|---|",
-            *(line(row) for row in rows if row.time_us is None),
-        ]
-    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kernels", nargs="*", metavar="KERNEL")
     parser.add_argument("--size", choices=("small", "medium", "large"), default="medium")
-    parser.add_argument("--write", action="store_true")
+    for flag in ("--values", "--write", "--resume"):
+        parser.add_argument(flag, action="store_true")
     options = parser.parse_args()
-    if options.write and (options.kernels or options.size != "medium"):
-        parser.error("--write takes every kernel at the medium size")
+    if options.size != "medium" and (options.write or options.resume or options.values):
+        parser.error("--size goes with no other option")
     for name in set(options.kernels) - set(registry()):
         parser.error(f"tirx-kernels has no {name}")
-    for module in ("torch._dynamo", "warpsight.sim.frontends.tirx.tracer"):  # each build needs them
-        import_module(module)
+    import_module("torch._dynamo")  # each build needs it
 
-    rows = []
+    code, kept, rows = code_digest()[:8], rows_of(Verified if options.values else Timed), []
     for name in options.kernels or registry():
-        config = sized_label(name, options.size) or (*labels(name), "first")[0]
-        try:
-            rows.append(in_own_process(attempt, name, config))
-        except ChildProcessError as error:
-            rows.append(Row(name, config, None, f"It {error}.", is_broken=True))
-        print(line(rows[-1]), flush=True)
-    print(f"\n{summary(rows)}")
-    if options.write:
-        before, _, after = PAGE.read_text("utf-8").split(MARK)
-        PAGE.write_text(f"{before}{MARK}\n\n{tables(rows)}\n\n{MARK}{after}", "utf-8")
+        if options.resume and name in kept and kept[name].code == code:
+            rows.append(kept[name])
+            continue
+        rows.append(verified(name) if options.values else timed(name, options.size))
+        print(rows[-1].line, flush=True)
+        if options.write:
+            keep(rows[-1]._replace(code=code))
+            write_page()
+    if not options.values:
+        print(f"\n{summary(rows)}")
     sys.exit(any(row.is_broken for row in rows))
 
 

@@ -19,7 +19,7 @@ def load(registered: Registered, label: str) -> tuple[ModuleType, dict[str, Any]
         module = _import_without_tests(registered.module)
     else:
         module = importlib.import_module(registered.module)
-    configs = [*getattr(module, "BENCH_CONFIGS", ()), *getattr(module, "CONFIGS", ())]
+    configs = configs_of(module)
     by_label = {config.get("label", "default"): config for config in reversed(configs)}
     config = configs[0] if label == "first" else by_label.get(label)
     if config is None:
@@ -29,6 +29,11 @@ def load(registered: Registered, label: str) -> tuple[ModuleType, dict[str, Any]
         )
         raise InputError(f"Unknown {registered.name} config {label!r}. {hint}")
     return module, {key: value for key, value in config.items() if key != "label"}
+
+
+def configs_of(module: ModuleType) -> list[dict[str, Any]]:
+    """Those of its benchmark, and then those of its test."""
+    return [*getattr(module, "BENCH_CONFIGS", ()), *getattr(module, "CONFIGS", ())]
 
 
 def _import_without_tests(name: str) -> ModuleType:

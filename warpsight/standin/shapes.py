@@ -55,7 +55,7 @@ class ShapesOnly(Memory):
 
     def can_compute_on(self, storage: Any) -> bool:
         """Whether it holds all that it would hold on a card."""
-        is_known = storage not in self._unknown or storage in self.unwritten
+        is_known = self.holds_values(storage) or storage in self.unwritten
         return storage.device.type != "meta" and is_known
 
     def base_of(self, storage: Any) -> int:
