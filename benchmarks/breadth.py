@@ -52,6 +52,10 @@ UPSTREAMS_ERRORS = {
     ("race", "kernel.py", 203),  # cudnn_sm100_bsa_backward_blk64, as is the next
     ("race", "kernel.py", 822),
     ("race", "gdn_bprop_f16.py", 2730),
+    ("partial-warp", "sparse_atten_fwd.py", 1607),
+    ("partial-warp", "sparse_atten_fwd_nvfp4_kv.py", 1782),
+    ("race", "topk_radix.py", 29),
+    ("lane-race", "topk_radix.py", 29),
 }
 # For each kernel whose test fails: whose fault that is, and why.
 WRONG_RESULTS: dict[str, str] = {}
