@@ -17,6 +17,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
@@ -61,6 +62,7 @@ UPSTREAMS_ERRORS = {
 WRONG_RESULTS: dict[str, str] = {}
 CPU_SECONDS = 600  # for one kernel, before it counts as hanging
 VALUES_SECONDS = 180  # for one test, before it counts as too large
+QUICK_SECONDS = 15  # to see whether it needs a library, before any values are computed
 T = TypeVar("T")
 
 
@@ -106,14 +108,16 @@ def timed(name: str, size: str) -> Timed:
 
 
 def verified(name: str) -> Verified:
+    outcome = None
     try:
-        config, verdict, remark = in_own_process(own_tests.lacks_reference, name) or in_own_process(
-            own_tests.verify, name, seconds=VALUES_SECONDS
-        )
+        with suppress(TimeoutError):
+            outcome = in_own_process(own_tests.lacks_reference, name, seconds=QUICK_SECONDS)
+        outcome = outcome or in_own_process(own_tests.verify, name, seconds=VALUES_SECONDS)
     except TimeoutError as error:
         return Verified(name, "", own_tests.TOO_LARGE, f"Its test {error}.")
     except ChildProcessError as error:
         return Verified(name, "", own_tests.CANNOT_RUN, f"Its test {error}.", is_broken=True)
+    config, verdict, remark = outcome
     if verdict == own_tests.WRONG and name in WRONG_RESULTS:
         return Verified(name, config, verdict, WRONG_RESULTS[name])
     return Verified(name, config, verdict, without_folders(remark), verdict == own_tests.WRONG)

@@ -140,7 +140,7 @@ model lacked. `fp16_bf16_gemm` and `flash_attention4` have no error, because the
 [fitted on them](accuracy.md).
 {_times([row for row in simulated if row.name in SEEN])}
 
-## Kernels that do not simulate
+## Kernels that have no time
 
 | Kernel | Why |
 |---|---|

@@ -20,10 +20,10 @@ import torch
 from warpsight import InputError, KernelError, Launch
 from warpsight.kernels.upstream.capture import BenchmarkCapture, explained, package_on, unchecked
 from warpsight.kernels.upstream.configs import configs_of, load
-from warpsight.kernels.upstream.libraries import SHAPES, LibraryNeeded
+from warpsight.kernels.upstream.libraries import LIBRARIES, SHAPES, LibraryNeeded
 from warpsight.kernels.upstream.registry import PACKAGE, labels, registry
 from warpsight.sim.errors import SteeredByData
-from warpsight.sim.frontends.arrays import checked_arrays
+from warpsight.sim.frontends.arrays import MAX_ELEMENTS, checked_arrays
 from warpsight.sim.frontends.tirx.lines import quick_lines
 from warpsight.sim.frontends.tirx.tracer import decode
 from warpsight.sim.gpu import load_gpu
@@ -42,6 +42,8 @@ NO_REFERENCE = "no plain-torch reference"
 _NO_SHAPES = dict.fromkeys(SHAPES.keys() - {"ceil_div", "align"})
 _FORMULA = re.compile(r"_?(\w*oracle|reference_outputs)")
 _LIBRARY_TWIN = re.compile(r"_?compile_reference")
+# The tests of sparse prefill have 4,096 queries at the least, and each query is worked on alone.
+MAX_SIZES = {"s_q": 32}
 
 
 class Outcome(NamedTuple):
@@ -66,7 +68,8 @@ class Computing(StandIn):
         decoded = decode(launch, self.gpu.arch)
         if (key := repr(decoded)) not in self._executables:
             with suppress(SteeredByData):
-                arrays = checked_arrays(launch.arrays, decoded.tensors)
+                small = {name: a for name, a in launch.arrays.items() if a.size <= MAX_ELEMENTS}
+                arrays = checked_arrays(small, decoded.tensors)
                 require_computable(for_timing(decoded, arrays), self.gpu)
             self._executables[key] = Executable(decoded)
         tensors, effects = {name: p.bytes for name, p in places.items()}, effects_of(decoded)
@@ -140,20 +143,26 @@ def verify(name: str) -> Outcome:
             _run_test(module, config := smallest(module))
     except Exception as error:
         return _outcome_of(error, config)
-    label = config.get("label", "default")
+    label, cuts = config.get("label", "default"), _cuts(config)
     try:
         with package_on(Spoiling(computing.results), name, _NO_SHAPES), quick_lines():
             _run_test(module, config)
     except AssertionError as error:
         print(f"With flipped signs, {explained(error)}"[:400], file=sys.stderr)
-        return Outcome(label, RIGHT)
+        return Outcome(label, RIGHT, " ".join(f"With `{k}` cut to {v}." for k, v in cuts.items()))
     return Outcome(label, NO_REFERENCE, "Without a GPU library, its test passes wrong results too.")
+
+
+def _cuts(config: dict[str, Any]) -> dict[str, int]:
+    return {key: most for key, most in MAX_SIZES.items() if config.get(key, 0) > most}
 
 
 def _run_test(module: ModuleType, config: dict[str, Any]) -> None:
     torch.manual_seed(0)
     with _without_library_twin():
-        module.run_test(**{key: value for key, value in config.items() if key != "label"})
+        module.run_test(
+            **{key: value for key, value in config.items() if key != "label"} | _cuts(config)
+        )
 
 
 @contextmanager
@@ -183,10 +192,14 @@ def _without_library_twin() -> Iterator[None]:
 def _outcome_of(error: Exception, config: dict[str, Any]) -> Outcome:
     label, causes = config.get("label", ""), (error, error.__cause__, error.__context__)
     for cause in causes:
+        if isinstance(cause, LibraryNeeded) and re.search("cuInit|several GPUs", str(cause)):
+            return Outcome(label, CANNOT_RUN, "Its test starts a process on each real GPU.")
         if isinstance(cause, LibraryNeeded):
             return Outcome(label, NO_REFERENCE, f"Its test needs {cause}.")
         if isinstance(cause, ModuleNotFoundError):
             return Outcome(label, NO_REFERENCE, f"Its test needs {cause.name}.")
+    if isinstance(error, AttributeError) and getattr(error.obj, "__name__", "") in LIBRARIES:
+        return Outcome(label, NO_REFERENCE, f"Its test needs the files of {error.obj.__name__}.")
     if isinstance(error, InputError):
         return Outcome(label, TOO_LARGE if "largest" in str(error) else CANNOT_RUN, str(error))
     if isinstance(error, SkipTest):
