@@ -179,6 +179,9 @@ def _without_library_twin() -> Iterator[None]:
 
         return launch
 
+    def with_formula(validate: Any) -> Any:
+        return lambda *args, **options: validate(*args, **options | {"with_oracle": True})
+
     modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
     names = [(module, name) for module in modules for name in vars(module)]
     with ExitStack() as stack:
@@ -186,6 +189,9 @@ def _without_library_twin() -> Iterator[None]:
             for module, name in names:
                 if _LIBRARY_TWIN.fullmatch(name):
                     stack.enter_context(mock.patch.object(module, name, twin))
+                elif name == "validate_outputs":  # a test may leave the formula out
+                    validate = with_formula(module.validate_outputs)
+                    stack.enter_context(mock.patch.object(module, name, validate))
         yield
 
 
