@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from warpsight.kernels.entry import Entry
 from warpsight.sim.frontends.tirx.versions import tirx_kernels_folder
@@ -64,9 +65,14 @@ def labels(name: str) -> list[str]:
     return [label for label, _ in rows]
 
 
+@cache
+def _baselines() -> list[dict[str, Any]]:
+    return list(json.loads((_root() / "bench_suite/baseline.json").read_bytes())["results"])
+
+
 def published_times(name: str) -> dict[str, float]:
     """The B200 times in µs that the package gives for a kernel, by configuration."""
-    rows = json.loads((_root() / "bench_suite/baseline.json").read_bytes())["results"]
+    rows = _baselines()
     return {
         row["label"]: next(iter(row["impls"].values())) for row in rows if row["kernel"] == name
     }
