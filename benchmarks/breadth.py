@@ -83,15 +83,16 @@ def attempt(name: str, config: str) -> Timed:
         for found in (*run.findings, *checked.findings)
         if found.severity == "error"
     }
+    row = Timed(name, config, run.time_us and round(run.time_us, 3), has_mmas=bool(run.flops))
     if new := [f"{key}: {said}" for key, said in errors.items() if key not in UPSTREAMS_ERRORS]:
-        return Timed(name, config, run.time_us, " ".join(new), is_broken=True)
+        return row._replace(remark=" ".join(new), is_broken=True)
     remarks = [f"{len(program.then) + 1} launches"] * bool(program.then)
     if steered.ON_VALUES in run.notes:
         remarks.append(ON_VALUES)
     elif any("tensor data" in note for note in run.notes):
         remarks.append("branches on data")
     remarks += [FAULT] * bool(errors)
-    return Timed(name, config, run.time_us and round(run.time_us, 3), ", ".join(remarks))
+    return row._replace(remark=", ".join(remarks))
 
 
 def timed(name: str, size: str) -> Timed:

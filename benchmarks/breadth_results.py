@@ -27,6 +27,7 @@ class Timed(NamedTuple):
     remark: str = ""  # why it is refused, or what its time leaves out
     is_broken: bool = False
     code: str = ""  # a digest of the Warpsight that made the row
+    has_mmas: bool = False
 
     @property
     def published(self) -> float | None:

@@ -103,8 +103,9 @@ def tensor_strip(run: Run, sm: int, window: Window, name: str) -> Strip:
     mmas = mmas[(mmas["free"] > window.start) & (mmas["start"] < window.end)]
     bars, reached = [], window.start
     for start, end in [*sorted(set(mmas[["start", "free"]].tolist())), (window.end, window.end)]:
-        bars += [Bar(reached, start, WAITING), Bar(start, end, TENSOR)]
-        reached = max(reached, end)
+        if start >= reached or not bars:  # of Hopper's four quarters, which overlap, one is drawn
+            bars += [Bar(reached, start, WAITING), Bar(start, end, TENSOR)]
+            reached = end
     return Strip(name, [bar for bar in bars if bar.end > bar.start], separate=True)
 
 

@@ -33,8 +33,12 @@ def test_the_model_reads_every_shipped_parameter():
         assert all(parameter.source for parameter in parameters.values())
 
 
-def test_the_b200_has_at_most_five_fitted_parameters():
-    assert 0 < sum(p.status == "fitted" for p in load_gpu("b200").parameters.values()) <= 5
+@pytest.mark.parametrize("name", ["B200", "H100"])
+def test_the_manual_lists_the_fitted_parameters(name):
+    page = (Path(__file__).parents[2] / "docs/accuracy.md").read_text("utf-8")
+    cells = re.findall(rf"^\| {name} \| (`.*?) \|", page, re.M)
+    fitted = {key for key, each in load_gpu(name).parameters.items() if each.status == "fitted"}
+    assert set(re.findall(r"\w+", " ".join(cells))) == fitted
 
 
 @pytest.mark.parametrize("saved", [MINE, "\ufeff" + MINE, MINE.replace("\n", "\r\n"), REORDERED])

@@ -73,7 +73,8 @@ def test_a_repeated_launch_is_computed_once_and_new_inputs_again(gpu):
         double(x.add_(1), y)
         assert run.call_count == 2 and torch.equal(y, 2 * x)
     (only,) = gpu.runs
-    assert elapsed == pytest.approx(5 * only.time_us / 1e3)
+    cold, warm = gpu.launches[0].times_us.values()
+    assert cold == only.time_us and elapsed == pytest.approx((cold + 4 * warm) / 1e3)
 
 
 def test_a_kernel_that_reads_its_output_is_never_taken_for_a_repeat(gpu):

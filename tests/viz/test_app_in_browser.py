@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import warpsight
 from tests.ring_run import ring_run
 from tests.viz.conftest import serving
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.formats import runfile
 from warpsight.sim.run import Finding, Origin, Run
 from warpsight.sim.tables import Cause
@@ -75,7 +76,7 @@ def upload(page, data):
 def test_zoom_in_and_click_a_wait(page, gemm_url, gemm):
     show(page, gemm_url)
     expect(page.locator(".ws-origin")).to_have_text(str(gemm.origin))
-    expect(page.locator(".ws-figures")).to_contain_text(f"{gemm.cycles:,}")
+    expect(page.locator(".ws-figures")).to_contain_text(three_digits(gemm.cycles))
 
     spans = gemm.spans
     on_first_sm = gemm.warps["cta"][spans["warp"]] == 0

@@ -19,6 +19,7 @@ from tests.viz.conftest import unused_port, wait_until_up
 from tests.viz.test_app_in_browser import MARKUP
 from tests.viz.test_machine_in_browser import cycle, scrub
 from warpsight.sim.analysis.reports.text import finding_text
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.formats import runfile
 from warpsight.sim.formats.paths import without_folders
 from warpsight.sim.ir.program import Site
@@ -78,7 +79,7 @@ def test_a_fault_comes_before_any_figure():
     fault = Finding("race", "error", "Two warps write.")
     timed = run_page(ring_run(time_us=12.5)).body
     faulty = run_page(ring_run(time_us=12.5, findings=[fault])).body
-    assert "12.50 µs" in timed and "ws-verdict" in timed
+    assert "12.5 µs" in timed and "ws-verdict" in timed
     assert finding_text(fault) in faulty
     assert "12.50 µs" not in faulty and "ws-verdict" not in faulty
 
@@ -96,7 +97,7 @@ def test_the_page_plays_from_disk_with_no_network(page, tmp_path):
     page.on("request", lambda request: requests.append(request.url))
     page.context.set_offline(True)
     page.goto(file.as_uri())
-    expect(page.locator(".ws-figures")).to_contain_text(f"{RUN.cycles:,}")
+    expect(page.locator(".ws-figures")).to_contain_text(three_digits(RUN.cycles))
     assert RUN.summary()["verdict"].startswith(page.locator(".ws-verdict p").inner_text())
     expect(page.locator(".timeline .range")).to_contain_text(f"{RUN.cycles:,}")
     expect(page.locator(".clock")).not_to_have_text(page.locator(".clock").inner_text())
@@ -172,7 +173,7 @@ def test_a_run_plays_in_jupyterlab(notebook, browser):
         page.goto(notebook)
         page.get_by_text("| Idle").wait_for()
         page.get_by_role("button", name="Run this cell and advance").click()
-        expect(page.locator(".ws-figures")).to_contain_text(f"{RUN.cycles:,}")
+        expect(page.locator(".ws-figures")).to_contain_text(three_digits(RUN.cycles))
         scrub(page, 5000)
         page.locator(".player .forward").press("ArrowRight")  # the notebook must not take the key
         assert cycle(page) > 5000

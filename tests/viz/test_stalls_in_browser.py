@@ -9,6 +9,7 @@ from tests import pipelines
 from tests.pipelines import run_pipeline, wait
 from tests.programs import init, on_warp, op, play, shared
 from tests.viz.test_app_in_browser import MARKUP, upload, view
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.formats import runfile
 from warpsight.sim.ir.ops import BarSync, MbarrierArrive
 
@@ -63,7 +64,7 @@ def test_what_if_shows_what_a_simulation_of_that_change_gives(page, url):
     expect(row).to_contain_text(f"{faster.cycles:,}")
 
     page.locator("[class*='st-key-apply-shared-memory'] button").click()
-    expect(page.locator(".ws-figures")).to_contain_text(f"{faster.cycles:,}")
+    expect(page.locator(".ws-figures")).to_contain_text(three_digits(faster.cycles))
     expect(page.get_by_role("button", name="Applied")).to_have_count(1)
     expect(row).to_contain_text(f"{faster.cycles:,}")  # the table stays
     page.go_back()

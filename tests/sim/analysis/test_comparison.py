@@ -135,8 +135,9 @@ def test_before_and_after_are_in_cycles_as_simulate_gives_them():
         parts = {row.name: getattr(row.cycles, side) for row in found.breakdown}
         assert parts.items() <= run.summary()["breakdown"].items()
         assert sum(parts.values()) == run.cycles
-        waits = {role.name: round(role.waiting * role.cycles) for role in time_by_role(run)}
-        assert {row.role: getattr(row.run_cycles, side) for row in found.roles} == waits
+        waits = {role.name: role.waiting * role.cycles for role in time_by_role(run)}
+        ours = {row.role: getattr(row.run_cycles, side) for row in found.roles}
+        assert ours == pytest.approx(waits, abs=0.51)
     report = " ".join(repr(found).split())
     assert f"B is {before.time_us / after.time_us:.2f}× as fast as A" in report
     assert "The largest gain is in load latency" in report
