@@ -52,6 +52,8 @@ UPSTREAMS_ERRORS = {
     ("early-exit", "kernel.py", 906),  # cudnn_sm100_bsa_backward_blk128
     ("race", "kernel.py", 203),  # cudnn_sm100_bsa_backward_blk64, as is the next
     ("race", "kernel.py", 822),
+    ("race", "gdn_cp_prefill_sm100.py", 911),
+    ("tmem-wait", "gdn_cp_prefill_sm100.py", 709),
     ("race", "gdn_bprop_f16.py", 2730),
     ("partial-warp", "sparse_atten_fwd.py", 1607),
     ("partial-warp", "sparse_atten_fwd_nvfp4_kv.py", 1782),

@@ -136,9 +136,9 @@ These kernels first ran after the model was written, and no part of it was set b
 
 ## Times: the kernels that shaped the model
 
-No parameter is fitted to the published times below, but their errors showed which mechanisms the
-model lacked. `fp16_bf16_gemm` and `flash_attention4` have no error, because the model is
-[fitted on them](accuracy.md).
+The errors of these kernels showed which mechanisms the model lacked, and the cost of a launch is
+fitted to some of the shortest. `fp16_bf16_gemm` and `flash_attention4` have no error, because the
+model is [fitted on them](accuracy.md).
 {_times([row for row in simulated if row.name in SEEN])}
 
 ## Kernels that have no time

@@ -39,9 +39,14 @@ class TensorMap(msgspec.Struct, frozen=True):
     dims: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes, for every dimension but the innermost
     box: tuple[int, ...]
-    swizzle: int = 0  # 0 none; 1, 2, 3 for 32, 64, 128 bytes
+    swizzle: int = 0  # 0 none; 1, 2, 3 for 32, 64, 128 bytes; 4 to 6 for 128 in larger pieces
     l2_promotion: int = 0
     offset: int = 0  # bytes from the tensor's start to the map's
+
+    @property
+    def swizzle_bytes(self) -> int:
+        """The width of its swizzle, which is 16 if there is none."""
+        return 16 << min(self.swizzle, 3)
 
     @property
     def has_elements(self) -> bool:

@@ -119,5 +119,5 @@ def _map_faults(described: TensorMap) -> Iterator[str]:
             yield f"it has a stride of {stride:,} bytes, which must be a multiple of {CHUNK}"
     if row % CHUNK:
         yield f"a row of its box has {row} bytes, which must be a multiple of {CHUNK}"
-    if described.swizzle and row > (width := CHUNK << min(described.swizzle, 3)):
+    if described.swizzle and row > (width := described.swizzle_bytes):
         yield f"a row of its box has {row} bytes, and its swizzle allows {width}"

@@ -128,7 +128,7 @@ def swizzle_faults(run: Run, order: Order, accesses: list[Access]) -> Iterator[F
 
 
 def _of_map(run: Run, op: Any) -> int:
-    return NO_SWIZZLE << min(run.maps[op.tensor_map].swizzle, 3)
+    return run.maps[op.tensor_map].swizzle_bytes
 
 
 def _read_with(run: Run, op: Any, mask: int) -> int:

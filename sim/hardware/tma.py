@@ -43,7 +43,7 @@ class Boxes:
         row = (
             described.box[0] if described.dtype.endswith("padded") else described.box[0] * bits // 8
         )
-        self.extent = math.prod(described.box[1:]) * max(row, 16 << described.swizzle)
+        self.extent = math.prod(described.box[1:]) * max(row, described.swizzle_bytes)
         self.unused = NO_TILE[1 + len(described.box) :]
         self._number, self._rows = number, range(described.dims[-1])
         self._base = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT

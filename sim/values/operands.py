@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from warpsight.sim.hardware.descriptors import K_BYTES, layout_of
 from warpsight.sim.values.arithmetic.formats import to_float
+from warpsight.sim.values.faults import LARGE_PIECES, no_rule
 from warpsight.sim.values.machine import ValueCta, ValueWarp
 from warpsight.sim.values.memory import CHUNK, Bytes, Ints, swizzled
 from warpsight.sim.values.provenance import Tile
@@ -29,6 +30,8 @@ def chunks_of(
     """
     tiles = []
     for descriptor in descriptors:
+        if descriptor >> 61 & 7 == 1:
+            raise no_rule(LARGE_PIECES, "an MMA's descriptor")
         start, leading, stride, width = layout_of(descriptor)
         if not transposed_size:
             row, byte = np.arange(rows)[:, None], np.arange(0, row_bytes, CHUNK)

@@ -93,7 +93,7 @@ def product_fault(
 
 
 def _swizzle_fault(program: Program, total: Sum, side: int, tile: Tile) -> Cause | None:
-    written, read = CHUNK << program.maps[tile.tensor_map].swizzle, total.swizzles[side]
+    written, read = program.maps[tile.tensor_map].swizzle_bytes, total.swizzles[side]
     if written == read:
         return None
     return total.site, (

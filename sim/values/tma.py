@@ -18,6 +18,7 @@ from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
 from warpsight.sim.launch import TensorMap
 from warpsight.sim.values.accesses import note_store
 from warpsight.sim.values.arithmetic.formats import combine
+from warpsight.sim.values.faults import LARGE_PIECES, no_rule
 from warpsight.sim.values.handlers import deliver, handles
 from warpsight.sim.values.machine import ValueWarp
 from warpsight.sim.values.memory import CHUNK, Bytes, Ints, Region, Shared, swizzled
@@ -80,7 +81,9 @@ class MappedTensor:
     def chunks(self, shared: Shared, offset: int, boxes: int) -> Ints:
         """Where each 16 bytes of a copy lie. TMA pads rows to the swizzle's width, and swizzles."""
         rows, row = boxes * self.size // self.box[-1], self.box[-1] // self.used * CHUNK
-        width = CHUNK << self.described.swizzle
+        width = self.described.swizzle_bytes
+        if self.described.swizzle > 3:
+            raise no_rule(LARGE_PIECES, f"the tensor map of {self.described.tensor}")
         shared.require(offset, offset + rows * max(row, width))
         return _chunks(offset, rows, row, width)
 

@@ -95,3 +95,9 @@ def test_sparse_mla_passes_its_own_test(monkeypatch):
         mla = import_module("tirx_kernels.ported.flashmla.sparse_prefill_head64_phase1")
         mla.run_test(s_q=1, s_kv=512, topk=128, inject_invalid_indices=True)  # it asserts
     assert len(gpu.runs) == 1
+
+
+def test_a_swizzle_in_larger_pieces_is_as_wide_as_the_plain_one_and_has_no_values():
+    assert not warpsight.check(shuffled_rows(4)).failed
+    with pytest.raises(warpsight.InputError, match="pieces of more than 16 bytes"):
+        warpsight.verify(shuffled_rows(4))
