@@ -38,6 +38,7 @@ from warpsight.sim.gpu import load_gpu
 # Errors that `check` is right to report, as (code, file, line). docs/checking.md explains each.
 UPSTREAMS_ERRORS = {
     ("wrong-phase", "msa_prefill_multishape.py", 1280),
+    ("wrong-phase", "mla_dsv4_multishape.py", 363),
     ("race", "nvfp4_gemm.py", 802),
     ("race", "dense_gemm_persistent_swiglu.py", 1384),
     ("early-exit", "kernel.py", 1625),
