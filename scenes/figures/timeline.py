@@ -101,7 +101,8 @@ def tensor_strip(run: Run, sm: int, window: Window, name: str) -> Strip:
     """Idle time is hatched, because this is the waiting that costs."""
     mmas = run.ops[(run.ops["action"] == Action.MMA) & (run.ops["sm"] == sm)]
     mmas = mmas[(mmas["free"] > window.start) & (mmas["start"] < window.end)]
-    bars, reached = [], window.start
+    bars: list[Bar] = []
+    reached = window.start
     for start, end in [*sorted(set(mmas[["start", "free"]].tolist())), (window.end, window.end)]:
         if start >= reached or not bars:  # of Hopper's four quarters, which overlap, one is drawn
             bars += [Bar(reached, start, WAITING), Bar(start, end, TENSOR)]
