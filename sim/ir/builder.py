@@ -1,12 +1,13 @@
 """Collecting the statements of a Program, for front ends and for passes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.ir.expr import Apply, Expr, Ref, dtype_of
 from warpsight.sim.ir.operators import UNCHANGING
-from warpsight.sim.ir.program import Assign, If, Site, Statement
+from warpsight.sim.ir.program import Assign, Block, If, Site, Statement
 
 
 class Builder:
@@ -56,3 +57,17 @@ class Builder:
         with self.nested() as statements:
             yield
         self.emit(If(self.site, condition, tuple(statements)))
+
+
+class Rewriter(Builder, ABC):
+    """A pass that replaces each statement by whatever `statement` emits for it."""
+
+    def block(self, block: Block) -> Block:
+        with self.nested() as statements:
+            for s in block:
+                self.site = s.site
+                self.statement(s)
+        return tuple(statements)
+
+    @abstractmethod
+    def statement(self, s: Statement) -> None: ...

@@ -10,14 +10,13 @@ from msgspec.structs import replace
 
 from warpsight.sim.errors import InputError
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.builder import Builder
+from warpsight.sim.ir.builder import Rewriter
 from warpsight.sim.ir.casts import wrap
 from warpsight.sim.ir.expr import Apply, Data, Expr, Ref
 from warpsight.sim.ir.ops.op import TIMED, Op
 from warpsight.sim.ir.passes.timing import for_timing
 from warpsight.sim.ir.program import (
     Assign,
-    Block,
     Program,
     Statement,
     While,
@@ -47,7 +46,7 @@ def replaying(decoded: Program) -> Program | None:
     return None
 
 
-class _Rewriter(Builder):
+class _Rewriter(Rewriter):
     def __init__(self, program: Program, replays: bool) -> None:
         super().__init__(program.sites, program.variable_count)
         self.program, self.replays, self.points = program, replays, 0
@@ -59,13 +58,6 @@ class _Rewriter(Builder):
     def rewritten(self) -> Program:
         body = self.block(self.program.body)
         return replace(self.program, body=body, variable_count=self.variable_count)
-
-    def block(self, block: Block) -> Block:
-        with self.nested() as statements:
-            for s in block:
-                self.site = s.site
-                self.statement(s)
-        return tuple(statements)
 
     def statement(self, s: Statement) -> None:
         if isinstance(s, Assign):

@@ -10,12 +10,12 @@ from msgspec.structs import replace
 
 from warpsight.sim.dtypes import bits_of, is_float, lanes_of
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.builder import Builder
+from warpsight.sim.ir.builder import Rewriter
 from warpsight.sim.ir.casts import wrap
 from warpsight.sim.ir.expr import Apply, Data, Expr, Missing, Ref, dtype_of, variables
 from warpsight.sim.ir.operators import SCALE_IDS, apply
 from warpsight.sim.ir.ops.op import TIMED, Fusable, Op, Role, names_of
-from warpsight.sim.ir.program import Assign, Block, For, If, Program, Statement, While
+from warpsight.sim.ir.program import Assign, For, If, Program, Statement, While
 
 
 def abstract(program: Program, has_arrays: bool) -> Program:
@@ -25,18 +25,11 @@ def abstract(program: Program, has_arrays: bool) -> Program:
     return replace(program, body=body, variable_count=rewriter.variable_count)
 
 
-class _Abstraction(Builder):
+class _Abstraction(Rewriter):
     def __init__(self, program: Program, has_arrays: bool) -> None:
         super().__init__(program.sites, program.variable_count)
         self.program, self.has_arrays = program, has_arrays
         self.polled: set[int] = set()  # the variables that the innermost `while` tests
-
-    def block(self, block: Block) -> Block:
-        with self.nested() as statements:
-            for s in block:
-                self.site = s.site
-                self.statement(s)
-        return tuple(statements)
 
     def statement(self, s: Statement) -> None:
         match s:

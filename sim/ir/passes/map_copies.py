@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from warpsight.sim.dtypes import bits_of, lanes_of
 from warpsight.sim.ir import ops
-from warpsight.sim.ir.builder import Builder
+from warpsight.sim.ir.builder import Rewriter
 from warpsight.sim.ir.expr import Apply, Expr, Ref, parameter_map, variables
 from warpsight.sim.ir.ops.op import Role
 from warpsight.sim.ir.passes.pointers import Pointers
@@ -53,7 +53,7 @@ def _names_parameter(e: Expr) -> bool:
     return not isinstance(e, Ref) and any(map(_names_parameter, e.args))
 
 
-class _Follower(Builder):
+class _Follower(Rewriter):
     def __init__(self, program: Program, written: list[Expr]) -> None:
         super().__init__(program.sites, program.variable_count)
         self.body, self.shadows = program.body, dict[int, int]()
@@ -97,13 +97,6 @@ class _Follower(Builder):
             return Ref(shadow, None, "int64")
         is_own_type = bits_of(register.dtype) == bits_of(self.types[register.var])
         return Ref(shadow, register.index, "int64") if is_own_type else None
-
-    def block(self, block: Block) -> Block:
-        with self.nested() as statements:
-            for s in block:
-                self.site = s.site
-                self.statement(s)
-        return tuple(statements)
 
     def statement(self, s: Statement) -> None:
         if isinstance(s, Assign):
