@@ -168,7 +168,7 @@ def _maps_in_memory(given: Tensors, driver: Driver) -> Iterator[tuple[tuple[str,
         if not given.memory.holds_values(place.storage):
             continue  # a launch that was not computed may have changed them
         skipped = -place.start % MAP_ALIGNMENT
-        held = bytes_of(place.storage)[place.start :][skipped : place.size]
+        held = place.bytes[skipped:]
         words = held[: len(held) - len(held) % 8].view(np.uint64)[:: MAP_ALIGNMENT // 8]
         for position, found in driver.maps_among(words).items():
             if located := given.memory.locate(found.address):

@@ -56,7 +56,7 @@ def compute_set_up(stand_in: StandIn, decoded: Program, places: dict[str, Place]
     # Of the other tensors it takes only the address.
     tensors = dict.fromkeys(decoded.tensors, np.empty(0, np.uint8))
     for name in (*effects.written, *effects.read):
-        tensors[name] = bytes_of(storages[name])[places[name].start :][: places[name].size]
+        tensors[name] = places[name].bytes
     execution = Executable(decoded).run(tensors, stand_in.gpu)
     if execution.fault:  # simulating the launch reports it
         return False
