@@ -5,14 +5,16 @@ agree. So a grid of any size costs about as many steps as one of its warps.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
 from warpsight.sim.dtypes import bits_of
+from warpsight.sim.engine.context import blocks_of_clusters
 from warpsight.sim.ir.array_operators import ON_ARRAYS, Array, as_int64
-from warpsight.sim.ir.expr import DATA, TENSOR_SHIFT, Apply, Data, Expr, Ref, variables
+from warpsight.sim.ir.expr import DATA, TENSOR_SHIFT, Apply, Data, Expr, Ref
 from warpsight.sim.ir.operators import ELECT
 from warpsight.sim.ir.ops import Op
 from warpsight.sim.ir.program import (
@@ -25,15 +27,16 @@ from warpsight.sim.ir.program import (
     Statement,
     While,
     Work,
-    blocks_of,
     inputs_of,
-    walk,
-    written,
 )
+from warpsight.sim.sampling.trips import turning_points
 
 LANES = np.arange(32).reshape(1, 1, 32)
 _EVERYONE = np.ones((1, 1, 1), bool)
 STEP_COST = 2000  # NumPy takes as long to start on an array as to go through so many elements
+MAX_STEPS = 200_000_000  # elements of arrays; about half a second
+CHUNK_WARPS = 1 << 16  # at a time, so that an array with every lane stays at 16 MB
+FEW_WARPS = 1 << 12  # are followed all at once
 
 
 class CannotFollow(Exception):
@@ -42,6 +45,21 @@ class CannotFollow(Exception):
 
 class _Unknown(CannotFollow):
     """A value that only a running warp knows."""
+
+
+def chunks_of_grid(program: Program) -> Iterator[tuple[Array, Array]]:
+    """Some blocks and their ranks at a time: those of rank 0 in every cluster, then of rank 1.
+
+    Roles often depend on the rank. With one rank to a chunk, their masks need no axis for blocks.
+    """
+    by_rank = blocks_of_clusters(program).T
+    if by_rank.size * program.warps <= FEW_WARPS:
+        yield by_rank.ravel(), np.arange(len(by_rank)).repeat(program.clusters)
+        return
+    step = CHUNK_WARPS // program.warps
+    for rank, blocks in enumerate(by_rank):
+        for start in range(0, len(blocks), step):
+            yield blocks[start : start + step], np.array(rank)
 
 
 class GridFlow:
@@ -67,7 +85,7 @@ class GridFlow:
         self.fixed |= {"phase_done": 1, "cancelled": 0}
         self.values: dict[tuple[int, int | None], Array] = {}
         self.jumped = dict.fromkeys(("break", "continue", "return"), np.False_)
-        self._alike: dict[int, bool] = {}
+        self._turning_points: dict[int, list[Expr] | None] = {}
         self._arrays: dict[str, Array] = {}
 
     def run(self, body: Block) -> None:
@@ -137,9 +155,14 @@ class GridFlow:
         if isinstance(s, For):
             index, stop, step = (self.value(e, mask) for e in inputs_of(s))
             trips = np.maximum(-((index - stop) // step), 0)
-            if self._trips_are_alike(s):
-                if (lanes := mask & (trips > 0)).any():
-                    self._block(s.body, lanes, times * trips)
+            if id(s) not in self._turning_points:
+                self._turning_points[id(s)] = turning_points(s)
+            if (points := self._turning_points[id(s)]) is not None:
+                turns = [(self.value(point, mask) - index) // step for point in points]
+                for first, count in _stretches(trips, turns):
+                    if (lanes := mask & (count > 0)).any():
+                        self.values[s.var, None] = index + first * step
+                        self._block(s.body, lanes, times * count)
                 return mask
         outer, lanes = dict(self.jumped), mask
         while lanes is not np.False_:
@@ -155,22 +178,6 @@ class GridFlow:
         returned = self.jumped["return"]
         self.jumped = outer | {"return": returned}
         return mask if returned is outer["return"] else _simplest(mask & ~returned)
-
-    def _trips_are_alike(self, loop: For) -> bool:
-        """Whether nothing in it depends on the trip, so that one stands for all."""
-        if id(loop) not in self._alike:
-            changed, inside = written((loop,)), list(walk(loop.body))
-            read = variables(*(expr for s in inside for expr in inputs_of(s)))
-            fresh = {
-                s.target.var for s in inside if isinstance(s, Assign) and s.target.index is None
-            }
-            seen: set[int] = set()
-            for s in inside:  # a variable that is read before it is set comes from the trip before
-                fresh -= variables(*inputs_of(s)) - seen
-                seen |= written((s,)) if not blocks_of(s) else set()
-            leaves = any(isinstance(s, Jump) for s in inside)
-            self._alike[id(loop)] = not leaves and not read & changed - fresh
-        return self._alike[id(loop)]
 
     def of_warps(self, e: Expr) -> Array:
         """A value that a warp's lanes agree on, with no axis for them."""
@@ -241,6 +248,13 @@ class GridFlow:
         if self.budget < 0:
             raise CannotFollow
         return result
+
+
+def _stretches(trips: Array, turns: list[Array]) -> Iterator[tuple[Array, Array]]:
+    """The first trip and the length of each stretch. A trip in `turns` is one by itself."""
+    cuts = [np.clip(turn + after, 0, trips) for turn in turns for after in (0, 1)]
+    cuts = list(np.sort(np.broadcast_arrays(*cuts), axis=0)) if cuts else []
+    return ((first, end - first) for first, end in pairwise([0, *cuts, trips]))
 
 
 def _steers(s: Statement) -> bool:

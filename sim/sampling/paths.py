@@ -13,7 +13,6 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsight.sim.engine.context import blocks_of_clusters
 from warpsight.sim.ir.array_operators import Array
 from warpsight.sim.ir.expr import Apply, Expr, parts, variables
 from warpsight.sim.ir.ops import Annotation, Op, TensorMapAcquire
@@ -30,9 +29,14 @@ from warpsight.sim.ir.program import (
     with_blocks,
 )
 from warpsight.sim.ir.slicing import slice_block
-from warpsight.sim.sampling.grid_flow import LANES, CannotFollow, GridFlow
+from warpsight.sim.sampling.grid_flow import (
+    LANES,
+    MAX_STEPS,
+    CannotFollow,
+    GridFlow,
+    chunks_of_grid,
+)
 from warpsight.sim.sampling.prepass import MAX_BLOCKS
-from warpsight.sim.sampling.weights import CHUNK_WARPS, MAX_STEPS
 
 _MIXER = 0x5851F42D4C957F2D  # any large odd number: sums that wrap round then make a hash
 
@@ -67,16 +71,17 @@ def group_by_path(program: Program, wanted: Callable[[Op], bool] = lambda _: Tru
         return isinstance(s, Op) and not isinstance(s, Annotation) and wanted(s)
 
     body = slice_block(_narrowed(program.body, _of_block(program.body)), is_kept, False)
-    members, budget = blocks_of_clusters(program), MAX_STEPS
-    step, chunks = max(CHUNK_WARPS // program.warps // program.cluster_size, 1), []
-    for start in range(0, len(members), step):
-        hasher = _Hasher(program, members[start : start + step], budget)
+    chunks, budget = [], MAX_STEPS
+    for blocks, ranks in chunks_of_grid(program):
+        hasher = _Hasher(program, blocks, ranks, budget)
         try:
             chunks.append(hasher.run(body))
         except CannotFollow:
             return None
         budget = hasher.flow.budget
-    return Paths(*np.concatenate(chunks, axis=1))
+    by_rank = np.concatenate(chunks, axis=1).reshape(3, program.cluster_size, -1)
+    (path, reach, operations), weights = by_rank, _weights(program.cluster_size)
+    return Paths(weights @ _mixed(path), weights @ _mixed(reach), operations.sum(axis=0))
 
 
 def _varies(exprs: tuple[Expr, ...], known: set[int]) -> bool:
@@ -123,12 +128,11 @@ def _narrowed(block: Block, of_block: set[int]) -> Block:
 
 
 class _Hasher:
-    """Follows some clusters, and sums up each warp's path as one number."""
+    """Follows some blocks, and sums up the path of each as one number."""
 
-    def __init__(self, program: Program, members: Array, budget: int) -> None:
-        self.shape = *members.shape, program.warps
-        ranks = np.broadcast_to(np.arange(program.cluster_size), members.shape)
-        self.flow = GridFlow(program, members.ravel(), ranks.ravel(), self._visit, budget)
+    def __init__(self, program: Program, blocks: Array, ranks: Array, budget: int) -> None:
+        self.shape = len(blocks), program.warps
+        self.flow = GridFlow(program, blocks, ranks, self._visit, budget)
         self.path: Array = np.zeros((1, 1), np.int64)
         self.operations: Array = np.zeros((1, 1), np.int64)
         self.reached: dict[int, Array] = {}
@@ -137,12 +141,10 @@ class _Hasher:
         self.numbers = {id(s): number for number, s in enumerate(walk(body), 1)}
         self.flow.run(body)
         reach = sum(_mixed(np.array([number])) * seen for number, seen in self.reached.items())
-        blocks, warps = self.shape[0] * self.shape[1], self.shape[2]
         path, reach, operations = (
-            np.broadcast_to(each, (blocks, warps)).reshape(self.shape[0], -1)
-            for each in (self.path, reach, self.operations)
+            np.broadcast_to(each, self.shape) for each in (self.path, reach, self.operations)
         )
-        weights = _mixed(np.arange(1, path.shape[1] + 1)) | 1
+        weights = _weights(self.shape[1])
         return np.stack([path @ weights, reach @ weights, operations.sum(axis=1)])
 
     def _visit(self, reached: list[Statement], by_warp: Array, by_lane: Array) -> None:
@@ -156,6 +158,10 @@ class _Hasher:
         self.path = np.where(by_warp > 0, path, self.path)
         self.reached[number] = self.reached.get(number, False) | (by_warp > 0)
         self.operations = self.operations + by_warp * len(reached)
+
+
+def _weights(count: int) -> Array:
+    return _mixed(np.arange(1, count + 1)) | 1
 
 
 def _mixed(values: Array) -> Array:

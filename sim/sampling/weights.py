@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsight.sim.engine.context import blocks_of_clusters
+from warpsight.sim.engine.divergence import Divergence
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware.load_store import SECTOR_BYTES
 from warpsight.sim.hardware.scheduler import PIPES, Demand, price
@@ -18,13 +18,21 @@ from warpsight.sim.hardware.tma import GATHERED_ROWS, Boxes
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.array_operators import Array
 from warpsight.sim.ir.ops.op import TIMED, Op, names_of
-from warpsight.sim.ir.program import Block, Program, Statement, Work, blocks_of, with_blocks
+from warpsight.sim.ir.program import (
+    Block,
+    Program,
+    Statement,
+    Work,
+    blocks_of,
+    inputs_of,
+    walk,
+    with_blocks,
+)
 from warpsight.sim.ir.slicing import slice_block
-from warpsight.sim.sampling.grid_flow import CannotFollow, GridFlow
+from warpsight.sim.sampling.grid_flow import MAX_STEPS, CannotFollow, GridFlow, chunks_of_grid
 
-MAX_STEPS = 200_000_000  # elements of arrays; about half a second
-CHUNK_WARPS = 1 << 16  # at a time, so that an array with every lane stays at 16 MB
 Floats = NDArray[np.float64]
+_BulkStores = ops.TmaStore | ops.BulkStore
 
 
 class Cost(NamedTuple):
@@ -32,14 +40,13 @@ class Cost(NamedTuple):
 
     spans: float = 1  # at least
     cycles: float = 0  # of the warp
-    tma_stored: float = 0  # bytes, like the next two, and all three for each active lane
-    stored: float = 0
+    stored: float = 0  # bytes, like the next, and both for each active lane
     loaded: float = 0
     flops: float = 0  # for each active lane too. Every float instruction is taken for an FMA
     pipes: tuple[float, ...] = (0,) * (PIPES + 1)  # cycles of the scheduler's, then the LSU's
 
 
-_PER_LANE = slice(2, 6)
+_PER_LANE, _PIPES = slice(2, 5), slice(5, None)
 
 
 @dataclass(frozen=True)
@@ -63,13 +70,22 @@ def weigh(program: Program, gpu: GpuFile) -> Weights | None:
     """None if what a warp does depends on other warps, or takes too long to follow."""
     scale = _Scale(program, gpu)
     body = slice_block(_sizes_only(program.body), lambda _: True, keep_whiles=False)
-    members = blocks_of_clusters(program)
-    step = max(CHUNK_WARPS // program.warps // program.cluster_size, 1)
     try:
-        chunks = [scale.weigh(body, members[i : i + step]) for i in range(0, len(members), step)]
+        chunks = [scale.weigh(body, *chunk) for chunk in chunks_of_grid(program)]
     except CannotFollow:
         return None
-    return Weights(*np.concatenate(chunks).T)
+    by_rank = np.concatenate(chunks).reshape(program.cluster_size, program.clusters, -1)
+    result = by_rank.sum(axis=0)
+    result[:, 1:3] = by_rank[..., 1:3].max(axis=0)  # a cluster is as slow as its slowest CTA
+    return Weights(*result.T)
+
+
+def _issued_once(body: Block) -> set[int]:
+    """The sites of the plain bulk stores in which all lanes ask for the very same."""
+    body = slice_block(body, lambda s: isinstance(s, _BulkStores), keep_whiles=False)
+    facts, stores = Divergence(body), [s for s in walk(body) if isinstance(s, _BulkStores)]
+    by_lane = {s.site for s in stores if s.reduction or any(map(facts.varies, inputs_of(s)))}
+    return {s.site for s in stores} - by_lane
 
 
 def _sizes_only(block: Block) -> Block:
@@ -87,42 +103,43 @@ def _sizes_only(block: Block) -> Block:
 class _Scale:
     def __init__(self, program: Program, gpu: GpuFile) -> None:
         self.program, self.gpu, self.budget = program, gpu, MAX_STEPS
+        self.issued_once = _issued_once(program.body)
 
-    def weigh(self, body: Block, members: Array) -> Floats:
-        """A row of Weights for each of these clusters."""
+    def weigh(self, body: Block, blocks: Array, ranks: Array) -> Floats:
+        """A row of Weights for each of these blocks."""
         program = self.program
-        counts: dict[
-            tuple[int, int], list
-        ] = {}  # of statements that run together: they, and their runs
+        # Statements that run together, their runs by warps and by lanes, and the bytes TMA stores.
+        counts: dict[tuple[int, int], list] = {}
 
         def visit(reached: list[Statement], by_warp: Array, by_lane: Array) -> None:
             seen = counts.setdefault((id(reached[0]), len(reached)), [reached, 0, 0, 0])
             seen[1], seen[2] = seen[1] + by_warp, seen[2] + by_lane
-            for s in (s for s in reached if isinstance(s, ops.BulkStore)):
-                seen[3] = seen[3] + by_lane * flow.of_warps(s.size)
+            for s in (s for s in reached if isinstance(s, _BulkStores)):
+                size = flow.of_warps(s.size) if isinstance(s, ops.BulkStore) else self._box_size(s)
+                seen[3] = seen[3] + size * (by_warp if s.site in self.issued_once else by_lane)
 
-        ranks = np.broadcast_to(np.arange(program.cluster_size), members.shape)
-        flow = GridFlow(program, members.ravel(), ranks.ravel(), visit, self.budget)
+        flow = GridFlow(program, blocks, ranks, visit, self.budget)
         flow.run(body)
         self.budget = flow.budget
 
-        by_shape: dict[
-            tuple[int, ...], Array
-        ] = {}  # summed at their own size, which is often small
-        for reached, by_warp, by_lane, bulk_bytes in counts.values():
+        by_shape: dict[tuple[int, ...], Array] = {}  # summed at their own size, often a small one
+        for reached, by_warp, by_lane, _ in counts.values():
             cost = np.sum([(*each[:-1], *each.pipes) for each in map(self._cost, reached)], axis=0)
-            total = (by_warp + 0 * bulk_bytes)[..., None] * cost
+            total = by_warp[..., None] * cost
             total[..., _PER_LANE] = by_lane[..., None] * cost[_PER_LANE]
-            total[..., _PER_LANE.start] += bulk_bytes
             by_shape[total.shape] = by_shape.get(total.shape, 0) + total
-        totals = sum(by_shape.values(), np.zeros((1, program.warps, 6 + PIPES + 1)))
+        totals = sum(by_shape.values(), np.zeros((1, program.warps, _PIPES.start + PIPES + 1)))
+        by_tma = sum((each[3] for each in counts.values()), np.zeros((1, program.warps)))
         of_cta, longest = totals.sum(axis=1), totals[..., 1].max(axis=1)
-        columns = of_cta[:, 0], longest, of_cta[:, 6:].max(axis=1), *of_cta[:, _PER_LANE].T
-        table = np.broadcast_to(np.stack(columns, axis=1), (members.size, len(columns)))
-        table = table.reshape(*members.shape, -1)
-        result = table.sum(axis=1)
-        result[:, 1:3] = table[..., 1:3].max(axis=1)  # a cluster is as slow as its slowest CTA
-        return result
+        busiest = of_cta[:, _PIPES].max(axis=1)
+        columns = of_cta[:, 0], longest, busiest, by_tma.sum(axis=1), *of_cta[:, _PER_LANE].T
+        return np.stack([np.broadcast_to(column, len(blocks)) for column in columns], axis=1)
+
+    def _box_size(self, s: ops.TmaStore) -> int:
+        if not self.program.maps:  # the kernel makes them all
+            raise CannotFollow
+        number = s.tensor_map if isinstance(s.tensor_map, int) else 0
+        return Boxes(self.program, number).size * (GATHERED_ROWS if s.four_rows else 1)
 
     def _cost(self, s: Statement) -> Cost:
         gpu = self.gpu
@@ -138,11 +155,7 @@ class _Scale:
             pipes = (*(0,) * PIPES, passes)
             return Cost(cycles=passes, stored=stored, loaded=loaded, pipes=pipes)
         if isinstance(s, ops.TmaStore):
-            if not self.program.maps:  # the kernel makes them all
-                raise CannotFollow
-            number = s.tensor_map if isinstance(s.tensor_map, int) else 0
-            size = Boxes(self.program, number).size * (GATHERED_ROWS if s.four_rows else 1)
-            return Cost(cycles=size / gpu["store_rate"], tma_stored=size)
+            return Cost(cycles=self._box_size(s) / gpu["store_rate"])
         return Cost(cycles=gpu["mbarrier_test"] if s.blocks else gpu["instruction_issue"])
 
     def _cost_of_work(self, work: Work) -> Cost:

@@ -9,7 +9,9 @@ import warpsight
 from tests.programs import (
     BLOCK,
     THREAD,
+    TILE_BYTES,
     always_sampling,
+    on_rank,
     op,
     play,
     program,
@@ -24,8 +26,10 @@ from warpsight.jobs.prepare import prepare
 from warpsight.sim import simulation
 from warpsight.sim.ir.expr import Apply, Ref
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.ops import Hint, NanoSleep, StoreInteger
+from warpsight.sim.ir.ops import Hint, NanoSleep, StoreInteger, TmaStore
 from warpsight.sim.ir.program import Assign, For, Jump, While
+from warpsight.sim.sampling.paths import group_by_path
+from warpsight.sim.sampling.trips import turning_points
 from warpsight.sim.sampling.weights import weigh
 from warpsight.sim.tables import Action
 
@@ -144,3 +148,39 @@ def test_a_full_run_past_the_limit_is_refused_before_it_starts(monkeypatch):
     monkeypatch.setattr(simulation.Machine, "run", None)
     with pytest.raises(InputError, match="limit of 10,000,000 operations"):
         play(For(0, 0, 0, 100_000, 1, (op(Hint),)), ctas=101)
+
+
+@pytest.mark.parametrize("start, stop, step", [(0, 9, 1), (1, 12, 3), (8, 0, -2)])
+def test_weights_count_the_trips_that_a_loop_singles_out(start, stop, step):
+    last, early = apply("eq", apply("add", Ref(1), 1), BLOCK), apply("gt", 5, Ref(1))
+    inside = when(last, op(Hint)), when(early, op(Hint), op(Hint)), op(Hint)
+    loop = For(0, 1, start, stop, step, inside)
+    assert len(turning_points(loop)) == 2
+    expected = [
+        sum((i + 1 == block) + 2 * (i < 5) + 1 for i in range(start, stop, step))
+        for block in range(14)
+    ]
+    assert weigh(program(loop, ctas=14), round_gpu()).spans.tolist() == expected
+
+
+def test_a_long_loop_with_a_special_last_trip_is_weighed_without_following_each():
+    trips = 10**7
+    loop = For(0, 1, 0, trips, 1, (op(Hint), when(apply("eq", Ref(1), trips - 1), op(Hint))))
+    assert weigh(program(loop), round_gpu()).spans.tolist() == [trips + 1]
+
+
+@pytest.mark.parametrize("ctas", [8, 6000])
+def test_a_cluster_is_weighed_and_grouped_by_all_of_its_ranks(ctas):
+    body = on_rank(1, when(apply("eq", BLOCK, 5), op(Hint), op(Hint))), on_rank(0, op(Hint))
+    grid = program(*body, ctas=ctas, cluster=2)
+    assert weigh(grid, round_gpu()).spans[:4].tolist() == [1, 1, 3, 1]
+    assert group_by_path(grid).others([0]) == ([2], [])
+
+
+@pytest.mark.parametrize(
+    "row, reduction, stores", [(0, "", 1), (0, "add", 32), (apply("mul", THREAD, 128), "", 32)]
+)
+def test_weights_count_the_tma_stores_that_the_model_issues(row, reduction, stores):
+    store = op(TmaStore, shared(1024), 0, (0, row), reduction)
+    weighed = weigh(program(store), round_gpu()).tma_stored.sum()
+    assert weighed == play(store).traffic.stored == stores * TILE_BYTES
