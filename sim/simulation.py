@@ -324,7 +324,7 @@ class _Simulation:
     ) -> Run:
         run = replace(self.blank, notes=[*self.blank.notes], findings=[], **machine.record.tables())
         run.maps = list(self.program.maps)
-        run.roles = assign_roles(self.program.roles, run.warps, run.spans)
+        run.roles = assign_roles(self.program, run, bool(machine.fault or machine.is_stuck))
         run.blocks = grid_table(machine, run, prepass, schedule)
         run.stores = np.array(prepass.stores if prepass else [], COLUMNS["stores"])
         run.accesses_by_site = dict(machine.record.accesses)

@@ -22,10 +22,11 @@ def load_ipython_extension(shell: Any) -> None:
     gpu = _loaded.enter_context(virtual_gpu())
     reported = 0
 
-    def report_new_launches(_: object) -> None:
+    def report_new_launches(cell: Any) -> None:
         nonlocal reported
         if gpu.launches[reported:]:
-            print(launches_as_text(gpu.launches[reported:], first=reported), file=sys.stderr)
+            text = launches_as_text(gpu.launches[reported:], reported, cell.error_in_exec)
+            print(text, file=sys.stderr)
             reported = len(gpu.launches)
 
     shell.push({VARIABLE: gpu, HELPERS: OldCalls("cell", [])})

@@ -1,5 +1,6 @@
 """A recording, its simulation laid against it, how they drift apart, and the totals."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -38,6 +39,7 @@ from warpsight.sim.analysis.compare.matching import Match, match
 from warpsight.sim.analysis.compare.pace import since_entry
 from warpsight.sim.analysis.compare.result import Comparison
 from warpsight.sim.analysis.timeline import role_name
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Cause, Table
@@ -214,9 +216,11 @@ def _off(say: Script, error: float) -> str:
 def _totals(twins: Twins, recording: Run, comparison: Comparison, both: Source) -> list[Beat]:
     say, beats, time = twins.say, list[Beat](), comparison.time_us
 
-    def add(caption: str, title: str, first: float, second: float, form: str) -> None:
+    def add(
+        caption: str, title: str, first: float, second: float, form: Callable[[float], str]
+    ) -> None:
         sides = (say("measured"), first, MEASURED), (say("simulated"), second, SIMULATED)
-        rows = [Row(name, value, format(value, form), colour) for name, value, colour in sides]
+        rows = [Row(name, value, form(value), colour) for name, value, colour in sides]
         beats.append(Beat(caption, partial(twins.totalling, title, rows), both, 4))
 
     if recording.cycles and recording.measurement and recording.measurement.probe_cost is not None:
@@ -235,11 +239,11 @@ def _totals(twins: Twins, recording: Run, comparison: Comparison, both: Source) 
     if time.first and time.second and time.error is not None:
         caption = say(
             "time",
-            measured=f"{time.first:,.1f}",
-            simulated=f"{time.second:,.1f}",
+            measured=three_digits(time.first),
+            simulated=three_digits(time.second),
             off=_off(say, time.error),
         )
-        add(caption, say("whole_time"), time.first, time.second, ",.1f")
+        add(caption, say("whole_time"), time.first, time.second, three_digits)
     for row in comparison.waits[:1]:
         first, second = row.share.first or 0, row.share.second or 0
         caption = say("worst_wait", measured=percent(first), simulated=percent(second))
@@ -248,6 +252,6 @@ def _totals(twins: Twins, recording: Run, comparison: Comparison, both: Source) 
             say("wait_at", role=row.role, name=row.name, line=str(row.line)),
             first,
             second,
-            ".0%",
+            "{:.0%}".format,
         )
     return beats

@@ -31,6 +31,7 @@ from warpsight.scenes.shapes import (
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
 from warpsight.sim.analysis.state.sm import sm_state
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.errors import InputError
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
@@ -106,7 +107,9 @@ def storyboard(subject: Subject) -> Storyboard:
         chapters.append(Chapter(say(title), beats))
     best = max(rungs[rungs.index(slow) + 1 :], key=lambda rung: rung.gain)
     points = [
-        say("point_time", slow=f"{slow.time_us:,.1f}", fast=f"{fast.time_us:,.1f}"),
+        say(
+            "point_time", slow=three_digits(slow.time_us or 0), fast=three_digits(fast.time_us or 0)
+        ),
         say("point_same", slow=percent(slow.use), fast=percent(fast.use)),
         say("point_best", idea=say(f"idea_{best.idea}"), step=best.step, gain=f"{best.gain:.2f}"),
     ]

@@ -51,6 +51,7 @@ from warpsight.scenes.storyboard import Beat, Chapter, Picture, Source, Storyboa
 from warpsight.scenes.subject import Subject, is_finished_simulation, leading_sm
 from warpsight.sim.analysis.stalls.rings import main_ring
 from warpsight.sim.analysis.state.sm import sm_state
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Space
@@ -277,7 +278,7 @@ def _depths(own: Stretch, other: Stretch) -> tuple[Chapter, str]:
             each.run.time_us or 0,
             say(
                 "total",
-                time=f"{each.run.time_us:,.1f}",
+                time=three_digits(each.run.time_us or 0),
                 use=percent(each.run.tensor_utilization or 0),
             ),
             SHARED,
@@ -294,8 +295,8 @@ def _depths(own: Stretch, other: Stretch) -> tuple[Chapter, str]:
         "totals",
         few=few.stages,
         many=many.stages,
-        shallow=f"{few.run.time_us:,.1f}",
-        deep=f"{many.run.time_us:,.1f}",
+        shallow=three_digits(few.run.time_us or 0),
+        deep=three_digits(many.run.time_us or 0),
     )
     both = Source(str(own.run.origin), own.run.kernel, say("one_sm"))
     beats = [

@@ -37,6 +37,7 @@ from warpsight.scenes.shapes import (
 from warpsight.scenes.storyboard import Beat, Chapter, Source, Storyboard
 from warpsight.scenes.subject import Subject, is_finished_simulation
 from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
+from warpsight.sim.analysis.wording import rounded
 from warpsight.sim.gpu import GpuFile, load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import best_gemm
@@ -57,7 +58,7 @@ def _towards(first: float, second: float, share: float) -> float:
 
 
 def _speed(tflops: float) -> str:
-    return f"{tflops:,.0f}" if tflops >= 10 else f"{tflops:.2g}"
+    return rounded(tflops) if tflops >= 10 else f"{tflops:.2g}"
 
 
 class Roof(NamedTuple):

@@ -1,10 +1,12 @@
 """A role for every warp: the name that its kernel gives it, or else one for what it does."""
 
-from collections.abc import Mapping, Sequence
-
 import numpy as np
 
 from warpsight.sim.analysis.time_use import IDLE
+from warpsight.sim.ir.ops import Access, ClcTryCancel, MmaSync, Op
+from warpsight.sim.ir.passes.unroll import unroll
+from warpsight.sim.ir.program import Program, Work, walk
+from warpsight.sim.run import Run
 from warpsight.sim.tables import Action, Table
 
 _STORES = {Action.TMA_STORE, Action.GLOBAL_STORE, Action.SHARED_STORE}
@@ -33,11 +35,43 @@ def _sets_by_warp(spans: Table, column: str, warps: int) -> list[set[int]]:
     return sets
 
 
-def assign_roles(named: Mapping[str, Sequence[int]], warps: Table, spans: Table) -> list[str]:
-    """Fill in `warps["role"]`, and return the names that it counts."""
+def _action_of(op: Op) -> Action:
+    """As far as the code alone tells. An address of no stated space is taken to be shared."""
+    if isinstance(op, MmaSync):
+        return Action.MMA
+    if isinstance(op, ClcTryCancel):
+        return Action.CLC_QUERY
+    if isinstance(op, Access):
+        if op.reads.gmem and (op.space == "global" or not op.reads.smem):
+            return Action.GLOBAL_LOAD
+        return Action.SHARED_STORE if any(op.writes) else Action.SHARED_LOAD
+    return op.probed_as or Action.OTHER
+
+
+def _ahead(program: Program, rank: int, index: int) -> tuple[set[int], set[int]]:
+    """The actions and the sites that a warp's code can reach."""
+    code = list(walk(unroll(program.body, {"rank": rank, "warp": index})))
+    actions: set[int] = {_action_of(s) for s in code if isinstance(s, Op)}
+    return actions, {s.site for s in code if isinstance(s, Op | Work)}
+
+
+def assign_roles(program: Program, run: Run, has_stopped: bool) -> list[str]:
+    """Fill in `run.warps["role"]`, and return the names that it counts.
+
+    In a run that a hang or a fault `has_stopped`, a warp may have done nothing yet. It is then
+    named by what its code would have done too.
+    """
+    named, warps = program.roles, run.warps
     given = {index: name for name, indices in named.items() for index in indices}
-    actions, sites = (_sets_by_warp(spans, column, len(warps)) for column in ("action", "site"))
+    actions, sites = (_sets_by_warp(run.spans, column, len(warps)) for column in ("action", "site"))
     indices = warps["index"].tolist()
+    if has_stopped:
+        places = list(zip(run.ctas["rank"][warps["cta"]].tolist(), indices, strict=True))
+        ahead = {place: _ahead(program, *place) for place in set(places) if place[1] not in given}
+        for row, place in enumerate(places):
+            if place in ahead:
+                actions[row] |= ahead[place][0]
+                sites[row] |= ahead[place][1]
     names = [
         given.get(index) or _name_by_work(did) for index, did in zip(indices, actions, strict=True)
     ]

@@ -62,9 +62,15 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def figure(value: float) -> str:
-    """A whole number from 10 up, and two digits of a smaller one: 1,363, 4.2 or 0.041."""
-    digits = 1 - math.floor(math.log10(value)) if 0 < value < 9.95 else 0
-    return f"{value:,.{digits}f}"
+    """`rounded` from 10 up, and two digits of a smaller number: 1,360, 4.2 or 0.041."""
+    if 0 < value < 9.95:
+        return f"{value:.{1 - math.floor(math.log10(value))}f}"
+    return rounded(value)
+
+
+def rounded(count: float) -> str:
+    """A simulated count, to three digits at most: 356,000 or 42."""
+    return three_digits(count) if count > 999 else f"{count:,.0f}"
 
 
 def three_digits(value: float) -> str:
@@ -76,6 +82,15 @@ def three_digits(value: float) -> str:
 def microseconds(run: Run) -> str:
     time_us = run.time_us or 0
     return f"{three_digits(time_us) if run.origin.kind == 'simulated' else f'{time_us:,.2f}'} µs"
+
+
+def cycles_figure(run: Run, cycles: int) -> str:
+    """A total of the run's cycles. Only a measured one keeps all of its digits."""
+    return rounded(cycles) if run.origin.kind == "simulated" else f"{cycles:,}"
+
+
+def tflops_figure(tflops: float) -> str:
+    return three_digits(tflops) if tflops >= 1 else figure(tflops)
 
 
 def percent(share: float) -> str:

@@ -5,9 +5,12 @@ from pathlib import PurePath
 
 from warpsight.sim.errors import InputError
 
-TRITON_VERSIONS = "3.6", "3.7"  # as in pyproject.toml
-_INSTALL = 'Run `pip install "warpsight[triton]"`. It needs Linux, and no GPU.'
-NO_TRITON = f"Warpsight runs Triton and Gluon kernels, but Triton is not installed. {_INSTALL}"
+TRITON_VERSIONS = "3.6", "3.7", "3.8"  # as in pyproject.toml
+TRITON, TORCH = "triton==3.7.1", "torch==2.13.0"  # the pair of constraints.txt
+NO_TRITON = (
+    "Warpsight runs Triton and Gluon kernels, but Triton is not installed. "
+    f"Run `pip install {TRITON}`. It needs Linux, and no GPU."
+)
 _OTHERS = {".cu": "CUDA C++", ".cuh": "CUDA C++", ".ptx": "PTX", ".cubin": "a cubin"}
 
 
@@ -24,7 +27,10 @@ def wrong_triton(version: str) -> InputError | None:
     if ".".join(version.split(".")[:2]) in TRITON_VERSIONS:
         return None
     wanted = f"{TRITON_VERSIONS[0]} to {TRITON_VERSIONS[-1]}"
-    return InputError(f"Warpsight needs Triton {wanted}, and Python finds {version}. {_INSTALL}")
+    return InputError(
+        f"Warpsight needs Triton {wanted}, and Python finds {version}. Each release of torch for "
+        f"CUDA brings its own Triton, so change both: run `pip install {TORCH} {TRITON}`."
+    )
 
 
 def refuse_other_language(named: str) -> None:

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -22,13 +23,17 @@ def test_cuda_cpp_is_refused_with_what_is_taken(words, tmp_path):
 
 def test_without_triton_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "triton", None)
-    advice = r'pip install "warpsight\[triton\]"'
+    advice = "pip install triton==3.7.1"
     with pytest.raises(InputError, match=advice):
         warpsight.simulate("triton-gemm")
     with pytest.raises(InputError, match=advice), blaming_user("Cannot import it", "mine.py"):
         __import__("triton")
 
 
-def test_a_triton_of_another_version_is_named():
-    assert wrong_triton("3.6.0") is wrong_triton("3.7.1+git0") is None
-    assert "Python finds 3.2.0" in str(wrong_triton("3.2.0"))
+def test_a_triton_of_another_version_is_named_with_the_command_that_mends_it():
+    assert wrong_triton("3.6.0") is wrong_triton("3.7.1+git0") is wrong_triton("3.8.0") is None
+    tested = (Path(__file__).parents[2] / "constraints.txt").read_text().split()
+    pair = " ".join(pin for pin in tested if pin.startswith(("torch==", "triton==")))
+    for version in ("3.2.0", "3.9.0"):
+        refusal = str(wrong_triton(version))
+        assert f"Python finds {version}" in refusal and f"`pip install {pair}`" in refusal

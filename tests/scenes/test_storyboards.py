@@ -23,6 +23,7 @@ from warpsight.scenes.storyboards.fix import changes
 from warpsight.scenes.storyboards.softmax_row import ROW
 from warpsight.scenes.subject import leading_sm
 from warpsight.sim.analysis.state.sm import sm_state
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.tables import Action, Cause, Signal
 from warpsight.sim.teaching import softmax
@@ -107,7 +108,7 @@ def test_pipeline_times_the_runs_own_operations_and_a_deeper_ring(lecture):
         storyboard,
         f"only {run.tensor_utilization:.0%} of the time",
         f"done with them in {work} cycles",
-        f"{run.time_us:.1f} µs with 2 stages, and {deep.time_us:.1f} µs with 6",
+        f"{three_digits(run.time_us)} µs with 2 stages, and {three_digits(deep.time_us)} µs with 6",
         f"{run.time_us / deep.time_us:.2f} times as fast with 6 as with 2",
     )
     caption = shot_saying(storyboard, "the last one lands").beat.caption
@@ -120,7 +121,7 @@ def test_a_slower_gpu_changes_what_is_said(lecture):
     slow = warpsight.simulate("gemm-step7", settings={"hbm_latency": 5000})
     storyboard = COURSE["pipeline"].storyboard(replace(subject, run=slow))
     assert slow.time_us > 1.2 * subject.run.time_us
-    assert_says(storyboard, f"takes {slow.time_us:,.1f} µs with 2 stages")
+    assert_says(storyboard, f"takes {three_digits(slow.time_us)} µs with 2 stages")
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,11 @@ def test_ladder_draws_every_change_and_gives_each_its_own_gain(lecture):
         len(own) or 1 for own in CHANGES.values()
     ]
     third, last = (subject.other(f"gemm-step{step}").simulate() for step in (3, 9))
-    assert_says(storyboard, f"from {third.time_us:.1f} µs to {last.time_us:.1f} µs", "Step 3 takes")
+    assert_says(
+        storyboard,
+        f"from {three_digits(third.time_us)} µs to {three_digits(last.time_us)} µs",
+        "Step 3 takes",
+    )
     way = [{"stages": 2, "tile_n": 128}, {"tile_n": 128}, {}]
     runs = [subject.run, *(subject.other("gemm-step8", **params).simulate() for params in way)]
     gains = [f"×{before.time_us / after.time_us:.2f}" for before, after in pairwise(runs)]
@@ -277,7 +282,8 @@ def test_compare_says_what_the_command_does(lecture):
     found = warpsight.compare(run)
     assert_says(
         storyboard,
-        f"takes {run.time_us:.1f} µs on the GPU. The model says {found.time_us.second:.1f} µs",
+        f"takes {three_digits(run.time_us)} µs on the GPU.",
+        f"The model says {three_digits(found.time_us.second)} µs",
         f"{found.iteration_cycles.first:,.0f} cycles on the GPU",
         f"lasts {run.ctas['end'].max():,} cycles, and the kernel without them takes {run.cycles:,}",
     )

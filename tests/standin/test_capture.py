@@ -53,6 +53,15 @@ def test_a_functions_launches_up_to_its_first_result_are_the_workload():
     assert any("The code was stopped at kernels.py" in note for note in run.notes)
 
 
+def test_launch_picks_one_of_a_functions_launches():
+    second = warpsight.simulate(kernels.twice_then_reads, launch=1)
+    assert second.params == {"launch": 1} and second.longest_launch is None
+    for ask in (warpsight.check, warpsight.verify):
+        for number, why in ((2, "from 0 to 1, not 2"), (-1, "a whole number from 0")):
+            with pytest.raises(warpsight.InputError, match=why):
+                ask(kernels.twice_then_reads, launch=number)
+
+
 def test_the_integers_that_a_function_computes_steer_its_launch_even_on_a_virtual_gpu():
     with warpsight.virtual_gpu() as gpu:
         assert stores(warpsight.simulate(kernels.ragged, full=True)) == 3 + 6

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,22 @@ def test_the_exit_status(tmp_path, driver, options, status, said):
     done = run(tmp_path, driver, *options, "script.py")
     assert done.returncode == status and said in done.stderr, done.stderr
     assert "standin/" not in done.stderr
+
+
+@pytest.mark.slow
+def test_a_failed_launchs_findings_are_printed_once_whether_or_not_it_is_caught(tmp_path):
+    driver = """
+from tests.standin.kernels import compiled, doubling, hangs
+try:
+    compiled(hangs)(torch.ones(32, device="cuda"))
+except RuntimeError:
+    pass
+compiled(doubling(shift=1))(*torch.ones(2, 2, 32, device="cuda"))
+"""
+    root = f"sys.path.append({str(Path(__file__).parents[2])!r})"
+    done = run(tmp_path, root + driver, "script.py")
+    assert done.returncode == 1 and done.stderr.endswith("It failed with the error above.\n")
+    assert [done.stderr.count(f"error: {kind} at") for kind in ("deadlock", "bounds")] == [1, 1]
 
 
 def test_pytest_runs_a_users_gpu_tests(tmp_path):

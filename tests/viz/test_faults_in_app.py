@@ -13,13 +13,15 @@ from warpsight.jobs.prepare import prepare
 from warpsight.kernels.bugs import BUGS
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.analysis.reports.findings import findings_text
+from warpsight.sim.analysis.wording import microseconds
 from warpsight.sim.frontends.tirx.target import load_launch
 from warpsight.viz.app import session
+from warpsight.viz.player.markup import figures
 from warpsight.viz.player.run_page import run_page
 
 FOUND_BY_CHECK = [name for name, bug in BUGS.items() if not bug.changes_only_values]
 QUICK = "bug-early-release"  # a race, with which a simulation finishes and gives a time
-PERFORMANCE = 'ws-figure"', "ws-verdict", "ws-breakdown", "What would help"
+PERFORMANCE = "TFLOP/s", "ws-verdict", "ws-breakdown", "What would help"
 
 
 def tab():
@@ -66,6 +68,12 @@ def test_a_bug_of_the_gallery_comes_first(name, monkeypatch):
         pages = pages[:2]  # which are those that list warnings
     else:
         assert shown.spans.tolist() == checked.spans.tolist()
+    if name == QUICK:
+        assert shown.time_us == job.simulate().time_us
+        assert figures(shown) == {"Time, with the fault": microseconds(shown)}
+        assert "Expect this time" in run_page(shown).body
+    elif checked.findings[0].kind == "deadlock":
+        assert not figures(shown)
     for html in (*pages, run_page(shown).body):
         html = re.sub("<style>.*?</style>", "", html, flags=re.S)
         assert first_notice(html, severity)[: len(printed)] == printed

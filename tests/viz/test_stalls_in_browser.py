@@ -9,7 +9,7 @@ from tests import pipelines
 from tests.pipelines import run_pipeline, wait
 from tests.programs import init, on_warp, op, play, shared
 from tests.viz.test_app_in_browser import MARKUP, upload, view
-from warpsight.sim.analysis.wording import three_digits
+from warpsight.sim.analysis.wording import rounded
 from warpsight.sim.formats import runfile
 from warpsight.sim.ir.ops import BarSync, MbarrierArrive
 
@@ -33,10 +33,10 @@ def test_the_stalls_of_a_slow_run_and_of_a_stuck_one(page, url):
     open_run(page, run)
     expect(page.locator(".ws-verdict")).to_contain_text("bound by load latency")
     latency = page.locator(".ws-breakdown tr", has_text="load latency")
-    expect(latency).to_contain_text(f"{summary['breakdown']['load latency']:,}")
+    expect(latency).to_contain_text(rounded(summary["breakdown"]["load latency"]))
     expect(page.get_by_test_id("stVegaLiteChart")).to_contain_text("HBM")
     line = page.locator(".ws-source tr", has_text=MARKUP)
-    expect(line).to_contain_text(f"{summary['stalls'][0]['cost']:,}")
+    expect(line).to_contain_text(rounded(summary["stalls"][0]["cost"]))
     expect(page.locator(".timeline")).to_contain_text("writer")
     assert {"TMA loads", "Tensor core", "mma", "loader"} <= set(view(page, LIT))
     assert view(page, "view.axis.length") < run.cycles
@@ -61,16 +61,16 @@ def test_what_if_shows_what_a_simulation_of_that_change_gives(page, url):
     page.get_by_role("button", name="Try each change").click()
     faster = warpsight.simulate("gemm-step1", settings={"shared_rate": 2 * rate})
     row = page.locator(".ws-what-if tr", has_text="shared-memory rate × 2")
-    expect(row).to_contain_text(f"{faster.cycles:,}")
+    expect(row).to_contain_text(rounded(faster.cycles))
 
     page.locator("[class*='st-key-apply-shared-memory'] button").click()
-    expect(page.locator(".ws-figures")).to_contain_text(three_digits(faster.cycles))
+    expect(page.locator(".ws-figures")).to_contain_text(rounded(faster.cycles))
     expect(page.get_by_role("button", name="Applied")).to_have_count(1)
-    expect(row).to_contain_text(f"{faster.cycles:,}")  # the table stays
+    expect(row).to_contain_text(rounded(faster.cycles))  # the table stays
     page.go_back()
     expect(page.get_by_role("button", name="Applied")).to_have_count(0)
     page.reload()
-    expect(row).to_contain_text(f"{faster.cycles:,}")
+    expect(row).to_contain_text(rounded(faster.cycles))
 
     open_run(page, run_pipeline(steps=2))
     expect(page.locator(".ws-note")).to_contain_text("from a file")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import warpsight
 from warpsight.jobs.online_softmax import prepare_fa4
+from warpsight.sim.analysis.wording import microseconds, three_digits
 from warpsight.sim.glossary import term, terms_in
 from warpsight.sim.teaching import softmax
 from warpsight.viz.app.lessons.course import LESSONS
@@ -100,7 +101,9 @@ def test_the_ladder_explains_the_linked_step_before_the_others_are_built(page, u
     expect(page.locator(".ws-ladder tbody tr")).to_have_count(9)
     changes = page.locator(".ws-changes tbody tr")
     expect(changes).to_contain_text(["CTA pairs", "Four stages", "twice as wide"])
-    expect(changes.nth(1)).to_contain_text(f"{run.time_us:.1f} → {alone.time_us:.1f} µs")
+    expect(changes.nth(1)).to_contain_text(
+        f"{three_digits(run.time_us)} → {three_digits(alone.time_us)} µs"
+    )
     expect(page.locator(".ws-added", has_text="cta_id_in_cluster")).to_be_visible()
     expect(page.get_by_text("stages from 2 to 4")).to_be_visible()
     page.get_by_role("radio", name="7", exact=True).click()
@@ -122,7 +125,7 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     player = page.locator(".softmax")
     expect(player.locator(".head th").first).to_have_text(f"Row {row}")
     expect(page.locator(".ws-rescales")).to_contain_text("rescale once")
-    expect(figure(page, "Simulated time, conditional")).to_have_text(f"{run.time_us:.2f} µs")
+    expect(figure(page, "Simulated time, conditional")).to_have_text(microseconds(run))
     expect(page.locator(".timeline .range")).to_contain_text(f"of {run.cycles:,} cycles")
     expect(page.locator(".ws-map img")).to_have_count(3)
     frame = page.locator(".ws-map").last.locator("i")
@@ -134,7 +137,7 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     expect(player.locator("tr.reference td")).to_have_text([f"{reference:.2f}"] * 2)
     expect(player.locator(".count td")).to_have_text([str(classic.votes[: block + 1].sum()), "1"])
 
-    expect(page).to_have_url(re.compile(f"outlier.*step={block}"))
+    expect(page).to_have_url(re.compile(f"outlier.*step={block + 1},"))
     page.reload()
     expect(player.locator(".position")).to_have_text(f"Block {block + 1} of 16")
 
@@ -144,3 +147,8 @@ def test_softmax_plays_and_scrubs_and_its_votes_reach_the_timeline(page, url):
     player.get_by_label("Play or pause").click()
     expect(player.locator(".saved td").last).to_have_text(str(classic.votes.sum() - 1))
     expect(player.locator(".position")).to_have_text("Block 16 of 16")
+
+    page.goto(f"{url}/softmax?inputs=one+outlier&step=11")  # typed by hand, with no warp
+    expect(player.locator(".position")).to_have_text("Block 11 of 16")
+    expect(player.get_by_label("Play or pause")).to_have_text("Play")
+    expect(player.locator(".head th").first).to_have_text(f"Row {row}")

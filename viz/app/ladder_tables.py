@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from warpsight.kernels.blackwell import ENTRIES
 from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.teaching.ladder import Rung
 from warpsight.sim.teaching.ladder_steps import Gain
 from warpsight.viz.app import bars
@@ -52,7 +53,7 @@ def changes_html(step: int, row: Row) -> str:
     if not row.gains:
         return bars.heading(title, FIRST)
     is_split = len(row.gains) > 1
-    words = f"It is {row.speed_up:,.2f} times as fast as step {step - 1}. "
+    words = f"It is {three_digits(row.speed_up)} times as fast as step {step - 1}. "
     headings = ["Change", "Why it helps", ">Added in turn" if is_split else ">Speed-up"]
     rows = (
         [
@@ -74,7 +75,8 @@ def _times(speed_up: float) -> str:
 def _gain(speed_up: float | None, before: float, after: float | None) -> str:
     if speed_up is None:
         return bars.text("no such kernel", "ws-number ws-faint")
-    return _with_detail("ws-number", _times(speed_up), f"{before:,.1f} → {after:,.1f} µs")
+    times = f"{three_digits(before)} → {three_digits(after or 0)} µs"
+    return _with_detail("ws-number", _times(speed_up), times)
 
 
 def _with_detail(style: str, words: str, detail: str) -> str:
@@ -94,7 +96,7 @@ def _rows(rows: dict[int, Row], chosen: int) -> Iterator[list[str]]:
         yield [
             *cells,
             _stack(row.rung, longest) if row.rung.fills_gpu else bars.text(size, "ws-faint"),
-            bars.number(f"{row.rung.time_us:,.1f}"),
+            bars.number(three_digits(row.rung.time_us)),
             bars.number(f"{use:.0%}" if use >= 0.01 else f"{use:.2%}"),
             bars.number(_times(row.speed_up) if row.gains else ""),
             bars.text(split),

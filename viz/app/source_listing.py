@@ -8,6 +8,7 @@ import numpy as np
 
 from warpsight.sim.analysis.release import follow
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis
+from warpsight.sim.analysis.wording import cycles_figure
 from warpsight.sim.run import Run
 from warpsight.viz.app import bars
 
@@ -68,4 +69,4 @@ def _cell(run: Run, column: str, cycles: int) -> str:
     if not cycles:
         return bars.number("")
     heat = 0 if column == "Waiting" else min(cycles / (run.cycles or cycles), 1) ** 0.5
-    return f'<td class="ws-number" style="--heat:{heat:.0%}">{cycles:,}</td>'
+    return f'<td class="ws-number" style="--heat:{heat:.0%}">{cycles_figure(run, cycles)}</td>'

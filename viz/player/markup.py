@@ -4,10 +4,16 @@ from collections.abc import Callable
 from html import escape
 
 from warpsight.sim.analysis.reports.expected_error import error_to_expect
-from warpsight.sim.analysis.reports.text import cycles_figure, finding_text
+from warpsight.sim.analysis.reports.text import finding_text
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.analysis.stalls.roofline import memory_use
-from warpsight.sim.analysis.wording import check_verdict, figure, microseconds
+from warpsight.sim.analysis.wording import (
+    check_verdict,
+    cycles_figure,
+    figure,
+    microseconds,
+    tflops_figure,
+)
 from warpsight.sim.run import Origin, Run
 
 MAX_FINDINGS = 20
@@ -35,15 +41,15 @@ def figure_list(style: str, values: dict[str, str]) -> str:
 
 
 def figures(run: Run) -> dict[str, str]:
-    """The headline figures that `run` knows, by name. A kernel with a fault has none."""
+    """The headline figures that `run` knows, by name."""
     if run.failed:
-        return {}
+        return {"Time, with the fault": microseconds(run)} if run.time_us else {}
     clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
     hbm = [use for use in memory_use(run) if use.memory == "HBM" and not run.flops]
     every = (
         ("Time", run.time_us and microseconds(run), "{}"),
-        (f"Cycles{clock}", run.cycles and cycles_figure(run), "{}"),
-        ("TFLOP/s", run.tflops and figure(run.tflops), "{}"),
+        (f"Cycles{clock}", run.cycles and cycles_figure(run, run.cycles), "{}"),
+        ("TFLOP/s", run.tflops and tflops_figure(run.tflops), "{}"),
         ("HBM GB/s", figure(hbm[0].gb_per_s) if hbm else None, "{}"),
         ("Tensor use", None if hbm else run.tensor_utilization, "{:.0%}"),
         ("Bottleneck", diagnose(run).bottleneck, "{}"),

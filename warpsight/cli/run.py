@@ -61,7 +61,7 @@ def command(
 
     remember_frame_sources()
     virtual = VirtualGpu(chip, not no_values, counting_if_slow)
-    status = 0
+    status, printed = 0, None
     try:
         with virtual.running():
             run_as_main(script, is_module, args or [], virtual.translator)
@@ -75,10 +75,10 @@ def command(
         if status == 2:
             print(f"error: {NO_TRITON}", file=sys.stderr)
         else:
-            print_failure(error)
+            print_failure(printed := error)
 
     sys.stdout.flush()
-    print(f"\n{launches_as_text(virtual.launches)}", file=sys.stderr)
+    print(f"\n{launches_as_text(virtual.launches, printed=printed)}", file=sys.stderr)
     if is_module:  # pytest swallows what is printed during a test
         print(
             "".join(f"warpsight: {said}\n" for said in virtual.notices[1:]), end="", file=sys.stderr

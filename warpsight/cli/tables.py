@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from warpsight.jobs.sweep import SweepOutcome
 from warpsight.jobs.what_if import Advice
-from warpsight.sim.analysis.reports.text import WIDTH, printable, tflops_figure
+from warpsight.sim.analysis.reports.text import WIDTH, printable
+from warpsight.sim.analysis.wording import rounded, tflops_figure, three_digits
 from warpsight.sim.run import Run
 
 _FIGURES = ("µs", "cycles", "TFLOP/s", "tensor", "bottleneck")
@@ -50,8 +51,8 @@ def table_text(
 
 def _cells(outcome: SweepOutcome) -> list[str]:
     figures = (
-        (outcome.time_us, "{:,.2f}"),
-        (outcome.cycles, "{:,}"),
+        (outcome.time_us and three_digits(outcome.time_us), "{}"),
+        (outcome.cycles and rounded(outcome.cycles), "{}"),
         (outcome.tflops and tflops_figure(outcome.tflops), "{}"),
         (outcome.tensor_utilization, "{:.1%}"),
         (outcome.bottleneck, "{}"),

@@ -35,11 +35,9 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
             require_triton()
         return Request(entry.name, entry.factory, entry.complete(params), entry.gpu)
     refuse_other_language(kernel)
-    launch = params.get("launch")
-    if launch is not None and (type(launch) is not int or launch < 0):
-        raise InputError(f"launch must be a whole number from 0, not {launch!r}.")
+    params, launch = without_launch(params)
     arrays = {key: cached_array(key, value) for key, value in params.items() if is_array(value)}
-    plain = {key: value for key, value in params.items() if key not in (*arrays, "launch")}
+    plain = {key: value for key, value in params.items() if key not in arrays}
     if entry := find_entry(kernel):
         config = {"config": str(entry.complete(plain)["config"])}
         return Request(entry.name, entry.factory, {**config, **arrays}, entry.gpu, launch)
@@ -63,6 +61,14 @@ def look_up(kernel: str, params: Mapping[str, Any]) -> Request:
         raise InputError(f"No such file: {where}.")
     shown = path.name if is_script else f"{path.name}:{name}"
     return Request(shown, f"{path}:{name}", plain | arrays, None, launch)
+
+
+def without_launch(params: Mapping[str, Any]) -> tuple[dict[str, Any], int | None]:
+    """The kernel's own parameters, and `launch`, which is Warpsight's."""
+    launch = params.get("launch")
+    if launch is not None and (type(launch) is not int or launch < 0):
+        raise InputError(f"launch must be a whole number from 0, not {launch!r}.")
+    return {key: value for key, value in params.items() if key != "launch"}, launch
 
 
 def _may_launch(file: Path) -> bool:

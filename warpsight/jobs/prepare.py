@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from warpsight.jobs.build import Progress, build
-from warpsight.jobs.lookup import look_up
+from warpsight.jobs.lookup import look_up, without_launch
 from warpsight.jobs.workloads import check_workload, one_of, simulate_workload
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.frontends.arrays import is_array
@@ -60,7 +60,10 @@ def prepare(
         if request.launch is not None:
             program, params["launch"] = one_of(program, request.launch), request.launch
     else:
-        name, program = _trace_object(kernel, params, chip.arch)
+        own, launch = without_launch(params)
+        name, program = _trace_object(kernel, own, chip.arch)
+        if launch is not None:
+            program = one_of(program, launch)
     if not asked and program.arch:
         chip = load_gpu(REFERENCE_GPU[program.arch])
     return Job(name, shown_params(params), program, chip.with_values(settings or {}))

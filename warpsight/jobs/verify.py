@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from warpsight.jobs.build import Progress
 from warpsight.jobs.counting import now_and_then
-from warpsight.jobs.lookup import look_up
+from warpsight.jobs.lookup import look_up, without_launch
 from warpsight.jobs.prepare import DEFAULT_GPU, GpuChoice, Job, shown_params
 from warpsight.jobs.workloads import only_launch
 from warpsight.kernels.catalogue import CATALOGUE
@@ -133,8 +133,8 @@ def build_for_values(
             )
             launch = with_reference(kernel, launch)
         else:
-            own = {key: value for key, value in params.items() if key != "launch"}
-            launch = only_launch(as_launch(kernel, own, name, chip.arch), params.get("launch"))
+            own, number = without_launch(params)
+            launch = only_launch(as_launch(kernel, own, name, chip.arch), number)
     decoded = decode(launch, chip.arch, buffer_names)
     if not asked and decoded.arch:
         chip = load_gpu(REFERENCE_GPU[decoded.arch])

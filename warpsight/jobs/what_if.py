@@ -14,7 +14,7 @@ from warpsight.sim.analysis.reports.summary import wasteful_line
 from warpsight.sim.analysis.stalls.accesses import WastefulLine, wasteful_lines
 from warpsight.sim.analysis.stalls.diagnosis import Diagnosis, diagnose
 from warpsight.sim.analysis.stalls.waves import filling_shapes, waves_of
-from warpsight.sim.analysis.wording import counted, listed
+from warpsight.sim.analysis.wording import counted, listed, microseconds, three_digits
 from warpsight.sim.params import spell_call
 from warpsight.sim.run import Run
 
@@ -202,7 +202,7 @@ def _step(run: Run, diagnosis: Diagnosis, answers: list[Answer], best: Answer | 
     """The largest gain that the user can have, or else the verdict's own step."""
     steps = []
     if best:
-        times = f"{run.time_us:,.2f} µs to {best.outcome.time_us:,.2f}"
+        times = f"{microseconds(run)} to {three_digits(best.outcome.time_us or 0)}"
         gain = f"Simulated, that is {best.speedup:.2f}× as fast, from {times}."
         steps.append((best.speedup or 0, f"set {best.name}. {gain} {best.vetted}"))
     worthy = [answer for answer in answers if (answer.speedup or 0) >= WORTH_A_REWRITE]

@@ -4,29 +4,41 @@ import textwrap
 from collections.abc import Sequence
 
 from warpsight.sim.analysis.reports.expected_error import error_to_expect
-from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable, tflops_figure
+from warpsight.sim.analysis.reports.text import WIDTH, finding_lines, printable
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
-from warpsight.sim.analysis.wording import check_verdict, counted, microseconds, three_digits
+from warpsight.sim.analysis.wording import (
+    check_verdict,
+    counted,
+    microseconds,
+    tflops_figure,
+    three_digits,
+)
+from warpsight.sim.errors import KernelError
 from warpsight.sim.run import Run
 from warpsight.standin.launches import NOT_CHECKED, DistinctLaunch
 
 MAX_SHAPES = 4  # enough to tell the launches of one kernel apart
 MAX_WARNINGS = 3
+TOLD = "It failed with the error above."
 # How the notes start that a reader must see beside the time and the verdict.
 _CAVEATS = NOT_CHECKED, "The time may be", "Conditions on tensor data are taken as false"
 
 
-def launches_as_text(launches: Sequence[DistinctLaunch], first: int = 0) -> str:
-    """They are numbered from `first`."""
+def launches_as_text(
+    launches: Sequence[DistinctLaunch], first: int = 0, printed: BaseException | None = None
+) -> str:
+    """They are numbered from `first`. What the exception `printed` has said is not repeated."""
     if not launches:
         return "warpsight: No kernel was launched."
     lines = [f"warpsight: {counted(len(launches), 'distinct launch', 'distinct launches')}"]
     for number, launch in enumerate(launches, first):
         lines.append(f"{number}. {_heading(launch)}")
         lines += _indented(_outcome(launch))
-        lines += _findings(launch.run)
-    for caveat in dict.fromkeys(error_to_expect(launch.run) for launch in launches):
+        is_told = isinstance(printed, KernelError) and printed.finding is launch.fault
+        lines += _indented(TOLD) if is_told else _findings(launch.run)
+    timed = (launch.run for launch in launches if not launch.fault)
+    for caveat in dict.fromkeys(map(error_to_expect, timed)):
         lines += textwrap.wrap(caveat, WIDTH)
     return printable("\n".join(lines))
 

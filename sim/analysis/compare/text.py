@@ -1,6 +1,7 @@
 """A Comparison in words and in tables of text, for the terminal and the app alike."""
 
 import textwrap
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from warpsight.sim.analysis.compare.result import (
 )
 from warpsight.sim.analysis.reports.text import WIDTH, printable
 from warpsight.sim.analysis.stalls.reasons import Reason
+from warpsight.sim.analysis.wording import rounded, three_digits
 from warpsight.sim.launch import Param
 from warpsight.sim.params import spell_value
 from warpsight.sim.run import Run
@@ -41,15 +43,18 @@ def side_names(comparison: Comparison) -> tuple[str, str]:
 def totals_table(comparison: Comparison) -> TextTable:
     names = side_names(comparison)
     totals = [
-        ("Time, µs", comparison.time_us, ",.2f"),
-        ("Cycles", comparison.cycles, ",.0f"),
-        ("Cycles an iteration", comparison.iteration_cycles, ",.0f"),
+        ("Time, µs", comparison.time_us, three_digits, ",.2f"),
+        ("Cycles", comparison.cycles, rounded, ",.0f"),
+        ("Cycles an iteration", comparison.iteration_cycles, rounded, ",.0f"),
     ]
     is_model = [name.split()[0] == "simulated" for name in names] == [False, True]
     known = [row for row in totals if (row[1].first, row[1].second) != (None, None)]
     return TextTable(
         ["In total", *names, "error" if is_model else "change"],
-        [[name, *_figure(figure, form)] for name, figure, form in known],
+        [
+            [name, *_sides(comparison, figure, simulated, measured), _cell(figure.error, "+z.1%")]
+            for name, figure, simulated, measured in known
+        ],
     )
 
 
@@ -65,7 +70,7 @@ def changes_table(comparison: Comparison) -> TextTable:
 def breakdown_table(comparison: Comparison) -> TextTable:
     return TextTable(
         ["Where the cycles go", *side_names(comparison), "change"],
-        [[_TITLES[row.name], *_cycles(row.cycles)] for row in large_parts(comparison)],
+        [[_TITLES[row.name], *_cycles(comparison, row.cycles)] for row in large_parts(comparison)],
     )
 
 
@@ -88,7 +93,7 @@ def waiting_tables(comparison: Comparison, max_sites: int) -> list[TextTable]:
         return row.run_cycles if in_run else row.cycles
 
     def cells(row: RoleRow | SiteRow, share: Fraction) -> list[str]:
-        return _fraction(share) if in_shares else _cycles(cycles(row))
+        return _fraction(share) if in_shares else _cycles(comparison, cycles(row))
 
     def sites(rows: list[SiteRow]) -> list[list[str]]:
         large = [row for row in rows if _larger(row.share) >= SMALLEST_SHARE]
@@ -132,7 +137,9 @@ def outcome_sentence(comparison: Comparison) -> str:
 def _largest(comparison: Comparison, what: str, sign: int) -> str:
     parts = ((sign * (_difference(row.cycles) or 0), row.name) for row in comparison.breakdown)
     cycles, name = max(parts, default=(0, ""))
-    return f"The largest {what} is in {_TITLES[name]}: {cycles:,} cycles." if cycles > 0 else ""
+    if cycles <= 0:
+        return ""
+    return f"The largest {what} is in {_TITLES[name]}: {rounded(cycles)} cycles."
 
 
 def drift_sentence(comparison: Comparison) -> str:
@@ -200,17 +207,30 @@ def _difference(figure: Figure) -> float | None:
     return None if figure.first is None or figure.second is None else figure.second - figure.first
 
 
-def _cycles(figure: Figure) -> list[str]:
-    change = _cell(_difference(figure), "+,.0f" if _difference(figure) else ".0f")
-    return [_cell(figure.first, ",.0f"), _cell(figure.second, ",.0f"), change]
+def _cycles(comparison: Comparison, figure: Figure) -> list[str]:
+    change = _difference(figure)
+    if not change:
+        shown = _cell(change, ".0f")
+    elif "simulated" in (comparison.first.origin.kind, comparison.second.origin.kind):
+        shown = f"{'+' if change > 0 else '-'}{rounded(abs(change))}"
+    else:
+        shown = f"{change:+,.0f}"
+    return [*_sides(comparison, figure, rounded, ",.0f"), shown]
 
 
 def _named(row: SiteRow | Drift) -> str:
     return row.name + (f" at {PurePath(row.file).name}:{row.line}" if row.file else "")
 
 
-def _figure(figure: Figure, form: str) -> list[str]:
-    return [_cell(figure.first, form), _cell(figure.second, form), _cell(figure.error, "+z.1%")]
+def _sides(
+    comparison: Comparison, figure: Figure, simulated: Callable[[float], str], measured: str
+) -> list[str]:
+    """Each run's value, in the form for where it comes from."""
+    sides = (comparison.first, figure.first), (comparison.second, figure.second)
+    return [
+        simulated(value) if value and side.origin.kind == "simulated" else _cell(value, measured)
+        for side, value in sides
+    ]
 
 
 def _fraction(share: Fraction) -> list[str]:

@@ -34,7 +34,7 @@ def _table() -> dict[tuple[str, bool], ExpectedError]:
 
 def error_to_expect(run: Run) -> str:
     """Empty unless the run has a simulated time."""
-    if run.origin.kind != "simulated" or run.failed or not run.time_us:
+    if run.origin.kind != "simulated" or not run.time_us:
         return ""
     kind = f"kernels {'with' if run.flops else 'without'} tensor-core work"
     known = _table().get((run.origin.device, bool(run.flops)))

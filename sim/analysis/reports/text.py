@@ -21,11 +21,11 @@ from warpsight.sim.analysis.time_use import CAUSES, RoleTime, Share
 from warpsight.sim.analysis.wording import (
     check_verdict,
     counted,
-    figure,
+    cycles_figure,
     kind_and_place,
     listed,
     microseconds,
-    three_digits,
+    tflops_figure,
     time_unit,
 )
 from warpsight.sim.run import Finding, Run
@@ -100,23 +100,12 @@ def _figures(run: Run) -> list[str]:
     clock = f" at {run.clock_mhz:,.0f} MHz" if run.clock_mhz else ""
     figures = [
         (run.time_us and microseconds(run), "{}"),
-        (run.cycles and cycles_figure(run), "{} cycles" + clock),
+        (run.cycles and cycles_figure(run, run.cycles), "{} cycles" + clock),
         (run.tflops and tflops_figure(run.tflops), "{} TFLOP/s"),
         (run.tensor_utilization, "tensor utilisation {:.0%}"),
     ]
     known = [form.format(value) for value, form in figures if value is not None]
     return [" · ".join(known)] if known else []
-
-
-def tflops_figure(tflops: float) -> str:
-    return three_digits(tflops) if tflops >= 1 else figure(tflops)
-
-
-def cycles_figure(run: Run) -> str:
-    cycles = run.cycles or 0
-    return (
-        three_digits(cycles) if run.origin.kind == "simulated" and cycles > 999 else f"{cycles:,}"
-    )
 
 
 def _breakdown(breakdown: Breakdown | None) -> list[str]:
@@ -171,7 +160,7 @@ def spread_sentence(run: Run, diagnosis: Diagnosis) -> str:
 def _role_heading(run: Run, role: RoleTime) -> str:
     return (
         f"{role.name} ({counted(role.warps, 'warp')}): busy {1 - role.waiting:.0%}, "
-        f"waiting {role.waiting:.0%} of {role.cycles:,} {time_unit(run)}"
+        f"waiting {role.waiting:.0%} of {cycles_figure(run, role.cycles)} {time_unit(run)}"
     )
 
 
@@ -186,7 +175,8 @@ def _share_row(run: Run, share: Share, cost: str) -> str:
         what += f" on {share.barrier}" * bool(share.barrier)
     what = what if len(what) <= 45 else f"{what[:44]}…"
     where = where if len(where) <= 26 else f"…{where[-25:]}"
-    return f"  {share.fraction:4.0%} {share.cycles:>10,} {what:<45} {where:<26}{cost:>10}".rstrip()
+    cycles = cycles_figure(run, share.cycles)
+    return f"  {share.fraction:4.0%} {cycles:>10} {what:<45} {where:<26}{cost:>10}".rstrip()
 
 
 def _accesses(run: Run) -> list[str]:

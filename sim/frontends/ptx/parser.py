@@ -9,8 +9,8 @@ from warpsight.sim.errors import InputError
 
 _ENTRY = re.compile(r"\.entry\s+([\w$]+)\s*\((.*?)\)[^{]*\{", re.S)
 _PIECE = re.compile(
-    r"\s*(?:\.loc\s(?P<loc>[^\n]*)|//[^\n]*|/\*.*?\*/|(?P<brace>[{}])|(?P<label>[\w$]+):(?!:)"
-    r"|(?P<statement>[^;]*);)",
+    r"\s*(?:\.loc\s(?P<loc>[^\n]*)|// (?P<asm>begin|end) inline asm|//[^\n]*|/\*.*?\*/"
+    r"|(?P<brace>[{}])|(?P<label>[\w$]+):(?!:)|(?P<statement>[^;]*);)",
     re.S,
 )
 _INSTRUCTION = re.compile(r"(?:@(\S+)\s+)?([\w.:]+)\s*(.*)", re.S)
@@ -100,10 +100,12 @@ def parse(text: str) -> Entry:
     parameters = re.findall(r"([\w$]+)(?:\[\d+\])?\s*(?:,|$)", header[2].strip())
     files = dict(re.findall(r'\.file\s+(\d+)\s+"(.*)"', text))
     entry = Entry(parameters, [], variables_of(text), list(files.values()))
-    scope, label = Scope(), ""
+    scope, label, in_asm = Scope(), "", False
     positions: tuple[Position, ...] = ()
     for piece in _PIECE.finditer(text, header.end()):
-        if piece["loc"]:
+        if piece["asm"]:
+            in_asm = piece["asm"] == "begin"
+        elif piece["loc"] and not in_asm:  # there, Triton 3.8 counts on by the lines of the asm
             positions = _positions(piece["loc"], files) or positions
         elif piece["brace"] == "{":
             scope = Scope(scope)

@@ -106,7 +106,7 @@ def test_a_kernel_with_no_mma_gets_its_bandwidth_roofline_and_occupancy():
 
 def test_a_small_figure_is_not_shown_as_zero():
     assert [figure(x) for x in (0, 0.041, 0.4, 4.25, 9.97, 1363.3)] == [
-        *("0", "0.041", "0.40", "4.2", "10", "1,363")
+        *("0", "0.041", "0.40", "4.2", "10", "1,360")
     ]
 
 

@@ -144,3 +144,10 @@ def test_a_result_lies_in_the_interval_that_folding_expects(op, a, b):
     bounds = intervals.RULES[op](intervals.between(a[0], a[2]), intervals.between(b[0], b[2]))
     if isinstance(value := apply(op, a[1], b[1]), int):
         assert bounds.low <= value <= bounds.high and not value & ~bounds.bits
+
+
+def test_inline_asm_keeps_the_line_of_its_statement():
+    asm = ".loc 1 12 0\nmov.u32 %r9, 0;\n.loc 1 13 0\nld.global.b32 %r9, [%rd1];"
+    program = decoded(f".loc 1 12 0\n// begin inline asm\n{asm}\n// end inline asm\n.loc 1 20 0\n")
+    accesses = operations(program.body, ops.Access)
+    assert [program.sites[op.site].line for op in accesses] == [12, 20]

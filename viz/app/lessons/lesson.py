@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from warpsight.sim.analysis.timeline import Place
+from warpsight.sim.analysis.wording import microseconds
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 from warpsight.viz.app.drawing import Drawing
@@ -84,4 +85,4 @@ def in_bytes(size: float) -> str:
 
 
 def time_of(run: Run) -> Figures:
-    return {"Time of the whole kernel": f"{run.time_us:,.1f} µs"}
+    return {"Time of the whole kernel": microseconds(run)}

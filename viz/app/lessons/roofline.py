@@ -3,6 +3,7 @@
 import math
 
 from warpsight.sim.analysis.stalls.roofline import RooflineModel, roofline
+from warpsight.sim.analysis.wording import rounded
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.run import Run
 from warpsight.sim.teaching.traffic import BATCHES, PRECISIONS, WEIGHTS, best_gemm
@@ -43,7 +44,7 @@ def _figures(model: RooflineModel, speed: float) -> Figures:
     hbm = model.roofs[-1]
     return {
         INTENSITY: f"{hbm.intensity:,.0f}",
-        SPEED: f"{speed:,.0f}",
+        SPEED: rounded(speed),
         LIMIT: "HBM's" if hbm.limit_tflops < model.peak_tflops else "the tensor cores'",
     }
 

@@ -18,6 +18,7 @@ from warpsight.sim.analysis.compare.text import (
     totals_table,
     waiting_tables,
 )
+from warpsight.sim.analysis.wording import microseconds
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.viz.app import address, bars, session
@@ -135,7 +136,7 @@ def _outcome(run: Run) -> str:
     """Edits of one kernel have nearly the same name, and this tells them apart."""
     if run.failed:
         return " · has a fault"
-    return f" · {run.time_us:,.1f} µs {run.origin.kind}" if run.time_us else ""
+    return f" · {microseconds(run)} {run.origin.kind}" if run.time_us else ""
 
 
 def _is_measured(run: Run) -> bool:

@@ -5,6 +5,7 @@ import streamlit as st
 
 from warpsight.jobs.online_softmax import BLOCKS, prepare_fa4
 from warpsight.sim.analysis.timeline import places
+from warpsight.sim.analysis.wording import microseconds
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Table
@@ -113,7 +114,7 @@ def _computed(kind: str, threshold: float) -> Computed:
 
 
 def _show_kernel(rules: dict[str, Computed], exact: Table) -> None:
-    times = {f"Simulated time, {n}": f"{each.run.time_us:.2f} µs" for n, each in rules.items()}
+    times = {f"Simulated time, {n}": microseconds(each.run) for n, each in rules.items()}
     errors = {f"Computed error, {name}": _error(each, exact) for name, each in rules.items()}
     st.html(figure_list("ws-figures ws-results", times | errors) + tag("p", "ws-quiet", TIMES))
     rule = address.bound("rule", st.segmented_control, "Show the rule", rules, required=True)

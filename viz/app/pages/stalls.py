@@ -20,7 +20,7 @@ from warpsight.sim.analysis.stalls.reasons import Reason
 from warpsight.sim.analysis.stalls.roofline import roofline
 from warpsight.sim.analysis.time_use import CAUSES
 from warpsight.sim.analysis.timeline import places, role_name
-from warpsight.sim.analysis.wording import time_unit
+from warpsight.sim.analysis.wording import cycles_figure, time_unit
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE
 from warpsight.viz.app import advice, bars
@@ -136,10 +136,11 @@ def _breakdown_and_roofline(run: Run, breakdown: Breakdown) -> None:
     for reason, cycles in parts:
         share = breakdown.share(reason)
         bar = bars.bar(so_far, so_far + share, colour_of_reason(reason))
-        figures = bars.number(f"{share:.1%}"), bars.number(f"{cycles:,}")
+        figures = bars.number(f"{share:.1%}"), bars.number(cycles_figure(run, cycles))
         rows.append([bars.text(reason.title), bar, *figures])
         so_far += share
-    explanation = f"All {run.cycles:,} {run.origin.kind} cycles, averaged over the SMs."
+    total = cycles_figure(run, run.cycles or 0)
+    explanation = f"All {total} {run.origin.kind} cycles, averaged over the SMs."
     left.html(
         bars.heading("Where the time goes", explanation)
         + bars.table("ws-breakdown", ["", "", ">Share", ">Cycles"], rows)
@@ -158,9 +159,9 @@ def _stall_rows(run: Run, diagnosis: Diagnosis) -> Iterator[list[str]]:
         wait, root = stall.wait, stall.root
         what = CAUSES[wait.cause] + f" on {wait.barrier}" * bool(wait.barrier)
         row = [*map(bars.text, (stall.role, what, run.where(wait.site)))]
-        row.append(bars.number(f"{wait.cycles:,}"))
+        row.append(bars.number(cycles_figure(run, wait.cycles)))
         if stall.cost is not None:
-            row.append(bars.number(f"{stall.cost:,}"))
+            row.append(bars.number(cycles_figure(run, stall.cost)))
         if root:
             where = f" at {run.where(root.site)}" * (root.site != NONE)
             row.append(bars.text(root.reason.title + where))

@@ -5,6 +5,7 @@ from functools import partial
 import streamlit as st
 
 from warpsight.jobs.what_if import Answer
+from warpsight.sim.analysis.wording import microseconds, rounded, three_digits
 from warpsight.sim.run import Run
 from warpsight.viz.app import address, advice, bars, session
 from warpsight.viz.app.advice import Asked
@@ -35,7 +36,7 @@ def page() -> None:
     elif asked := advice.behind(run, choice):
         _show(asked, run, choice)
     elif run.failed:
-        notice("note", "This kernel has a fault, so it has no time to improve on.")
+        notice("note", "This kernel has a fault. Mend that first.")
     else:
         explanation = (
             "Simulates the kernel again with other stages, tiles and constants, with its wasteful "
@@ -53,7 +54,7 @@ def _show(asked: Asked, run: Run, choice: Choice) -> None:
         notice(
             "note",
             f"A change is applied. The tables still compare with {asked.run.title}, which took "
-            f"{asked.run.time_us:,.2f} µs.",
+            f"{microseconds(asked.run)}.",
         )
         with st.container(horizontal=True):
             again = st.button("Try each change from here", type="primary", disabled=run.failed)
@@ -105,8 +106,8 @@ def _cells(answer: Answer, low: float, high: float) -> list[str]:
     ends = sorted((edge - low) / (high - low) for edge in (0, gain))
     figures = (
         f"{answer.speedup:.2f}×",
-        f"{outcome.time_us:,.2f}",
-        f"{outcome.cycles:,}",
+        three_digits(outcome.time_us or 0),
+        rounded(outcome.cycles or 0),
         f"{outcome.tensor_utilization:.1%}",
     )
     bar = bars.bar(ends[0], ends[1], "waiting" if gain < -NOISE else "sync")

@@ -58,15 +58,15 @@ class Player {
     this.play(!matchMedia("(prefers-reduced-motion)").matches);
   }
 
-  /** Keep the block and the warp in the address, and return what ends that. */
+  /** Keep the block, numbered as on the screen, and the warp in the address. Returns what ends that. */
   keep() {
     return address.keep("softmax", {
-      state: () => ({ step: `${this.block},${this.warp}`, play: Boolean(this.timer) || null }),
+      state: () => ({ step: `${this.block + 1},${this.warp}`, play: Boolean(this.timer) || null }),
       restore: ({ step, play }) => {
         const [block, warp] = String(step).split(",").map((text) => parseInt(text));
-        if (Number.isNaN(block + warp)) return;
-        this.warp = clamp(warp, 0, this.data.rows.length - 1);
-        this.go(block);
+        if (Number.isNaN(block)) return;
+        if (Number.isInteger(warp)) this.warp = clamp(warp, 0, this.data.rows.length - 1);
+        this.go(block - 1);
         if (play) this.play(true);
       },
     });
