@@ -31,6 +31,20 @@ class Warp(Context):
     `stall`. If it cannot know when the warp will go on, it calls `block`, and later `wake`.
     """
 
+    # Every operation uses these, and Python is slower to find them among over 30 attributes.
+    __slots__ = (
+        "_held",
+        "_queue",
+        "_recorded_to",
+        "_spans",
+        "blocked_on",
+        "lanes",
+        "now",
+        "operations",
+        "row",
+        "site",
+    )
+
     def __init__(
         self,
         program: Program,

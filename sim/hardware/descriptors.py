@@ -4,7 +4,7 @@ The bit fields are those of the PTX ISA's "shared memory descriptor" and "instru
 """
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import cycle
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ class MmaShape(NamedTuple):
     transposed_b: int
 
 
+@cache
 def shape_of(instruction: int) -> MmaShape:
     m, n = (instruction >> 24 & 31) * 16, (instruction >> 17 & 63) * 8
     return MmaShape(m, n, instruction >> 15 & 1, instruction >> 16 & 1)

@@ -54,10 +54,15 @@ class Scheduler:
         warp can delay it by at most its own length.
         """
         self.running = others = [end for end in self.running if end > now]
-        end = now + demand.chain
+        free_at, crowd, end = self.free_at, len(others), now + demand.chain
         for pipe, cycles in demand.pipes:
-            backlog = max(self.free_at[pipe] - now, 0) if others else 0
-            self.free_at[pipe] = now + backlog + cycles
-            end = max(end, now + cycles + min(backlog, cycles * len(others)))
+            done = now + cycles
+            if crowd and (backlog := free_at[pipe] - now) > 0:
+                free_at[pipe] = done + backlog
+                done += backlog if backlog < cycles * crowd else cycles * crowd
+            else:
+                free_at[pipe] = done
+            if done > end:
+                end = done
         others.append(end)
         return end

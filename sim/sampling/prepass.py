@@ -72,6 +72,11 @@ class Prepass:
         return not (np.ptp(self.math) or np.ptp(self.loaded))
 
 
+@cache
+def _math_of(m: int, n: int, k_bytes: int) -> int:
+    return round(math_cycles(m, n, 1, k_bytes))
+
+
 class _Counter(Listener):
     """A warp that only counts."""
 
@@ -129,7 +134,7 @@ class _Counter(Listener):
 
     def _add_mma(self, m: int, n: int, k: int, count: int, k_bytes: int = K_BYTES) -> None:
         self.flops += 2 * m * n * k * count
-        self.math += round(math_cycles(m, n, 1, k_bytes)) * count
+        self.math += _math_of(m, n, k_bytes) * count
 
     @_HANDLERS.of(ops.TmaLoad, ops.TmaPrefetch)
     def tma_load(self, tensor_map: int, coordinates: tuple[int, ...]) -> None:
