@@ -16,13 +16,25 @@ from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.engine.handlers import Handler, Handlers
 from warpsight.sim.engine.lanes import Value
 from warpsight.sim.engine.tensor_maps import MAP_HANDLERS, MapMemory
+from warpsight.sim.ir.expr import Apply, Ref, parts
+from warpsight.sim.ir.operators import CONTEXT
 from warpsight.sim.ir.ops.op import INPUTS, Op, names_of
 from warpsight.sim.ir.passes.unroll import unroll
-from warpsight.sim.ir.program import Block, Program, Work, blocks_of, operations, with_blocks
+from warpsight.sim.ir.program import (
+    Block,
+    Program,
+    Work,
+    blocks_of,
+    inputs_of,
+    operations,
+    walk,
+    with_blocks,
+)
 from warpsight.sim.ir.slicing import slice_block
 from warpsight.sim.tables import NONE
 
 _MAP_FUNCTIONS = {handler.function for handler in MAP_HANDLERS.values()}
+_OUTSIDE_A_WARP = CONTEXT.keys() - {"thread", "warp", "rank", "elect", "shuffle"}
 
 
 class LoneWarp(Context):
@@ -68,6 +80,15 @@ class DryRun:
     @cached_property
     def busy_warps(self) -> list[tuple[int, int]]:
         return [warp for warp in warps_of_cluster(self.program) if self.operations_of(*warp)]
+
+    @property
+    def is_same_in_every_cluster(self) -> bool:
+        """Whether it asks for no block index, no memory and no data."""
+        return all(
+            isinstance(part, Ref) or (isinstance(part, Apply) and part.op not in _OUTSIDE_A_WARP)
+            for s in walk(self.body)
+            for part in parts(*inputs_of(s))
+        )
 
     def steps(self, warp: Context) -> Iterator[Any]:
         """Run a warp, and give what each handler returns."""

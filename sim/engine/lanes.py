@@ -54,9 +54,11 @@ class Lanes:
         return lanewise(operator.mul, self, other)
 
     def __and__(self, other: Value) -> Value:
-        is_wrap = isinstance(other, int) and other & (other + 1) == 0
-        if is_wrap and -self.pattern.low <= self.base <= other - self.pattern.high:
-            return self
+        if isinstance(other, int) and other & (other + 1) == 0:  # it keeps some of the low bits
+            if -self.pattern.low <= self.base <= other - self.pattern.high:
+                return self
+            if not other:
+                return 0
         return _and(self, other)
 
     __radd__, __rmul__, __rand__ = __add__, __mul__, __and__

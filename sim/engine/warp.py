@@ -33,17 +33,9 @@ class Warp(Context):
 
     # Every operation uses these, and Python is slower to find them among over 30 attributes.
     __slots__ = (
-        "_held",
-        "_queue",
-        "_recorded_to",
-        "_spans",
-        "blocked_on",
-        "lanes",
-        "now",
-        "operations",
-        "row",
-        "site",
-    )
+        "_held", "_queue", "_recorded_to", "_spans", "blocked_on", "lanes", "now", "operations",
+        "row", "site",
+    )  # fmt: skip
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from warpsight.sim.engine.context import Branches, blocks_of_cluster
+from warpsight.sim.engine.context import Branches, blocks_of_cluster, blocks_of_clusters
 from warpsight.sim.engine.dry_run import DryRun, warps_of_cluster
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.lanes import Value, in_lane
@@ -165,7 +165,10 @@ class _Counter(Listener):
 
 
 def _jobs(
-    program: Program, gathered: GatheredTensors, leaders: Collection[tuple[int, int]]
+    program: Program,
+    gathered: GatheredTensors,
+    leaders: Collection[tuple[int, int]],
+    with_mmas: bool,
 ) -> Iterator[tuple[int, int, DryRun, bool]]:
     """The warps worth running: rank, index, code, and whether storing tiles is all that it does."""
 
@@ -173,16 +176,37 @@ def _jobs(
     def dry_run_of(own_loads: bool, leads: bool) -> DryRun:
         def is_listed(op: Op) -> bool:
             is_wanted = not _is_own(op) or (own_loads and op.space == "global")
-            return is_wanted and not gathered.are_loaded_by(op)
+            return is_wanted and not gathered.are_loaded_by(op) and (with_mmas or not op.is_mma)
 
         return DryRun(program, Handlers(_HANDLERS | POSTS) if leads else _HANDLERS, is_listed)
 
+    @cache
+    def storing() -> DryRun:
+        return DryRun(program, _HANDLERS, lambda op: bool(op.writes.gmem))
+
     loads_seen: set[int] = set()  # one warp's loads stand for those of its CTA
     for rank, index in warps_of_cluster(program):
-        dry_run = dry_run_of(rank not in loads_seen, (rank, index) in leaders)
+        leads = (rank, index) in leaders
+        dry_run = dry_run_of(rank not in loads_seen, leads)
         if reached := dry_run.operations_of(rank, index):
             loads_seen.update([rank] if any(map(_is_own, reached)) else [])
-            yield rank, index, dry_run, all(op.writes.gmem for op in reached)
+            only_stores = all(op.writes.gmem for op in reached)
+            yield rank, index, storing() if only_stores and not leads else dry_run, only_stores
+
+
+def _common_mmas(program: Program, branches: Branches) -> tuple[list[int], int] | None:
+    """The FLOPs of each rank and the work of a cluster, if they are the same in every cluster."""
+    mmas = DryRun(program, _HANDLERS, lambda op: op.is_mma)
+    if not mmas.is_same_in_every_cluster:
+        return None
+    flops, work, blocks = [0] * program.cluster_size, 0, blocks_of_cluster(program, 0)
+    for rank, index in mmas.busy_warps:
+        counter = _Counter(program, blocks[rank], rank, index, branches)
+        counter.streams, counter.stored, counter.lists_stores = [], [], False
+        mmas.run(counter)
+        flops[rank] += counter.flops
+        work += counter.math
+    return flops, work
 
 
 def _is_own(op: Op) -> TypeGuard[ops.Access]:
@@ -204,10 +228,13 @@ def run_prepass(program: Program, branches: Branches, has_leaders: bool = False)
     require_grid_in_limit(program)
     boxes, gathered = BoxesByMap(program), GatheredTensors(program)
     mailbox = Mailbox(program, branches, has_leaders)
-    jobs = list(_jobs(program, gathered, mailbox.leaders() if has_leaders else ()))
+    common = _common_mmas(program, branches)
+    jobs = list(_jobs(program, gathered, mailbox.leaders() if has_leaders else (), not common))
 
-    flops, tiles = [0] * blocks, [NO_TILE] * blocks
-    work, loaded = [0] * (blocks // size), [0] * (blocks // size)
+    flops_by_rank, common_work = common or ([0] * size, 0)
+    flops, tiles = np.zeros(blocks, np.int64), [NO_TILE] * blocks
+    flops[blocks_of_clusters(program)] = flops_by_rank
+    work, loaded = [common_work] * (blocks // size), [0] * (blocks // size)
     streams: list[int] = []
     stores: list[tuple[int, ...]] = []
     listing = True
@@ -226,8 +253,9 @@ def run_prepass(program: Program, branches: Branches, has_leaders: bool = False)
                     break
             else:
                 counter.confirm_reads()
-            flops[block] += counter.flops
-            work[cluster] += counter.math
+            if counter.flops:
+                flops[block] += counter.flops
+                work[cluster] += counter.math
             loaded[cluster] += counter.loaded
             if counter.stored and tiles[block] is NO_TILE:
                 tiles[block] = counter.stored[0]
@@ -242,7 +270,7 @@ def run_prepass(program: Program, branches: Branches, has_leaders: bool = False)
     table = np.array(streams, np.int64).reshape(-1, 9)
     gathers = estimate_gathers(gathered, branches, np.array(work, float))
     return Prepass(
-        np.array(flops, np.int64),
+        flops,
         np.array(tiles, np.int64),
         stores if listing else [],
         np.array(work, float),

@@ -17,13 +17,16 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.frontends.tirx.old_spellings import is_users
 from warpsight.sim.launch import Param
 
+_TRITON = "warpsight.jobs.triton_loaded"
 # What the builder may keep loaded once a kernel has needed it: each is slow, and holds no kernel.
 SLOW_MODULES = (
     "torch",
+    "torch._dynamo",
     "pytest",
     "warpsight.standin.shapes",
     "warpsight.standin.cuda",
     "warpsight.standin.tensors",
+    _TRITON,
 )
 
 
@@ -71,7 +74,8 @@ def _build(
         program = trace_target(target, params, launch, arch, buffer_names, progress)
     files = {*program.sources, *_editable_files(target)}
     read_at = dict.fromkeys(files, started) | dict.fromkeys(preloaded, STARTED)
-    slow_modules = [name for name in SLOW_MODULES if name in sys.modules]
+    slow_modules = [name for name in SLOW_MODULES if name in sys.modules and name != _TRITON]
+    slow_modules += [_TRITON] * (program.language != "TIRx")
     return cache.CachedBuild(cache.digests_as_read(read_at), program, slow_modules)
 
 

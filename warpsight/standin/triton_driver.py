@@ -135,6 +135,11 @@ class _Launcher:
         )
 
 
+def hash_compiler() -> None:
+    """Triton does this once in a process, for the keys of its cache. It takes half a second."""
+    triton.runtime.cache.triton_key()
+
+
 def _described(cubin: bytes) -> Cubin:
     with NamedTemporaryFile(suffix=".cubin") as file:
         Path(file.name).write_bytes(cubin)

@@ -76,6 +76,7 @@ class Op(Located, frozen=True, kw_only=True):
     extras: Details = ()  # the operands after those that have names, such as a cache policy
 
     unit: ClassVar[Literal["", "load/store", "tma", "tensor core", "tmem"]] = ""
+    is_mma: ClassVar[bool] = False  # it multiplies matrices
     proxy: ClassVar[Literal["generic", "async"]] = "generic"
     reads: ClassVar[Spaces] = Spaces()
     writes: ClassVar[Spaces] = Spaces()

@@ -30,6 +30,7 @@ class Tcgen05Mma(Fusable, frozen=True):
     scales: Each = ()  # in TMEM, of A and of B
     disabled_lanes: Details = ()
 
+    is_mma = True
     unit, proxy = "tensor core", "async"
     reads, writes = Spaces(smem="b", tmem="d"), Spaces(tmem="d")
     permeable = True
@@ -77,6 +78,7 @@ class Wgmma(Fusable, frozen=True):
     results: Results = ()
     signs: Details = ()  # of A and of B: 1 or -1
 
+    is_mma = True
     unit, proxy = "tensor core", "async"
     reads = Spaces(smem="b")
     results_from = "tensor"
@@ -121,6 +123,7 @@ class MmaSync(Fusable, frozen=True):
     c: Accumulator = ()
     results: Results = ()
 
+    is_mma = True
     unit = "tensor core"
     results_from = "mma"
     permeable = True

@@ -9,6 +9,7 @@ from tests.programs import (
     init,
     load_tile,
     mma,
+    on_rank,
     on_warp,
     one_lane,
     op,
@@ -16,6 +17,7 @@ from tests.programs import (
     program,
     round_gpu,
     shared,
+    wgmma,
 )
 from warpsight.sim.engine.context import blocks_of_cluster, never
 from warpsight.sim.hardware.occupancy import occupancy
@@ -153,3 +155,12 @@ def test_warps_that_pass_on_their_work_are_followed_by_the_prepass():
     )
     assert len(run.ctas) == 1
     assert run.flops == 6 * 2 * 128 * 128 * 16
+
+
+@pytest.mark.parametrize("trips", [3, BLOCK])
+def test_mmas_are_counted_for_each_block_whether_or_not_blocks_differ(trips):
+    loop = For(0, 0, 0, trips, 1, (wgmma(n=64),))
+    counted = run_prepass(program(on_rank(1, loop), ctas=4, cluster=2, warps=4), never)
+    mmas = [0, 3, 0, 3] if trips == 3 else [0, 1, 0, 3]
+    assert counted.flops.tolist() == [2 * 64 * 64 * 16 * n for n in mmas]
+    assert counted.math.tolist() == counted.flops.reshape(2, 2).sum(axis=1).tolist()

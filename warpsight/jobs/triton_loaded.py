@@ -1,0 +1,5 @@
+"""Importing this makes a process ready to build Triton kernels. Only the warm builder does so."""
+
+from warpsight.standin.triton_driver import hash_compiler
+
+hash_compiler()
