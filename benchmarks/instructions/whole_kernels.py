@@ -1,7 +1,7 @@
 """What an H100 leaves in memory after each of the tests' small wgmma and TMA kernels.
 
-python -m benchmarks.instructions.whole_kernels BUNDLE    # needs no GPU
-python BUNDLE/whole_kernels.py BUNDLE RESULTS.npz         # on an H100, with nvcc and apache-tvm-ffi
+python -m benchmarks.instructions.whole_kernels BUNDLE    # needs nvcc, and no GPU
+python BUNDLE/whole_kernels.py BUNDLE RESULTS.npz         # on an H100, with apache-tvm-ffi
 
 RESULTS.npz then replaces tests/sim/values/arithmetic/h100_kernels.npz.
 """
@@ -9,9 +9,7 @@ RESULTS.npz then replaces tests/sim/values/arithmetic/h100_kernels.npz.
 import datetime
 import json
 import shutil
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +19,7 @@ def build(bundle: Path) -> None:
     from tests.sim.values.arithmetic.hopper_kernels import CASES
     from warpsight.kernels.hardware.arguments import describe_arguments
     from warpsight.kernels.hardware.bundle import write_runner
-    from warpsight.kernels.hardware.compile import cuda_source, generate
+    from warpsight.kernels.hardware.compile import assemble, cuda_source, generate
 
     write_runner(bundle)
     arguments = {}
@@ -29,16 +27,11 @@ def build(bundle: Path) -> None:
         launch, tensors = case()
         module = generate(launch.kernel, "sm_90a")
         module.export_library(str(bundle / f"{number}.so"))
-        (bundle / f"{number}.cu").write_text(cuda_source(module))
+        (bundle / f"{number}.cubin").write_bytes(assemble(cuda_source(module), "sm_90a").cubin)
         np.savez(bundle / f"{number}.npz", **tensors)
         arguments[name] = describe_arguments(launch)[0]
     (bundle / "arguments.json").write_text(json.dumps(arguments))
     shutil.copy(__file__, bundle)
-
-
-def assemble(source: Path) -> None:
-    options = "--cubin", "-O3", "-arch=sm_90a", "--use_fast_math", "-w"  # as TVM compiles
-    subprocess.run(["nvcc", *options, source, "-o", source.with_suffix(".cubin")], check=True)
 
 
 def run(bundle: Path, results: Path) -> None:
@@ -46,8 +39,6 @@ def run(bundle: Path, results: Path) -> None:
 
     from warpsight.kernels.hardware.runner.card import Card
 
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(assemble, bundle.glob("*.cu")))
     card = Card(bundle)
     found = {
         "card": card.name,

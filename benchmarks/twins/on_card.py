@@ -4,9 +4,7 @@ import csv
 import datetime
 import json
 import multiprocessing
-import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -19,14 +17,6 @@ EXPECTED = {
     "squares": lambda x: x.float().reshape(-1, 64, 64) @ x.float().reshape(-1, 64, 64).mT,
     "column_sums": lambda x: x.sum(0),
 }
-
-
-def assemble(source: Path) -> str:
-    """What ptxas had to say."""
-    options = "--cubin", "-O3", "-arch=sm_90a", "--use_fast_math"  # as TVM compiles
-    command = ["nvcc", *options, source, "-o", source.with_suffix(".cubin")]
-    lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
-    return next((line.split(":", 1)[1].strip() for line in lines if line.startswith("ptxas")), "")
 
 
 def try_out(bundle: Path, name: str, twin: dict, parent: Connection) -> None:
@@ -54,14 +44,12 @@ def try_out(bundle: Path, name: str, twin: dict, parent: Connection) -> None:
 
 def main(bundle: Path, results: Path) -> None:
     twins = json.loads((bundle / "twins.json").read_text())
-    with ThreadPoolExecutor() as pool:
-        said = list(pool.map(assemble, [bundle / f"{name}.cu" for name in twins]))
     with results.open("w", newline="", buffering=1) as file:
         table = csv.writer(file, lineterminator="\n")
         table.writerow(
             ["name", "outcome", "wrong", "error", "ptxas", "launches", "card", "driver", "date"]
         )
-        for (name, twin), remark in zip(twins.items(), said, strict=True):
+        for name, twin in twins.items():
             ours, theirs = multiprocessing.Pipe()
             child = multiprocessing.get_context("fork").Process(
                 target=try_out, args=(bundle, name, twin, theirs)
@@ -72,6 +60,7 @@ def main(bundle: Path, results: Path) -> None:
             outcome = ours.recv() if ours.poll(SECONDS) else ("hangs", "", "")
             child.kill()
             child.join()
+            remark = twin["ptxas"]
             table.writerow([name, *outcome, remark, LAUNCHES, *card, datetime.date.today()])
             print(name, *outcome, remark, flush=True)
 
