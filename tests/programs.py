@@ -4,6 +4,7 @@ from unittest import mock
 
 from warpsight.sim import simulation
 from warpsight.sim.gpu import load_gpu
+from warpsight.sim.hardware.l2_history import in_turn
 from warpsight.sim.ir.expr import RANK_SHIFT, Apply
 from warpsight.sim.ir.operators import apply
 from warpsight.sim.ir.ops import MbarrierInit, Tcgen05Mma, TmaLoad, Wgmma
@@ -107,8 +108,11 @@ def program(*body, warps=1, ctas=1, cluster=1, **fields):
 
 def play(*body, gpu=None, full=True, **fields):
     """Without `full` it is sampled, though so small a grid would be simulated whole unasked."""
+    launch, gpu = program(*body, **fields), gpu or round_gpu()
+    if "found" not in fields:
+        launch = next(in_turn([launch], gpu))
     with always_sampling():
-        return simulate_program(program(*body, **fields), gpu or round_gpu(), full=full)
+        return simulate_program(launch, gpu, full=full)
 
 
 def always_sampling():

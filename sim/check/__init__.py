@@ -13,6 +13,7 @@ from warpsight.sim.check.launch import with_largest_buffers
 from warpsight.sim.check.map_fences import with_map_addresses
 from warpsight.sim.check.outputs import output_faults
 from warpsight.sim.check.trace import Trace, with_shuffles
+from warpsight.sim.engine.events import no_cycle_collection
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.ir.passes.taint import needs_array, without_values
 from warpsight.sim.ir.program import Program
@@ -20,7 +21,7 @@ from warpsight.sim.launch import Param
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.sampling.prepass import require_grid_in_limit
 from warpsight.sim.sampling.tickets import dealt_if_long
-from warpsight.sim.simulation import no_cycle_collection, simulate_program
+from warpsight.sim.simulation import simulate_program
 
 
 def check_program(
@@ -51,6 +52,14 @@ def check_program(
     if left_out:
         run.notes.append(f"Left out: {counted(left_out, 'more finding')} of the kinds above.")
     return run
+
+
+def with_findings_of(run: Run, checked: Run) -> Run:
+    """A simulation with what its check found. Where both saw a fault, check explains it better."""
+    known = {(each.kind, each.severity, each.file, each.line) for each in checked.findings}
+    more = [f for f in run.findings if (f.kind, f.severity, f.file, f.line) not in known]
+    findings = sorted([*_without_spans(checked.findings), *more], key=lambda each: each.severity)
+    return replace(run, findings=findings, coverage=checked.coverage)
 
 
 class _Checker:

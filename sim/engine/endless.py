@@ -1,6 +1,6 @@
 """Finding a `while` that never ends, without doing the work in its body."""
 
-from warpsight.sim.engine.context import MAX_LOOP_TRIPS, Branches, blocks_of_cluster
+from warpsight.sim.engine.context import Branches, blocks_of_cluster
 from warpsight.sim.engine.dry_run import DryRun, LoneWarp, warps_of_cluster
 from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.engine.handlers import Handlers
@@ -27,8 +27,3 @@ def loops_end(program: Program, branches: Branches) -> bool:
             except NeedsData:
                 decided = False
     return decided
-
-
-def max_trips(program: Program, branches: Branches, clusters: int) -> int:
-    """How often a heavy loop may go round, on a machine that runs this many clusters."""
-    return MAX_LOOP_TRIPS if loops_end(program, branches) else clusters + SPARE_TRIPS

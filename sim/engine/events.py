@@ -1,10 +1,24 @@
 """Simulated time."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from heapq import heappop, heappush
 from typing import Any
 
 NEVER = 1 << 62
+
+
+@contextmanager
+def no_cycle_collection() -> Iterator[None]:
+    """Events and warps come and go by the million, and the collector would keep rescanning."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class EventQueue:

@@ -1,7 +1,7 @@
 """From cycles to time. A GPU under load slows its clock to stay within its power."""
 
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.ir.ops import MmaSync, Tcgen05Mma, Wgmma
+from warpsight.sim.ir.ops import Tcgen05Mma, Wgmma
 from warpsight.sim.ir.program import Program, walk
 
 
@@ -18,10 +18,6 @@ def clock_mhz(gpu: GpuFile, utilization: float, bf16: bool, l2_load: float = 0) 
 
 def time_us(gpu: GpuFile, cycles: int, mhz: float) -> float:
     return gpu["launch_overhead"] + cycles / mhz
-
-
-def has_mmas(program: Program) -> bool:
-    return any(isinstance(s, Tcgen05Mma | Wgmma | MmaSync) for s in walk(program.body))
 
 
 def uses_bf16(program: Program) -> bool:

@@ -26,12 +26,11 @@ class L2History:
         self.written = 0.0  # by the last launch
         self.kernels: set[str] = set()
 
-    def add(self, program: Program) -> None:
+    def add(self, program: Program, outputs: Sequence[str]) -> None:
+        """`outputs` are the tensors that it writes."""
         self.launches += 1
         sizes = _sizes(program)
         self.last_use |= {key: (self.launches, size) for key, size in sizes.values()}
-        pointers = Pointers(program.body, list(program.tensors))
-        outputs = pointers.names_of(pointers.written(program.maps))
         self.written = sum(dict(sizes[name] for name in outputs).values())
         self.kernels.add(program.name)
 
@@ -63,10 +62,15 @@ def in_turn(programs: Sequence[Program], gpu: GpuFile) -> Iterator[Program]:
     """A workload's launches, each with what it finds in L2. A warm workload has run before."""
     history = L2History(gpu)
     for program in programs if gpu["l2_warm"] else ():
-        history.add(program)
+        history.add(program, _outputs(program))
     for program in programs:
         yield replace(program, found=history.found_by(program))
-        history.add(program)
+        history.add(program, _outputs(program))
+
+
+def _outputs(program: Program) -> list[str]:
+    pointers = Pointers(program.body, list(program.tensors))
+    return pointers.names_of(pointers.written(program.maps))
 
 
 def _sizes(program: Program) -> dict[str, tuple[Hashable, float]]:

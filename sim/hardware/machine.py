@@ -1,11 +1,11 @@
 """A GPU, or some of its SMs, running a Program."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 
 from warpsight.sim.engine.codegen import WarpCode, compile_block
-from warpsight.sim.engine.context import Branches
-from warpsight.sim.engine.endless import max_trips
+from warpsight.sim.engine.context import MAX_LOOP_TRIPS, Branches
+from warpsight.sim.engine.endless import SPARE_TRIPS, loops_end
 from warpsight.sim.engine.events import EventQueue
 from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
@@ -14,7 +14,7 @@ from warpsight.sim.engine.recorder import Recorder
 from warpsight.sim.engine.tensor_maps import MapMemory
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.hardware import thread_handlers  # noqa: F401  (it adds to HANDLERS)
-from warpsight.sim.hardware.clock import Clock, has_mmas
+from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.cta_scheduler import CtaScheduler
 from warpsight.sim.hardware.handlers import HANDLERS
 from warpsight.sim.hardware.look_ahead import record_owed
@@ -26,32 +26,46 @@ from warpsight.sim.hardware.resident_warp import ResidentWarp
 from warpsight.sim.hardware.scheduler import price
 from warpsight.sim.hardware.sm import Sm
 from warpsight.sim.hardware.tma import BoxesByMap
-from warpsight.sim.ir.program import L2Contents, Program
+from warpsight.sim.ir.ops import Op
+from warpsight.sim.ir.program import L2Contents, Program, operations
 from warpsight.sim.tables import Cause
 
 BUDGET_INTERVAL = 1000  # cycles between looks at whether a run has gone far enough
 NewMemory = Callable[[GpuFile, Clock, L2Contents], Memory]
 
 
-def compile_program(program: Program, gpu: GpuFile, handlers: Handlers = HANDLERS) -> WarpCode:
-    return compile_block(program.body, program.array_sizes, handlers, partial(price, gpu))
+class Kernel:
+    """A Program made ready to run on a GPU. What every Machine needs of it is worked out once."""
+
+    def __init__(
+        self, program: Program, gpu: GpuFile, branches: Branches, handlers: Handlers = HANDLERS
+    ) -> None:
+        self.program, self.gpu, self.branches, self.handlers = program, gpu, branches, handlers
+        self.loops_end = loops_end(program, branches)  # it raises KernelFault for an endless one
+        self.has_mmas = any(op.is_mma for op in operations(program.body, Op))
+
+    @cached_property
+    def code(self) -> WarpCode:
+        program = self.program
+        return compile_block(
+            program.body, program.array_sizes, self.handlers, partial(price, self.gpu)
+        )
 
 
 class Machine:
     """Runs `clusters`, in that order, on the groups of SMs with these numbers."""
 
     def __init__(
-        self,
-        program: Program,
-        gpu: GpuFile,
-        code: WarpCode,
-        new_memory: NewMemory,
-        branches: Branches,
-        groups: Iterable[int],
-        clusters: Iterable[int],
+        self, kernel: Kernel, new_memory: NewMemory, groups: Iterable[int], clusters: Iterable[int]
     ) -> None:
-        self.program, self.gpu, self.code = program, gpu, code
-        self.clock, self.branches = Clock(gpu, has_mmas(program)), branches
+        program, gpu = kernel.program, kernel.gpu
+        self.program, self.gpu, self.code, self.handlers = (
+            program,
+            gpu,
+            kernel.code,
+            kernel.handlers,
+        )
+        self.clock, self.branches = Clock(gpu, kernel.has_mmas), kernel.branches
         self.memory = new_memory(gpu, self.clock, program.found)
         self.queue, self.record = EventQueue(), Recorder()
         self.written = Integers()  # in global memory
@@ -65,7 +79,9 @@ class Machine:
         size = program.cluster_size
         self.groups = [[Sm(self, group * size + rank) for rank in range(size)] for group in groups]
         self.cta_scheduler = CtaScheduler(self, clusters)
-        self.max_trips = max_trips(program, branches, len(self.cta_scheduler.unstarted))
+        # How often a heavy loop may go round. One that other warps steer may take every cluster.
+        steered_trips = len(self.cta_scheduler.unstarted) + SPARE_TRIPS
+        self.max_trips = MAX_LOOP_TRIPS if kernel.loops_end else steered_trips
         self.fault: KernelFault | None = None
         self.over_budget = False
         self.end = 0
@@ -82,13 +98,12 @@ class Machine:
     def run(
         self,
         should_stop: "StopRule | None" = None,
-        handlers: Handlers = HANDLERS,
         in_the_dark: list[NeedsData] | None = None,
     ) -> None:
         """Run until every CTA has exited, nothing more can happen, a fault, or `should_stop`.
 
-        `handlers` are those that the code was compiled with. With `in_the_dark`, a warp that needs
-        a value which is not known is noted there and stops, and the others go on.
+        With `in_the_dark`, a warp that needs a value which is not known is noted there and stops,
+        and the others go on.
         """
         self.cta_scheduler.fill(self.groups)
         if should_stop:
@@ -107,7 +122,7 @@ class Machine:
         if self.unfinished:
             self._freeze()
             if self.is_stuck:
-                record_owed(self.unfinished, handlers)
+                record_owed(self.unfinished, self.handlers)
         self.end = int(self.record.ctas.table()["end"].max())
 
     def _watch_budget(self, should_stop: "StopRule") -> None:

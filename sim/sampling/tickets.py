@@ -15,7 +15,7 @@ from warpsight.sim.engine.faults import KernelFault, NeedsData
 from warpsight.sim.engine.handlers import Handlers
 from warpsight.sim.engine.integers import given_integer
 from warpsight.sim.gpu import GpuFile
-from warpsight.sim.hardware.machine import Machine, compile_program
+from warpsight.sim.hardware.machine import Kernel, Machine
 from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.occupancy import occupancy
 from warpsight.sim.ir import ops
@@ -50,7 +50,7 @@ def dealt_if_long(program: Program, gpu: GpuFile, branches: Branches) -> Program
     with suppress(KernelFault, NeedsData):  # running the Program itself reports these
         at_once = gpu.whole("sm_count") // program.cluster_size * occupancy(program, gpu)
         if program.clusters <= at_once and (dealt := _dealt(program, branches)):
-            first = Machine(dealt, gpu, compile_program(dealt, gpu), Memory, branches, [0], [0])
+            first = Machine(Kernel(dealt, gpu, branches), Memory, [0], [0])
             first.run(lambda machine: machine.record.spans.count * program.clusters > MAX_SPANS)
             return dealt if first.over_budget else None
     return None

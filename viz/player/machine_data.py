@@ -13,9 +13,9 @@ from warpsight.sim.analysis.state.tiling import tiling
 from warpsight.sim.analysis.state.tour import tour
 from warpsight.sim.analysis.state.track import Track, steps
 from warpsight.sim.analysis.timeline import Place
+from warpsight.sim.engine.events import no_cycle_collection
 from warpsight.sim.glossary import TERMS
 from warpsight.sim.run import Run
-from warpsight.sim.simulation import no_cycle_collection
 from warpsight.sim.tables import NONE, Action, Cause, Space, Table
 from warpsight.viz.palette import PALETTE
 from warpsight.viz.player.browser import pack

@@ -9,6 +9,7 @@ from warpsight.jobs.build import Progress
 from warpsight.jobs.prepare import Job
 from warpsight.sim.analysis.reports.verdict import verdict
 from warpsight.sim.analysis.stalls.diagnosis import diagnose
+from warpsight.sim.check import with_findings_of
 from warpsight.sim.errors import InputError
 from warpsight.sim.run import Run
 
@@ -60,7 +61,7 @@ def _would_stop(checked: Run) -> bool:
 
 
 def _merged(run: Run, checked: Run) -> Run:
-    return _with_time(checked, run) if checked.failed else _with_warnings(run, checked)
+    return _with_time(checked, run) if checked.failed else with_findings_of(run, checked)
 
 
 def _with_time(checked: Run, run: Run) -> Run:
@@ -79,10 +80,3 @@ def _with_time(checked: Run, run: Run) -> Run:
         tensor_utilization=run.tensor_utilization,
         notes=[note, *checked.notes],
     )
-
-
-def _with_warnings(run: Run, checked: Run) -> Run:
-    known = {(found.kind, found.file, found.line) for found in run.findings}
-    new = [found for found in checked.findings if (found.kind, found.file, found.line) not in known]
-    findings = [*run.findings, *(replace(found, spans=()) for found in new)]  # of another Run
-    return replace(run, findings=findings, coverage=checked.coverage)

@@ -19,7 +19,7 @@ def follow_block(job: Job, block: int) -> Run:
     schedule = schedule_like(whole.blocks, whole.blocks, members, job)
     group = schedule.group[np.any(members == block, axis=1)][0]
     chosen = Placement(schedule, int(group))
-    return simulate_program(job.program, job.gpu, job.name, job.params, follow=chosen)
+    return simulate_program(job.first_launch, job.gpu, job.name, job.params, follow=chosen)
 
 
 def is_followed(run: Run, block: int) -> bool:

@@ -13,6 +13,7 @@ from warpsight.jobs.workloads import check_workload, one_of, simulate_workload
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.frontends.arrays import is_array
 from warpsight.sim.gpu import REFERENCE_GPU, GpuFile, load_gpu
+from warpsight.sim.hardware.l2_history import in_turn
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
@@ -29,6 +30,11 @@ class Job:
     params: dict[str, Param]
     program: Program
     gpu: GpuFile
+
+    @property
+    def first_launch(self) -> Program:
+        """With what it finds in L2, for a caller that simulates it in a way of its own."""
+        return next(in_turn([self.program, *self.program.then], self.gpu))
 
     def simulate(self, full: bool = False, branches: Branches = never) -> Run:
         return simulate_workload(self.program, self.gpu, self.name, self.params, full, branches)

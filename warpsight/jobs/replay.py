@@ -61,7 +61,7 @@ def _takes_recorded_params(kernel: Any, recording: Run) -> bool:
 
 def replay_job(recording: Run, job: Job) -> Run:
     """The totals are the model's own prediction. Only the timeline is of the recorded CTAs."""
-    program = job.program
+    program = job.first_launch
     whole = job.simulate()
     blocks = recording.ctas["block"]
     fits = recording.grid in (None, program.grid) and np.isin(blocks, whole.blocks["block"]).all()

@@ -15,13 +15,14 @@ from warpsight.jobs.sweep import Count, SweepOutcome, outcome_of
 from warpsight.sim.analysis.stalls.diagnosis import diagnose, time_by_loss
 from warpsight.sim.analysis.stalls.rings import Room, room_for_stages
 from warpsight.sim.engine.context import never
+from warpsight.sim.engine.events import no_cycle_collection
 from warpsight.sim.engine.faults import NeedsData
 from warpsight.sim.errors import InputError
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Param
 from warpsight.sim.run import Run
 from warpsight.sim.sampling.prepass import Prepass, run_prepass
-from warpsight.sim.simulation import no_cycle_collection, simulate_program
+from warpsight.sim.simulation import simulate_program
 
 T = TypeVar("T")
 MODULES = __name__, "numpy.ma"  # NumPy loads that at its first `unique`, as every fork would
@@ -120,7 +121,7 @@ def _prepass_of(program: Program, _: builder.Progress) -> Prepass | None:
 def _simulate(job: Job, full: bool, prepass: Prepass | None, _: builder.Progress) -> Trial:
     if not prepass:
         return trial_of(job.simulate(full))
-    run = simulate_program(job.program, job.gpu, job.name, job.params, full, prepass=prepass)
+    run = simulate_program(job.first_launch, job.gpu, job.name, job.params, full, prepass=prepass)
     return trial_of(run)
 
 

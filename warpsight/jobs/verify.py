@@ -22,8 +22,9 @@ from warpsight.sim.ir.passes.pointers import Pointers
 from warpsight.sim.ir.passes.timing import for_timing
 from warpsight.sim.ir.program import Program
 from warpsight.sim.launch import Launch
+from warpsight.sim.results import blank_run
 from warpsight.sim.run import ErrorMap, Finding, Run, Verification
-from warpsight.sim.simulation import blank_run, require_instructions
+from warpsight.sim.simulation import require_instructions
 from warpsight.sim.values.execution import Executable, require_computable
 from warpsight.sim.values.explanation import Output
 from warpsight.sim.values.observation import STEERED, observing, replaying

@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from warpsight.sim.check import check_program
+from warpsight.sim.check import check_program, with_findings_of
 from warpsight.sim.engine.context import Branches, never
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import GpuFile
 from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.launch import Param
+from warpsight.sim.results import blank_run
 from warpsight.sim.run import Finding, Run
-from warpsight.sim.simulation import blank_run, simulate_program
+from warpsight.sim.simulation import simulate_program
 from warpsight.sim.values.observation import STEERED
 
 NOT_CHECKED = "Not checked for hangs and races."
@@ -71,11 +72,7 @@ def judge(
     except InputError as error:
         run.notes.append(f"{NOT_CHECKED} {error}")
         return launch
-    known = {(found.kind, found.file, found.line) for found in checked.findings}
-    more = [found for found in run.findings if (found.kind, found.file, found.line) not in known]
-    found_by_check = (replace(found, spans=()) for found in checked.findings)  # of another Run
-    run.findings = sorted([*found_by_check, *more], key=lambda found: found.severity)
-    run.coverage = checked.coverage
+    launch.run = run = with_findings_of(run, checked)
     run.notes += [note for note in checked.notes if note not in run.notes]
     if not branches:  # with values, every access of the whole grid has been seen already
         errors = (found for found in run.findings if found.severity == "error")

@@ -177,7 +177,7 @@ class VirtualGpu(StandIn):
             self._l2 = self._l2 or L2History(kernel.gpu)
             placed = replace(timed, allocations=self.allocations.of(places))
             found = self._l2.found_by(placed)
-            self._l2.add(placed)
+            self._l2.add(placed, kernel.effects.written)
 
         earlier = kernel.launches.setdefault((key, fault), [])
         for distinct in earlier:

@@ -105,7 +105,7 @@ def test_a_warm_launch_finds_its_tensors_and_its_code(full):
 def test_l2_keeps_less_of_a_launch_the_more_it_used(l2_mb, share):
     history, launch = L2History(round_gpu(l2_size=l2_mb * MB, l2_reach=0.5)), program(*OWN_TILE)
     assert history.found_by(launch) == L2Contents()
-    history.add(launch)  # of one tensor of 32 MB
+    history.add(launch, [])  # of one tensor of 32 MB
     assert history.found_by(launch).held == (share,)
 
 
