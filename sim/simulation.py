@@ -151,7 +151,7 @@ class _Simulation:
     def placed(self, placement: Placement) -> Run:
         if not self.prepass:
             return recorded_run(self.blank, self._on_every_sm(asked=False))
-        machine = simulate_followed(self.program, self.gpu, self.prepass, self.start, placement)
+        machine = simulate_followed(self.program, self.prepass, self.start, placement)
         return recorded_run(self.blank, machine, self.prepass, placement.schedule)
 
     def every_sm(self, asked: bool = True) -> Run:

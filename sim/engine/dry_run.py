@@ -24,11 +24,10 @@ from warpsight.sim.ir.program import (
     Block,
     Program,
     Work,
-    blocks_of,
     inputs_of,
     operations,
     walk,
-    with_blocks,
+    with_each,
 )
 from warpsight.sim.ir.slicing import slice_block
 from warpsight.sim.tables import NONE
@@ -134,9 +133,9 @@ def _uses_maps_in_memory(block: Block) -> bool:
 
 
 def _narrowed(block: Block, handlers: Handlers) -> Block:
-    return tuple(
-        s.without(*set(names_of(type(s), *INPUTS)) - set(handlers[type(s)].operands))
-        if isinstance(s, Op) and type(s) in handlers
-        else with_blocks(s, [_narrowed(inner, handlers) for inner in blocks_of(s)])
-        for s in block
-    )
+    def narrow(op: Op) -> Op:
+        if type(op) not in handlers:
+            return op
+        return op.without(*set(names_of(type(op), *INPUTS)) - set(handlers[type(op)].operands))
+
+    return with_each(block, Op, narrow)

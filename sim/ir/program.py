@@ -86,6 +86,7 @@ else:  # msgspec must be told each kind of operation that it may meet
     Statement = Union[Assign, Work, If, For, While, Jump, *DECLARED]
 Block = tuple[Statement, ...]
 Kind = TypeVar("Kind", bound=Op)
+Changed = TypeVar("Changed", bound=Op | Assign)
 Observed = dict[str, bytes]  # the integers that data gave. See `engine/observed.py`
 
 
@@ -173,6 +174,16 @@ def with_blocks(statement: Statement, blocks: list[Block]) -> Statement:
         case While():
             return msgspec.structs.replace(statement, head=blocks[0], body=blocks[1])
     return statement
+
+
+def with_each(block: Block, kind: type[Changed], change: Callable[[Changed], Statement]) -> Block:
+    """A copy in which every statement of one kind is changed, however deep it lies."""
+    return tuple(
+        change(s)
+        if isinstance(s, kind)
+        else with_blocks(s, [with_each(inner, kind, change) for inner in blocks_of(s)])
+        for s in block
+    )
 
 
 def walk(block: Block) -> Iterator[Statement]:

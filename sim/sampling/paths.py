@@ -23,10 +23,9 @@ from warpsight.sim.ir.program import (
     For,
     Program,
     Statement,
-    blocks_of,
     inputs_of,
     walk,
-    with_blocks,
+    with_each,
 )
 from warpsight.sim.ir.slicing import slice_block
 from warpsight.sim.sampling.grid_flow import (
@@ -119,12 +118,7 @@ def _narrowed(block: Block, of_block: set[int]) -> Block:
             *(n for n in names if n in in_global or not _varies(op.operand(n), of_block))
         )
 
-    return tuple(
-        narrow(s)
-        if isinstance(s, Op)
-        else with_blocks(s, [_narrowed(inner, of_block) for inner in blocks_of(s)])
-        for s in block
-    )
+    return with_each(block, Op, narrow)
 
 
 class _Hasher:

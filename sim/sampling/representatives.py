@@ -40,7 +40,6 @@ class Sample(NamedTuple):
 
 def simulate_followed(
     program: Program,
-    gpu: GpuFile,
     prepass: Prepass,
     run: Start,
     follow: Placement,
@@ -81,7 +80,7 @@ def simulate_sample(
     candidates = list(_candidates(schedule, work))
     for group in candidates:
         machines.append(
-            simulate_followed(program, gpu, prepass, run, Placement(schedule, group), should_stop)
+            simulate_followed(program, prepass, run, Placement(schedule, group), should_stop)
         )
         spent = sum(machine.record.spans.count for machine in machines)
         if machines[-1].unfinished or spent * (1 + 1 / len(machines)) > SPANS_FOR_CANDIDATES:

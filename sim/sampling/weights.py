@@ -23,10 +23,9 @@ from warpsight.sim.ir.program import (
     Program,
     Statement,
     Work,
-    blocks_of,
     inputs_of,
     walk,
-    with_blocks,
+    with_each,
 )
 from warpsight.sim.ir.slicing import slice_block
 from warpsight.sim.sampling.grid_flow import MAX_STEPS, CannotFollow, GridFlow, chunks_of_grid
@@ -69,7 +68,7 @@ class Weights:
 def weigh(program: Program, gpu: GpuFile) -> Weights | None:
     """None if what a warp does depends on other warps, or takes too long to follow."""
     scale = _Scale(program, gpu)
-    body = slice_block(_sizes_only(program.body), lambda _: True, keep_whiles=False)
+    body = slice_block(with_each(program.body, Op, _sizes_only), lambda _: True, keep_whiles=False)
     try:
         chunks = [scale.weigh(body, *chunk) for chunk in chunks_of_grid(program)]
     except CannotFollow:
@@ -88,16 +87,10 @@ def _issued_once(body: Block) -> set[int]:
     return {s.site for s in stores} - by_lane
 
 
-def _sizes_only(block: Block) -> Block:
+def _sizes_only(op: Op) -> Op:
     """Addresses do not change how much work there is, and may not be known without waiting."""
-    return tuple(
-        s.without(
-            *set(names_of(type(s), *TIMED)) - ({"size", "tensor_map"} if s.writes.gmem else set())
-        )
-        if isinstance(s, Op)
-        else with_blocks(s, [_sizes_only(inner) for inner in blocks_of(s)])
-        for s in block
-    )
+    sizes = {"size", "tensor_map"} if op.writes.gmem else set()
+    return op.without(*set(names_of(type(op), *TIMED)) - sizes)
 
 
 class _Scale:

@@ -1,5 +1,5 @@
 """Importing this makes a process ready to build Triton kernels. Only the warm builder does so."""
 
-from warpsight.standin.triton_driver import hash_compiler
+from warpsight.standin.triton_driver import warm_up
 
-hash_compiler()
+warm_up()

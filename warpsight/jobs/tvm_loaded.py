@@ -23,9 +23,3 @@ for module in (
     "warpsight.sim.frontends.tirx.old_calls",
 ):
     import_module(module)
-
-# TVM's classes are abstract bases with nothing registered. So Python's plain test gives the same
-# answers, and does not search hundreds of subclasses for each new type that it meets.
-_METACLASS = type(import_module("tvm_ffi").Object)
-for test in ("__instancecheck__", "__subclasscheck__"):
-    setattr(_METACLASS, test, vars(type)[test])

@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
+from importlib import import_module
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -135,9 +136,10 @@ class _Launcher:
         )
 
 
-def hash_compiler() -> None:
-    """Triton does this once in a process, for the keys of its cache. It takes half a second."""
-    triton.runtime.cache.triton_key()
+def warm_up() -> None:
+    """What Triton does once in a process, at its first launch. It takes over half a second."""
+    import_module("triton.experimental.gluon.nvidia.hopper")  # to recognise its descriptors
+    triton.runtime.cache.triton_key()  # a hash of the whole compiler
 
 
 def _described(cubin: bytes) -> Cubin:
