@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from warpsight.sim.analysis.time_use import IDLE
 from warpsight.sim.rules import KIND_OF, Severity
 from warpsight.sim.run import Finding, Run
 from warpsight.sim.tables import Action, Space
@@ -112,10 +113,12 @@ def who(run: Run, *warps: int) -> str:
     groups: dict[tuple[int, int], set[int]] = {}
     for cta, role, index in run.warps[["cta", "role", "index"]][sorted(warps)].tolist():
         groups.setdefault((int(run.ctas["rank"][cta]), role), set()).add(index)
-    return listed(
-        f"{run.roles[role]} ({_indices(indices)}{_of_cta(run, rank)})"
-        for (rank, role), indices in groups.items()
-    )
+    names = []
+    for (rank, role), indices in groups.items():
+        place = _indices(indices) + _of_cta(run, rank)
+        # "Freed twice by idle" would read as a contradiction.
+        names.append(place if run.roles[role] == IDLE else f"{run.roles[role]} ({place})")
+    return listed(names)
 
 
 def _indices(indices: set[int]) -> str:

@@ -12,10 +12,13 @@ from warpsight.sim.ir import ops
 from warpsight.sim.run import Finding
 
 _NEVER_WRITTEN = "fence-before-sync", "fence-after-sync", "init-fence"
-_SAME_VALUE = "whether threads that run one store to the same shared bytes all write one value"
+_NOTE = (
+    "The check passes over what only the compiler controls: {}, and stores in which several "
+    "threads write the same bytes of shared memory."
+)
 NOTES = {
-    "Gluon": f"Left to the compiler: tcgen05 fences, the fence after an init, and {_SAME_VALUE}.",
-    "Triton": f"Left to the compiler: fences, reads of unwritten buffers, and {_SAME_VALUE}.",
+    "Gluon": _NOTE.format("tcgen05 fences, the fence after a barrier's init"),
+    "Triton": _NOTE.format("fences, reads of unwritten buffers"),
 }
 
 

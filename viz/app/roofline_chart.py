@@ -6,6 +6,7 @@ from warpsight.sim.analysis.stalls.roofline import RooflineModel
 from warpsight.viz.palette import PALETTE
 
 COLOURS = {"L2": PALETTE["tma"].light, "HBM": PALETTE["sync"].dark}
+NEAR = 1.8  # the ratio of two intensities below which their labels would overlap
 
 
 def roofline_chart(found: RooflineModel) -> dict[str, Any]:
@@ -20,6 +21,9 @@ def roofline_chart(found: RooflineModel) -> dict[str, Any]:
         corners = (left, left * roof.bandwidth), (ridge, peak), (right, peak)
         lines += [{"memory": roof.memory, "x": x, "y": y} for x, y in corners]
         dots.append({"memory": roof.memory, "x": roof.intensity, "y": found.tflops})
+    labels = [{**dot, "text": dot["memory"]} for dot in dots]
+    if len(dots) == 2 and 1 / NEAR < found.roofs[0].intensity / found.roofs[1].intensity < NEAR:
+        labels = [{**dots[1], "text": " and ".join(roof.memory for roof in found.roofs)}]
     top = [{"x": right, "y": peak, "text": f"peak {peak:,.0f}"}]
 
     def axis(field: str, title: str, low: float, high: float) -> dict[str, Any]:
@@ -55,9 +59,9 @@ def roofline_chart(found: RooflineModel) -> dict[str, Any]:
                 "encoding": colour | {"tooltip": tooltip},
             },
             {
-                "data": {"values": dots},
+                "data": {"values": labels},
                 "mark": label,
-                "encoding": colour | {"text": {"field": "memory"}},
+                "encoding": colour | {"text": {"field": "text"}},
             },
             {
                 "data": {"values": top},

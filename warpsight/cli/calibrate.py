@@ -31,7 +31,7 @@ def command(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a GPU with microbenchmarks, and write a file for --gpu."""
+    """Measure a real GPU's parameters, for use with --gpu."""
     if bundle:
         if output:
             raise InputError("--bundle runs nothing. The bundle takes -o when it is run.")

@@ -18,7 +18,7 @@ Name = Annotated[
 
 
 def command(name: Name = None, as_json: options.Json = False) -> None:
-    """List the catalogue's kernels with their parameters and defaults, and tirx-kernels' own."""
+    """List the kernels that can be named, with their parameters."""
     entries, more = list(CATALOGUE.values()), {"tirx_kernels": list(registry())}
     if name is not None:
         if not (entry := find_entry(name)):

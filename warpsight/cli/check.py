@@ -21,7 +21,7 @@ def command(
     strict: Annotated[bool, typer.Option("--strict", help="Let a warning fail too.")] = False,
     output: options.Output = None,
 ) -> None:
-    """Find hangs, races, and wrong use of barriers, fences and memory."""
+    """Find hangs, races, and misuse of barriers and memory."""
     check_destinations(output)
     params = options.parse_params(pairs)
     with showing_progress() as progress:

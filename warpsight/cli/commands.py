@@ -42,7 +42,10 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """See what a GPU does while it runs a TIRx kernel, and why it waits."""
+    """Run a TIRx or Triton kernel on a simulated B200 or H100.
+
+    Is its result right (verify)? Can it hang or race (check)? Why is it no faster (simulate)?
+    """
 
 
 cli.command("list")(catalogue.command)

@@ -34,7 +34,7 @@ def command(
     launch: options.LaunchNumber = None,
     as_json: options.Json = False,
 ) -> None:
-    """Hold a measured run against its own simulation, or any two runs against each other."""
+    """Compare two runs, or a measured run with its simulation."""
     if run is None:
         _list_shipped(as_json)
         return

@@ -57,7 +57,7 @@ def command(
     events: Annotated[int, typer.Option(help="How many a warp's probe buffer must hold.")] = EVENTS,
     as_json: Json = False,
 ) -> None:
-    """Check a kernel against torch, time it and record its timeline. NAME=A,B tries each value."""
+    """Check, time and record a kernel on a real GPU. NAME=A,B tries each value."""
     requests = [look_up(kernel, each.params) for each in grid(parse_lists(pairs), {})]
     if bundle and (output or check_only or timeout != LAUNCH_SECONDS or events != EVENTS):
         raise InputError(

@@ -85,7 +85,7 @@ def command(
     ] = None,
     list_scenes: Annotated[bool, typer.Option("--list", help="Name the scenes.")] = False,
 ) -> None:
-    """Make a lecture video, with subtitles and chapters, from a kernel or a saved run."""
+    """Make a lecture video or slides from a kernel or a run."""
     from warpsight.scenes.course import COURSE  # no other command should wait for it
     from warpsight.scenes.narration import find_voice, narrated
     from warpsight.scenes.script import shipped

@@ -30,7 +30,7 @@ def command(
     html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
-    """Simulate a kernel, and report its time and why it is not faster."""
+    """Give a kernel's time, and say why it is no faster."""
     refuse_page_as_run(output)
     check_destinations(output, perfetto, html)
     params, changes = options.parse_params(pairs), options.parse_params(settings)

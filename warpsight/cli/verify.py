@@ -21,7 +21,7 @@ def command(
     output: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
-    """Compute a kernel's result on the CPU, and compare it with its reference."""
+    """Compute a kernel's result, and say whether it is right."""
     from warpsight.jobs.verify import verify  # not every command should pay for loading it
 
     check_destinations(output)

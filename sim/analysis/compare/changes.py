@@ -2,6 +2,7 @@
 
 import difflib
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
@@ -35,9 +36,9 @@ def changes_between(first: Run, second: Run) -> Changes:
     )
     gpu = _changed(*values) if is_one_gpu else []
     a, b = (
-        sorted(math.prod(each.shape) for each in run.tensors.values()) for run in (first, second)
+        Counter(math.prod(each.shape) for each in run.tensors.values()) for run in (first, second)
     )
-    other_problem = len(a) == len(b) and a != b  # one more tensor may well be a workspace
+    other_problem = not (a <= b or b <= a)  # a tensor that only one has may well be a workspace
     return Changes(_changed(first.params, second.params), gpu, "\n".join(diff), other_problem)
 
 

@@ -156,9 +156,9 @@ def _notes(first: Run, second: Run) -> list[str]:
     costs = [run.measurement.probe_cost for run in (first, second) if run.measurement]
     if spelt := " and ".join(f"{cost:+.1%}" for cost in costs if cost is not None):
         notes.append(
-            "Waits are those that probes can see, less what each takes when it passes at once. "
-            f"The probes changed the cycles by {spelt}. That is in a measured timeline, and so in "
-            "the iteration, the waits and the drift, but not in the time or the total cycles."
+            "Only waits that have a probe are counted, and the probe's own time is taken off each. "
+            f"The probes changed the kernel's cycles by {spelt}, which affects the iteration, the "
+            "waits and the drift. The time and the total cycles were measured without those probes."
         )
     return list(dict.fromkeys(notes))
 

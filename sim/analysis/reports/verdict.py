@@ -22,7 +22,7 @@ from warpsight.sim.analysis.stalls.rings import ring_of
 from warpsight.sim.analysis.stalls.roofline import memory_use
 from warpsight.sim.analysis.stalls.waves import filling_shapes, waves_of
 from warpsight.sim.analysis.time_use import CAUSES, issuing_roles
-from warpsight.sim.analysis.wording import figure, listed, percent
+from warpsight.sim.analysis.wording import figure, listed, percent, rounded
 from warpsight.sim.run import Run
 from warpsight.sim.tables import NONE, Action, Cause
 
@@ -86,7 +86,10 @@ def values_sentence(run: Run) -> list[str]:
     if not (found := run.verification):
         return []
     if found.status == "unchecked":
-        return ["The result is unchecked: the kernel has no reference to compare it with."]
+        return [
+            "The result is unchecked: the kernel has no reference to compare it with. Give it one "
+            "in its Launch, or use `warpsight run` on a program that tests it."
+        ]
     sentence = f"The result is {found.status}"
     if found.relative_error is not None:
         error = f"{found.relative_error:.1e}"
@@ -176,8 +179,8 @@ class _Sentence(Loss):
     def _ends(self) -> str:
         assert self.run.gpu
         prologue, drain = (self.breakdown.cycles[reason] for reason in self.reasons)
-        text = f"{prologue:,} cycles of launches and prologues"
-        text += f" and {drain:,} after the last MMA" * bool(drain)
+        text = f"{rounded(prologue)} cycles of launches and prologues"
+        text += f" and {rounded(drain)} after the last MMA" * bool(drain)
         overhead = self.run.gpu["launch_overhead"]
         if 0.1 <= launch_share(self.run) < MOSTLY_LAUNCH:
             text += f". Launching the grid takes another {overhead:.1f} µs"
@@ -192,7 +195,7 @@ class _Sentence(Loss):
             return f"the grid uses {used} of the {sms} SMs"
         early = ends < self.run.cycles * (1 - WORTH_TELLING)
         by = self.run.cycles - (ends[early] if early.any() else ends).mean()
-        return f"{np.count_nonzero(early) or sms} of {sms} finish early, by {by:,.0f} cycles"
+        return f"{np.count_nonzero(early) or sms} of {sms} finish early, by {rounded(by)} cycles"
 
     def _shapes(self) -> str:
         """The next step names them if idle SMs are the largest loss."""
@@ -203,7 +206,7 @@ class _Sentence(Loss):
         return f". It is full at {listed(shapes).replace(' and ', ' or ')}" * bool(shapes)
 
     def _latency(self) -> str:
-        text = f"a load takes {self.load_latency:,.0f} cycles"
+        text = f"a load takes {rounded(self.load_latency)} cycles"
         barrier = NONE if self.wait == NONE else int(self.run.spans["barrier"][self.wait])
         ring = ring_of(self.run, barrier) if barrier != NONE else None
         if ring is None or not ring.stage_work:
@@ -215,13 +218,13 @@ class _Sentence(Loss):
             work := others * ring.stage_work
         ) >= self.load_latency:  # it holds several slots at once
             hidden = self.mean(self.breakdown.hidden[self.steps])
-            return f"{text}, and MMAs hide only {hidden:,.0f} of them"
+            return f"{text}, and MMAs hide only {rounded(hidden)} of them"
         held = "the one other stage holds" if others == 1 else f"the {others} other stages hold"
         return f"{text}, and {held} {work:,.0f} cycles of work"
 
     def _bandwidth(self) -> str:
         pipe, busy = self.busiest_pipe
-        latency = f"a load takes {self.load_latency:,.0f} cycles"
+        latency = f"a load takes {rounded(self.load_latency)} cycles"
         return f"{pipe} is {busy:.0%} busy, and {latency}, {self._root()}"
 
     def _chain(self) -> str | None:
@@ -246,7 +249,7 @@ class _Sentence(Loss):
         ended = run.ops["free"][paths.op[before]]
         gap = np.average(run.ops["start"][paths.op[after]] - ended, weights=costs)
         return (
-            f"the chain {first} → {middle} → {second} takes {gap:,.0f} cycles from MMA to MMA, "
+            f"the chain {first} → {middle} → {second} takes {rounded(gap)} cycles from MMA to MMA, "
             f"more than other MMAs can hide, {self._root()}"
         )
 

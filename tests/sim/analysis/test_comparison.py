@@ -14,6 +14,7 @@ from warpsight.sim.analysis.compare.pace import iteration_cycles
 from warpsight.sim.analysis.time_use import time_by_role
 from warpsight.sim.errors import InputError
 from warpsight.sim.formats.reading import from_bytes
+from warpsight.sim.launch import Tensor
 from warpsight.sim.run import Finding, Measurement, Origin, Run
 from warpsight.sim.tables import Action, Cause
 
@@ -185,3 +186,15 @@ def test_a_range_counts_once_however_many_others_it_holds():
 def test_names_cannot_steer_the_terminal():
     run = ring_run(kernel="\x1b[2J")
     assert "\x1b" not in repr(compare_runs(run, run))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_other"), [((8, 4), False), ((4, 8, 2), False), ((4, 16), True), ((1, 2, 3), True)]
+)
+def test_other_tensors_are_another_problem_unless_they_only_add_a_workspace(sizes, is_other):
+    def with_tensors(*sizes):
+        tensors = {f"x{n}": Tensor((size,), "float32") for n, size in enumerate(sizes)}
+        return Run(kernel="k", origin=Origin("simulated", "B200", ""), time_us=1, tensors=tensors)
+
+    report = str(compare_runs(with_tensors(4, 8), with_tensors(*sizes)))
+    assert ("for another problem" in report) == is_other

@@ -4,6 +4,7 @@ import pytest
 
 from tests.pipelines import arrive, commit, wait
 from tests.programs import TILE_BYTES, init, load_tile, mma, on_warp, one_lane, op, play, shared
+from warpsight.sim.analysis.wording import who
 from warpsight.sim.ir.ops import BarSync, TmaStore
 
 FULL, EMPTY, DONE = 0, 8, 16
@@ -23,3 +24,4 @@ def test_a_hang_before_any_work_does_not_change_the_names(first_parity, hangs):
     )
     assert run.failed == hangs
     assert [run.roles[role] for role in run.warps["role"]] == ["loader", "mma", "writer", "idle"]
+    assert who(run, 0, 3) == "loader (warp 0) and warp 3"

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from warpsight.jobs.verify_apart import verify_apart
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.sim.analysis.reports.verdict import values_sentence
+from warpsight.sim.analysis.wording import check_verdict
 from warpsight.sim.errors import InputError
 from warpsight.sim.gpu import shipped_gpus
 from warpsight.sim.params import spell_call
@@ -102,7 +103,8 @@ def _show(run: Run, choice: Choice | None, key: str) -> None:
             _show_map(run, choice, maps[number], f"errors-{key}-{number}")
     findings(run, "error")
     findings(run, "warning")
-    st.html("".join(tag("p", "ws-quiet", line) for line in run.notes) or "<p></p>")
+    covered = [f"Checked for hangs and races: {check_verdict(run)}"] if run.coverage else []
+    st.html("".join(tag("p", "ws-quiet", line) for line in (*covered, *run.notes)) or "<p></p>")
 
 
 def _show_map(run: Run, choice: Choice | None, errors: ErrorMap, key: str) -> None:
