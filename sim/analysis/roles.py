@@ -58,8 +58,8 @@ def _ahead(program: Program, rank: int, index: int) -> tuple[set[int], set[int]]
 def assign_roles(program: Program, run: Run, has_stopped: bool) -> list[str]:
     """Fill in `run.warps["role"]`, and return the names that it counts.
 
-    In a run that a hang or a fault `has_stopped`, a warp may have done nothing yet. It is then
-    named by what its code would have done too.
+    In a run that a hang or a fault `has_stopped`, a warp may have done nothing yet. It then
+    keeps the name that it was given, or is named by what its code would have done.
     """
     named, warps = program.roles, run.warps
     given = {index: name for name, indices in named.items() for index in indices}
@@ -80,6 +80,8 @@ def assign_roles(program: Program, run: Run, has_stopped: bool) -> list[str]:
         if did & _WORK:
             working.setdefault(name, set()).update(visited)
     for row, did in enumerate(actions):
+        if has_stopped and indices[row] in given:
+            continue
         # A warp that only passes through code that other roles run too, such as the MMA warp of
         # a pair's second CTA, would blur its role's figures.
         others = [visited for name, visited in working.items() if name != names[row]]

@@ -144,7 +144,8 @@ def _saved(result: Result, before: Losses) -> dict[str, float]:
 def _saving(result: Result, before: Losses) -> str:
     saved = _saved(result, before)
     loss = max(saved, key=saved.__getitem__)
-    return f"It takes {figure(saved[loss])} µs off the {figure(before[loss])} of {_noun(loss)}."
+    whole = f"the {figure(before[loss])} µs that go to {_noun(loss)}"
+    return f"It saves {figure(saved[loss])} of {whole}."
 
 
 def _shortfall(result: Result, bottleneck: str, before: Losses) -> str:
@@ -154,10 +155,10 @@ def _shortfall(result: Result, bottleneck: str, before: Losses) -> str:
     own, whole = max(saved[bottleneck], 0), figure(before[bottleneck])
     if grown != bottleneck and -saved[grown] >= own / 4 > 0:
         return (
-            f"That saves {figure(own)} µs of its {whole}, and then another limit takes over: "
+            f"That saves {figure(own)} of its {whole} µs, and then another limit takes over: "
             f"the time for {_noun(grown)} grows by {figure(-saved[grown])} µs."
         )
     return (
-        f"That saves {figure(own)} µs of its {whole}. The rest of that time depends on other "
+        f"That saves {figure(own)} of its {whole} µs. The rest of that time depends on other "
         "parts of the GPU."
     )

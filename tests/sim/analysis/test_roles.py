@@ -25,3 +25,11 @@ def test_a_hang_before_any_work_does_not_change_the_names(first_parity, hangs):
     assert run.failed == hangs
     assert [run.roles[role] for role in run.warps["role"]] == ["loader", "mma", "writer", "idle"]
     assert who(run, 0, 3) == "loader (warp 0) and warp 3"
+
+
+def test_a_named_warp_that_hangs_before_its_work_is_not_called_idle():
+    load = arrive(FULL, TILE_BYTES), one_lane(load_tile(1024, FULL))
+    set_up = on_warp(0, init(FULL, 1), init(EMPTY, 1)), op(BarSync, 0, 0)
+    body = on_warp(0, *load), wait(EMPTY, 0, line=2), on_warp(1, one_lane(mma()))
+    run = play(*set_up, *body, warps=2, roles={"TMA": [0], "MMA": [1]})
+    assert run.failed and run.roles == ["TMA", "MMA"]

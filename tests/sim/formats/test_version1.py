@@ -1,4 +1,7 @@
-"""Files as the first release saved them. Never write them anew: every release must open them."""
+"""Files of format 1, as Warpsight has saved them. Never write one anew: every release must open it.
+
+When Warpsight comes to save something new, add a file that holds it.
+"""
 
 import json
 import tomllib
@@ -12,11 +15,16 @@ import pytest
 import warpsight
 from tests.pipelines import pipeline
 from tests.views import use_every_view
+from warpsight.scenes.script import shipped
 from warpsight.sim import gpu
+from warpsight.sim.formats.paths import without_folders
 from warpsight.sim.gpu import Parameter, load_gpu
 from warpsight.sim.simulation import simulate_program
+from warpsight.sim.tables import Action
+from warpsight.viz.player.run_page import run_page
 
 KEPT = Path(__file__).parent / "version1"
+RUNS = sorted(path.name for path in KEPT.glob("*.run"))
 
 
 def holds(new, old):
@@ -28,12 +36,13 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("name", ["gemm.run", "deadlock.run", "measured.run"])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_run_file_opens_whole(name):
     run = warpsight.load(KEPT / name)
     header = json.loads(zipfile.Path(KEPT / name, "run.json").read_bytes())
     assert header.pop("format") == 1
-    loaded = json.loads(msgspec.json.encode({key: getattr(run, key) for key in header}))
+    saved = run if header.pop("shortened", None) is None else without_folders(run)
+    loaded = json.loads(msgspec.json.encode({key: getattr(saved, key) for key in header}))
     assert [key for key in header if not holds(loaded[key], header[key])] == []
     with np.load(KEPT / name) as columns:
         for member in set(columns) - {"run.json"}:
@@ -51,7 +60,55 @@ def test_its_codes_still_mean_what_they_did():
     assert "deadlock" in {stall["cause"] for stall in stuck["stalls"]}
 
 
-@pytest.mark.parametrize("name", ["b200.toml", "h100.toml"])
+def test_findings_still_point_at_their_operations():
+    race, stuck = (warpsight.load(KEPT / name) for name in ("race.run", "registers.run"))
+    assert race.findings[0].code == "race" and race.coverage.checked == 1 and race.time_us
+    accesses = race.spans["action"][list(race.findings[0].spans)]
+    assert accesses.tolist() == [Action.MMA, Action.TMA_LOAD]
+    assert stuck.spans["action"][stuck.findings[0].spans[0]] == Action.SETMAXNREG
+
+
+def test_a_wrong_result_still_has_its_map():
+    run = warpsight.load(KEPT / "verified.run")
+    assert run.verification.status == "wrong"
+    assert sum(map(sum, run.verification.maps[0].wrong)) == 32_125
+    assert "The error of D" in run_page(run).body
+
+
+def test_a_workload_still_has_its_totals_and_its_settings():
+    run = warpsight.load(KEPT / "workload.run")
+    assert run.time_us > 1.5 * run.launch.time_us
+    assert "l2_warm=1" in str(run.origin) and "hbm_latency=700" in str(run.origin)
+
+
+def test_a_gather_still_names_its_rows():
+    ops = warpsight.load(KEPT / "gather.run").ops
+    loads = ops[ops["action"] == Action.TMA_LOAD]
+    assert loads[["c1", "c2", "c3", "c4"]].tolist() == [(5, 70, 9, 300)]
+
+
+def keys_in(value, path=""):
+    if isinstance(value, list):
+        return {key for each in value for key in keys_in(each, path)}
+    items = value.items() if isinstance(value, dict) else ()
+    return {path}.union(*(keys_in(each, f"{path}/{key}") for key, each in items))
+
+
+def test_the_report_of_a_launch_still_has_its_keys():
+    (saved,) = json.loads((KEPT / "report.json").read_text())["launches"]
+    today = warpsight.load(KEPT / "gluon.run").summary()
+    assert keys_in(saved) <= keys_in(today) and today["time_us"] == saved["time_us"]
+
+
+def test_a_videos_script_still_gives_its_words():
+    file = KEPT / "gpu-script.toml"
+    saved, script = tomllib.loads(file.read_text()), shipped("gpu", "ja").edited(file)
+    assert holds(script.captions, saved["captions"]) and holds(script.labels, saved["labels"])
+
+
+@pytest.mark.parametrize(
+    "name", ["b200.toml", "h100.toml", "b200-refitted.toml", "h100-refitted.toml"]
+)
 def test_a_gpu_file_opens_whole(name):
     saved = tomllib.loads((KEPT / name).read_text())
     assert saved["format"] == 1
