@@ -10,6 +10,7 @@ import warpsight
 from tests.ring_run import SOURCE, ring_run
 from tests.traces import RANGES, iket
 from tests.viz.test_app_in_browser import MARKUP, expect_error
+from warpsight.sim.analysis.wording import rounded
 from warpsight.sim.formats import runfile
 
 pytestmark = pytest.mark.browser
@@ -41,8 +42,8 @@ def test_a_recording_and_its_simulation_zoom_together(page, url):
         ["cycles, measured", "cycles, simulated"]
     )
     totals = page.locator(".ws-compared").first
-    for figure in (found.cycles.first, found.cycles.second):
-        expect(totals).to_contain_text(f"{figure:,}")
+    for figure in (f"{found.cycles.first:,}", rounded(found.cycles.second)):
+        expect(totals).to_contain_text(figure)
 
     (_, before), _ = windows(page)
     page.locator(".timeline canvas").last.press("+")
@@ -69,7 +70,7 @@ def test_an_uploaded_trace_asks_for_its_launch_and_its_names_stay_text(page, url
     launch.fill("1")
     launch.press("Enter")
     expect_error(page, "not in the catalogue")
-    choose(page, "Run B", "t.json.gz, launch 1 · 0.1 µs measured")
+    choose(page, "Run B", "t.json.gz, launch 1 · 0.05 µs measured")
     expect(page.locator(".ws-compared").last).to_contain_text(MARKUP)
     expect(page.locator(".ws-compared img")).to_have_count(0)
 
