@@ -218,7 +218,7 @@ class _Sentence(Loss):
             work := others * ring.stage_work
         ) >= self.load_latency:  # it holds several slots at once
             hidden = self.mean(self.breakdown.hidden[self.steps])
-            return f"{text}, and MMAs hide only {rounded(hidden)} of them"
+            return f"{text}, and MMAs hide only {rounded(float(hidden))} of them"
         held = "the one other stage holds" if others == 1 else f"the {others} other stages hold"
         return f"{text}, and {held} {work:,.0f} cycles of work"
 
