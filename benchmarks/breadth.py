@@ -17,13 +17,24 @@ import re
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
 import own_tests
-from breadth_results import FAULT, ON_VALUES, Timed, Verified, keep, rows_of, summary, write_page
+from breadth_results import (
+    FAULT,
+    ON_VALUES,
+    OURS,
+    UPSTREAMS,
+    Timed,
+    Verified,
+    keep,
+    rows_of,
+    summary,
+    write_page,
+)
+from references import REFERENCES
 
 from warpsight import InputError
 from warpsight.jobs import steered
@@ -65,7 +76,6 @@ UPSTREAMS_ERRORS = {
 WRONG_RESULTS: dict[str, str] = {}
 CPU_SECONDS = 600  # for one kernel, before it counts as hanging
 VALUES_SECONDS = 180  # for one test, before it counts as too large
-QUICK_SECONDS = 15  # to see whether it needs a library, before any values are computed
 T = TypeVar("T")
 
 
@@ -112,19 +122,20 @@ def timed(name: str, size: str) -> Timed:
 
 
 def verified(name: str) -> Verified:
-    outcome = None
     try:
-        with suppress(TimeoutError):
-            outcome = in_own_process(own_tests.lacks_reference, name, seconds=QUICK_SECONDS)
-        outcome = outcome or in_own_process(own_tests.verify, name, seconds=VALUES_SECONDS)
+        outcome = in_own_process(own_tests.verify, name, seconds=VALUES_SECONDS)
     except TimeoutError as error:
         return Verified(name, "", own_tests.TOO_LARGE, f"Its test {error}.")
     except ChildProcessError as error:
         return Verified(name, "", own_tests.CANNOT_RUN, f"Its test {error}.", is_broken=True)
     config, verdict, remark = outcome
+    row = Verified(name, config, verdict, without_folders(remark))
+    if verdict in (own_tests.RIGHT, own_tests.WRONG):
+        is_ours = name in REFERENCES and REFERENCES[name].is_ours
+        row = row._replace(reference=OURS if is_ours else UPSTREAMS)
     if verdict == own_tests.WRONG and name in WRONG_RESULTS:
-        return Verified(name, config, verdict, WRONG_RESULTS[name])
-    return Verified(name, config, verdict, without_folders(remark), verdict == own_tests.WRONG)
+        return row._replace(remark=WRONG_RESULTS[name])
+    return row._replace(is_broken=verdict == own_tests.WRONG)
 
 
 def without_folders(message: str) -> str:

@@ -18,6 +18,7 @@ SEEN = set((DATA / "registry_seen.txt").read_text("utf-8").split())
 FAULT = "[a fault](checking.md#faults-in-upstream-kernels)"
 ON_VALUES = "[on computed values](upstream-kernels.md#kernels-that-data-steers)"
 NOT_RUN = "not run"
+UPSTREAMS, OURS = "upstream's", "ours"
 
 
 class Timed(NamedTuple):
@@ -56,10 +57,12 @@ class Verified(NamedTuple):
     remark: str = ""
     is_broken: bool = False
     code: str = ""
+    reference: str = ""  # whose formula in torch decided
 
     @property
     def line(self) -> str:
-        return _line(f"`{self.name}`", _label(self.config), self.verdict, self.remark)
+        cells = _label(self.config), self.verdict, self.reference, self.remark
+        return _line(f"`{self.name}`", *cells)
 
 
 FILES = {Timed: DATA / "registry_times.csv", Verified: DATA / "registry_values.csv"}
@@ -117,8 +120,9 @@ def write_page() -> None:
     timed = [times.get(name, Timed(name, "", remark=NOT_RUN)) for name in registry()]
     verified = [values.get(name, Verified(name, "", NOT_RUN)) for name in registry()]
     simulated = [row for row in timed if row.time_us is not None]
-    counts = Counter(row.verdict for row in verified)
+    verified.sort(key=lambda row: row.reference == OURS)
     verified.sort(key=lambda row: (row.verdict != "wrong", row.verdict != "right", row.verdict))
+    counts = Counter((row.verdict, row.reference) for row in verified)
     page = f"""\
 # Results for the kernels of tirx-kernels
 
@@ -150,13 +154,15 @@ model is [fitted on them](accuracy.md).
 ## Is the result right?
 
 Each kernel's own test was run at its smallest configuration, on values computed on the CPU.
+The reference is a formula in torch. It is upstream's own if the test has one, and else ours.
+[The guide](upstream-kernels.md#how-the-values-are-verified) says what that shows.
 
-| Outcome | Kernels |
-|---|--:|
-{chr(10).join(_line(verdict, str(count)) for verdict, count in sorted(counts.items()))}
+| Outcome | Reference | Kernels |
+|---|---|--:|
+{chr(10).join(_line(*outcome, str(count)) for outcome, count in counts.items())}
 
-| Kernel | `config` | Outcome | Remarks |
-|---|---|---|---|
+| Kernel | `config` | Outcome | Reference | Remarks |
+|---|---|---|---|---|
 {_lines(verified)}
 """
     PAGE.write_text(page, "utf-8")

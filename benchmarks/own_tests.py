@@ -1,5 +1,7 @@
 """Verifying a kernel of tirx-kernels: its own test runs on the stand-in GPU, and decides.
 
+Where the test calls a GPU library, a formula in torch from `references` takes its place.
+
 A test that passes is run once more, with the signs of the kernel's results flipped. If it still
 passes, it compares them with nothing, and the kernel does not count as right.
 """
@@ -8,27 +10,32 @@ import importlib
 import math
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from types import ModuleType
+from contextlib import ExitStack, suppress
+from functools import partial
+from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 from unittest import SkipTest, mock
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
+from references import REFERENCES
+from references.reference import Reference
 
 from warpsight import InputError, KernelError, Launch
-from warpsight.kernels.upstream.capture import BenchmarkCapture, explained, package_on, unchecked
+from warpsight.kernels.upstream.capture import BenchmarkCapture, explained, package_on
 from warpsight.kernels.upstream.configs import configs_of, load
 from warpsight.kernels.upstream.libraries import LIBRARIES, SHAPES, LibraryNeeded
-from warpsight.kernels.upstream.registry import PACKAGE, labels, registry
+from warpsight.kernels.upstream.registry import PACKAGE, registry
+from warpsight.sim.analysis.wording import listed
 from warpsight.sim.errors import SteeredByData
 from warpsight.sim.frontends.arrays import MAX_ELEMENTS, checked_arrays
 from warpsight.sim.frontends.tirx.lines import quick_lines
 from warpsight.sim.frontends.tirx.tracer import decode
 from warpsight.sim.gpu import load_gpu
 from warpsight.sim.ir.passes.timing import for_timing
-from warpsight.sim.values.execution import Executable, require_computable
+from warpsight.sim.ir.program import Program
+from warpsight.sim.values.execution import Executable, Execution, require_computable
 from warpsight.standin.binding import Place
 from warpsight.standin.device import StandIn
 from warpsight.standin.effects import effects_of
@@ -40,10 +47,6 @@ RIGHT, WRONG, TOO_LARGE, CANNOT_RUN = "right", "wrong", "too large", "cannot run
 NO_REFERENCE = "no plain-torch reference"
 # A stand-in that gives only shapes is of no use to a test, so calling it raises LibraryNeeded.
 _NO_SHAPES = dict.fromkeys(SHAPES.keys() - {"ceil_div", "align"})
-_FORMULA = re.compile(r"_?(\w*oracle|reference_outputs)")
-_LIBRARY_TWIN = re.compile(r"_?compile_reference")
-# The tests of sparse prefill have 4,096 queries at the least, and each query is worked on alone.
-MAX_SIZES = {"s_q": 32}
 
 
 class Outcome(NamedTuple):
@@ -52,12 +55,20 @@ class Outcome(NamedTuple):
     remark: str = ""
 
 
+class Result(NamedTuple):
+    """Of one launch."""
+
+    decoded: Program
+    execution: Execution
+    written: dict[str, NDArray[np.uint8]]
+
+
 class Computing(StandIn):
     """It computes each launch, and neither times nor checks it."""
 
     def __init__(self) -> None:
         super().__init__(load_gpu("b200"))
-        self.results: list[dict[str, Any]] = []  # of each launch: the bytes of what it writes
+        self.results: list[Result] = []
         self._repeats = Repeats()
         self._executables: dict[str, Executable] = {}
 
@@ -77,15 +88,16 @@ class Computing(StandIn):
             key, tensors, (), lambda: self._executables[key].run(tensors, self.gpu)
         )
         if fault := execution.fault:
-            raise KernelError(f"{fault.file}:{fault.line}: {fault.message}")
+            raise KernelError(f"{fault.file}:{fault.line}: " * bool(fault.file) + fault.message)
         leave_maps(self, decoded, places, execution)
-        self.results.append({name: tensors[name].copy() for name in effects.written})
+        written = {name: tensors[name].copy() for name in effects.written}
+        self.results.append(Result(decoded, execution, written))
 
 
 class Spoiling(StandIn):
     """It gives each launch an earlier run's results, with the sign of every float flipped."""
 
-    def __init__(self, results: list[dict[str, Any]]) -> None:
+    def __init__(self, results: list[Result]) -> None:
         super().__init__(load_gpu("b200"))
         self._results = iter(results)
 
@@ -93,11 +105,14 @@ class Spoiling(StandIn):
         return Memory()
 
     def submit(self, launch: Launch, places: dict[str, Place]) -> None:
-        for name, result in next(self._results).items():
+        decoded, execution, written = next(self._results)
+        for name, result in written.items():
             whole = slice(len(result) // 4 * 4)
             old, new = (each[whole].view(np.uint32) for each in (places[name].bytes, result))
             changed = (old ^ new) & 0x7FFF_7FFF != 0
-            old[changed] = new[changed] ^ 0x8000_8000
+            places[name].bytes[:] = result
+            old[changed] ^= 0x8000_8000
+        leave_maps(self, decoded, places, execution)
 
 
 def smallest(module: ModuleType) -> dict[str, Any]:
@@ -119,80 +134,47 @@ def smallest_label(name: str) -> str:
         return str(smallest(importlib.import_module(registry()[name].module))["label"])
 
 
-def lacks_reference(name: str) -> Outcome | None:
-    """A quick look, with no values. None if the test gets as far as that allows with no library."""
-    capture, config = BenchmarkCapture(load_gpu("b200")), {}
-    try:
-        with package_on(capture, name, _NO_SHAPES), quick_lines():
-            with plain_torch():
-                module, _ = load(registry()[name], (*labels(name), "first")[0])
-            with unchecked(capture.calls):
-                _run_test(module, config := smallest(module))
-    except Exception as error:
-        outcome = _outcome_of(error, config)
-        return outcome if outcome.verdict == NO_REFERENCE or not config else None
-    return None
-
-
 def verify(name: str) -> Outcome:
-    computing, config = Computing(), {}
+    reference, computing, config = REFERENCES.get(name, Reference()), Computing(), {}
+    library = _NO_SHAPES | dict(reference.library)
     try:
-        with package_on(computing, name, _NO_SHAPES), quick_lines():
+        with package_on(computing, name, library), quick_lines():
             with plain_torch():
-                module = importlib.import_module(registry()[name].module)
-            _run_test(module, config := smallest(module))
+                module, config = _test_of(name, reference)
+            _run_test(module, config, reference)
     except Exception as error:
         return _outcome_of(error, config)
-    label, cuts = config.get("label", "default"), _cuts(config)
+    label = config.get("label", "default")
     try:
-        with package_on(Spoiling(computing.results), name, _NO_SHAPES), quick_lines():
-            _run_test(module, config)
-    except AssertionError as error:
+        with package_on(Spoiling(computing.results), name, library), quick_lines():
+            _run_test(module, config, reference)
+    except (AssertionError, IndexError) as error:  # a spoiled index may point outside its tensor
         print(f"With flipped signs, {explained(error)}"[:400], file=sys.stderr)
-        return Outcome(label, RIGHT, " ".join(f"With `{k}` cut to {v}." for k, v in cuts.items()))
+        sizes = listed(f"`{key}={size}`" for key, size in reference.resized.items())
+        return Outcome(label, RIGHT, f"With {sizes}. " * bool(reference.resized) + reference.remark)
     return Outcome(label, NO_REFERENCE, "Without a GPU library, its test passes wrong results too.")
 
 
-def _cuts(config: dict[str, Any]) -> dict[str, int]:
-    return {key: most for key, most in MAX_SIZES.items() if config.get(key, 0) > most}
+def _test_of(name: str, reference: Reference) -> tuple[ModuleType, dict[str, Any]]:
+    if reference.config:
+        module, config = load(registry()[name], reference.config)
+        return module, config | {"label": reference.config}
+    module = importlib.import_module(registry()[name].module)
+    return module, smallest(module)
 
 
-def _run_test(module: ModuleType, config: dict[str, Any]) -> None:
-    torch.manual_seed(0)
-    with _without_library_twin():
-        module.run_test(
-            **{key: value for key, value in config.items() if key != "label"} | _cuts(config)
-        )
-
-
-@contextmanager
-def _without_library_twin() -> Iterator[None]:
-    """Some tests hold the kernel against cuDNN's, and both against a formula in torch.
-
-    The kernel's own outputs then take the place of cuDNN's, which leaves the formula.
-    """
-
-    def twin(data: dict[str, Any], *_: Any) -> Any:
-        def launch() -> None:
-            own = [key for key in data if key.startswith("tirx")]
-            data.update({key.replace("tirx", "source", 1): data[key] for key in own})
-
-        return launch
-
-    def with_formula(validate: Any) -> Any:
-        return lambda *args, **options: validate(*args, **options | {"with_oracle": True})
-
-    modules = [module for name, module in sys.modules.items() if name.startswith(PACKAGE)]
-    names = [(module, name) for module in modules for name in vars(module)]
+def _run_test(module: ModuleType, config: dict[str, Any], reference: Reference) -> None:
+    for helpers in reference.imports:
+        importlib.import_module(f"{PACKAGE}.{helpers}")
     with ExitStack() as stack:
-        if any(_FORMULA.fullmatch(name) for _, name in names):
-            for module, name in names:
-                if _LIBRARY_TWIN.fullmatch(name):
-                    stack.enter_context(mock.patch.object(module, name, twin))
-                elif name == "validate_outputs":  # a test may leave the formula out
-                    validate = with_formula(module.validate_outputs)
-                    stack.enter_context(mock.patch.object(module, name, validate))
-        yield
+        for each in [m for name, m in sys.modules.items() if name.startswith(PACKAGE)]:
+            unchanged = SimpleNamespace(**vars(each))
+            for name in reference.test.keys() & vars(each).keys():
+                stand_in = partial(reference.test[name], unchanged)
+                stack.enter_context(mock.patch.object(each, name, stand_in))
+        torch.manual_seed(0)
+        params = {key: value for key, value in config.items() if key != "label"}
+        module.run_test(**params | dict(reference.resized))
 
 
 def _outcome_of(error: Exception, config: dict[str, Any]) -> Outcome:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -22,6 +22,18 @@ MAP_DTYPES = (
 )
 # tensormap.replace numbers three of them otherwise.
 DEVICE_DTYPES = (*MAP_DTYPES[:8], "float32", "float64", "bfloat16", *MAP_DTYPES[11:])
+TF32_TYPES = (11, 12)  # in both numberings
+
+
+class Swizzle(NamedTuple):
+    """How the pieces of each row of a tile change places in shared memory. Sizes are in bytes."""
+
+    width: int = 16  # of a row. 16 is no swizzle
+    atomicity: int = 16  # the size of a piece
+
+    def __str__(self) -> str:
+        pieces = f" in pieces of {self.atomicity} bytes" if self.atomicity > 16 else ""
+        return f"the {self.width}-byte swizzle{pieces}" if self.width > 16 else "no swizzle"
 
 
 class Tensor(msgspec.Struct, frozen=True):
@@ -39,14 +51,22 @@ class TensorMap(msgspec.Struct, frozen=True):
     dims: tuple[int, ...]
     strides: tuple[int, ...]  # in bytes, for every dimension but the innermost
     box: tuple[int, ...]
-    swizzle: int = 0  # 0 none; 1, 2, 3 for 32, 64, 128 bytes; 4 to 6 for 128 in larger pieces
+    # 0 none; 1, 2, 3 for 32, 64, 128 bytes; 4, 5, 6 for 128 in pieces of 32, 32 flipped, and 64
+    swizzle: int = 0
     l2_promotion: int = 0
     offset: int = 0  # bytes from the tensor's start to the map's
+    rounds_to_tf32: bool = False  # its float32 values, as they are loaded
+    fills_with_nan: bool = False  # outside the tensor, in place of zero
+    is_dense: bool = True  # it has no element strides and no interleaving
 
     @property
     def swizzle_bytes(self) -> int:
         """The width of its swizzle, which is 16 if there is none."""
         return 16 << min(self.swizzle, 3)
+
+    @property
+    def swizzle_pattern(self) -> Swizzle:
+        return Swizzle(self.swizzle_bytes, {4: 32, 5: 32, 6: 64}.get(self.swizzle, 16))
 
     @property
     def has_elements(self) -> bool:
@@ -57,9 +77,17 @@ class TensorMap(msgspec.Struct, frozen=True):
 def map_from_arguments(dtype: object, rank: int, *numbers: int) -> TensorMap:
     """From what TVM's encoder takes: four lists of sizes, four modes, and maybe another dtype."""
     sizes = numbers[:rank], numbers[rank : 2 * rank - 1], numbers[2 * rank - 1 : 3 * rank - 1]
-    _, swizzle, l2_promotion, _, *forced = numbers[4 * rank - 1 :]
-    dtype = MAP_DTYPES[forced[0]] if forced and forced[0] >= 0 else dtype
-    return TensorMap("", str(dtype), *sizes, swizzle, l2_promotion)
+    interleave, swizzle, l2_promotion, fill, forced = (*numbers[4 * rank - 1 :], -1)[:5]
+    return TensorMap(
+        "",
+        MAP_DTYPES[forced] if forced >= 0 else str(dtype),
+        *sizes,
+        swizzle,
+        l2_promotion,
+        rounds_to_tf32=forced in TF32_TYPES,
+        fills_with_nan=bool(fill),
+        is_dense=not interleave and all(step <= 1 for step in numbers[3 * rank - 1 : 4 * rank - 1]),
+    )
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,8 @@ def _array(launch: Launch, name: str) -> Any:
 def _behind_map(launch: Launch, name: str) -> Tensor:
     """The tensor that a map points into. The kernel may take it as a parameter too."""
     described = launch.tensor_maps[name]
+    if not described.is_dense:
+        raise InputError(f"Cannot encode {name} again: it has element strides or is interleaved.")
     buffers = {str(p.name): p for p in launch.kernel.params if isinstance(p.ty, tirx.BufferType)}
     if described.tensor in buffers:
         tensor = _buffer(launch, buffers[described.tensor])

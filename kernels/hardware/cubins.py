@@ -11,7 +11,7 @@ import msgspec
 from warpsight.kernels.hardware.runner.layout import STAMP
 from warpsight.sim.errors import InputError, unknown
 from warpsight.sim.frontends.ptx.kernel import Argument, PtxKernel
-from warpsight.sim.launch import MAP_DTYPES, Launch
+from warpsight.sim.launch import MAP_DTYPES, TF32_TYPES, Launch
 
 # As `warpsight_enter` and `warpsight_leave` in probes.cuh. Each leaves its CTA's stamp in `at`.
 _FIND_STAMP = f"""
@@ -75,5 +75,6 @@ def write_cubins(folder: Path, launch: Launch) -> dict[str, Any]:
 def _described(argument: Argument, launch: Launch) -> dict[str, Any]:
     if argument.kind == "map":
         found = launch.tensor_maps[argument.name]
-        return {"kind": "map", **msgspec.to_builtins(found), "dtype": MAP_DTYPES.index(found.dtype)}
+        dtype = TF32_TYPES[0] if found.rounds_to_tf32 else MAP_DTYPES.index(found.dtype)
+        return {"kind": "map", **msgspec.to_builtins(found), "dtype": dtype}
     return {"kind": argument.kind, "tensor": argument.name, "value": argument.value}

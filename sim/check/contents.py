@@ -10,11 +10,10 @@ from warpsight.sim.check.names import called
 from warpsight.sim.check.order import Order
 from warpsight.sim.hardware.descriptors import layout_of
 from warpsight.sim.ir import ops
+from warpsight.sim.launch import Swizzle
 from warpsight.sim.rules import Severity
 from warpsight.sim.run import Finding, Run
-from warpsight.sim.tables import NONE, Space
-
-NO_SWIZZLE = 16  # bytes, as the width of a swizzle
+from warpsight.sim.tables import Space
 
 
 def _memory(order: Order, access: Access) -> tuple[int, Space]:
@@ -84,20 +83,20 @@ class _Boxes:
 
     def __init__(self) -> None:
         # Each one's swizzle, its load, and the bytes that nothing has overwritten since.
-        self.loaded: dict[Piece, tuple[int, int, int]] = {}
+        self.loaded: dict[Piece, tuple[Swizzle, int, int]] = {}
         self.settled: set[tuple[int, Piece]] = set()  # sites and pieces that would change nothing
 
     def near(self, piece: Piece) -> list[Piece]:
         return [box for box in self.loaded if box.low < piece.high and piece.low < box.high]
 
-    def write(self, access: Access, swizzle: int) -> None:
+    def write(self, access: Access, swizzle: Swizzle | None) -> None:
         piece = access.piece
         for box in self.near(piece):
-            width, span, left = self.loaded[box]
+            old, span, left = self.loaded[box]
             if left & piece.mask:
-                self.loaded[box] = width, span, left & ~piece.mask
+                self.loaded[box] = old, span, left & ~piece.mask
                 self.settled.clear()
-        if swizzle != NONE:
+        if swizzle:
             self.loaded[piece] = swizzle, access.span, piece.mask
             self.settled.clear()
 
@@ -110,38 +109,34 @@ def swizzle_faults(run: Run, order: Order, accesses: list[Access]) -> Iterator[F
         if piece.space != Space.SHARED or (op.site, piece) in boxes.settled:
             continue
         if piece.writes:
-            boxes.write(access, _of_map(run, op) if isinstance(op, ops.TmaLoad) else NONE)
+            boxes.write(access, _of_map(run, op) if isinstance(op, ops.TmaLoad) else None)
         elif op.proxy == "async":
-            for width, load, left in map(boxes.loaded.__getitem__, boxes.near(piece)):
-                if (wanted := _read_with(run, op, left & piece.mask)) not in (NONE, width):
+            for written, load, left in map(boxes.loaded.__getitem__, boxes.near(piece)):
+                if (wanted := _read_with(run, op, left & piece.mask)) not in (None, written):
                     place = _name(run, piece.part(left))
                     message = (
                         f"The {called(run, order.op[load], load)} writes {place} with "
-                        f"{_swizzle(width)}, and the {called(run, op, access.span)} reads it with "
-                        f"{_swizzle(wanted)}. Give the tensor map and the reader the same layout."
+                        f"{written}, and the {called(run, op, access.span)} reads it with "
+                        f"{wanted}. Give the tensor map and the reader the same layout."
                     )
                     # A tensor that is already swizzled in global memory is copied as it is.
-                    severity: Severity = "warning" if width == NO_SWIZZLE else "error"
+                    severity: Severity = "warning" if written == Swizzle() else "error"
                     spans = load, access.span
                     yield finding(run, "swizzle", op.site, message, severity, spans, place)
         boxes.settled.add((op.site, piece))
 
 
-def _of_map(run: Run, op: Any) -> int:
-    return run.maps[op.tensor_map].swizzle_bytes
+def _of_map(run: Run, op: Any) -> Swizzle:
+    return run.maps[op.tensor_map].swizzle_pattern
 
 
-def _read_with(run: Run, op: Any, mask: int) -> int:
-    """The swizzle that an operation expects of these bytes, or NONE."""
+def _read_with(run: Run, op: Any, mask: int) -> Swizzle | None:
+    """The swizzle that an operation expects of these bytes."""
     if isinstance(op, ops.TmaStore):
-        return _of_map(run, op) if mask else NONE
+        return _of_map(run, op) if mask else None
     descriptors = getattr(op, "sources", ())
     if isinstance(op, ops.Tcgen05Mma | ops.Wgmma):
         has_a = not getattr(op, "a_in_tmem", False) and not getattr(op, "a_in_registers", False)
         descriptors = op.b[:1] + op.a[:1] * has_a
     layouts = map(layout_of, descriptors)
-    return next((each.width for each in layouts if mask >> each.address & 1), NONE)
-
-
-def _swizzle(width: int) -> str:
-    return "no swizzle" if width == NO_SWIZZLE else f"the {width}-byte swizzle"
+    return next((each.swizzle for each in layouts if mask >> each.address & 1), None)

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from warpsight.sim.analysis.wording import counted, line_of, who_at
 from warpsight.sim.check.order import Order
 from warpsight.sim.engine.lanes import active
@@ -54,7 +52,7 @@ def lanes_named(mask: int) -> str:
 def lax_wait(run: Run, order: Order, span: int, until: int) -> list[str]:
     """A sentence, if the last wait_group after some work and before `until` does not cover it."""
     tracks, warp = order.op[span].tracks, order.warp[span]
-    own = (span + np.flatnonzero(run.spans["warp"][span:] == warp)).tolist()
+    own = order.from_on(span)
     alike = {
         each: op.tracks.part
         for each in own

@@ -95,6 +95,10 @@ class Order:
     def threads_at(self, span: int) -> tuple[int, ...]:
         return self.threads.among(self.warp[span], self.lanes[span])
 
+    def from_on(self, span: int) -> list[int]:
+        """A span, and all that its warp does after it."""
+        return (span + np.flatnonzero(self.run.spans["warp"][span:] == self.warp[span])).tolist()
+
     def stamp(self, span: int, agent: Agent = Agent.THREAD, thread: int = NONE) -> Stamp:
         return agent * self._count + (self.threads_at(span)[0] if thread == NONE else thread), span
 

@@ -46,6 +46,7 @@ def output_faults(run: Run, accesses: AccessList, program: Program) -> Iterator[
                 f" of {name} are never written, from {name}{first} to {name}{last}. "
                 f"Its stores are at {listed(map(run.where, sites))}."
             )
+            message += "" if outputs else " That is no fault if another launch writes the rest."
         site = sites[0] if sites else NONE
         yield finding(run, "unwritten-output", site, message, "error" if outputs else "warning")
 

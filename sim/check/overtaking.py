@@ -2,6 +2,9 @@
 
 A barrier does not know which phase a signal is meant for, and a wait names only a parity. So each
 must be ordered after the end of the phase before its own, and a wait before the end of the next.
+
+Such a gap in the order is found whatever the timing. But the timing decides on which side of it a
+wait falls, and so whether it counts as early, which is an error, or as late, which is a warning.
 """
 
 from collections.abc import Iterator
@@ -89,4 +92,17 @@ def late_waits(run: Run, order: Order) -> Iterator[Finding]:
                 f"{who_at(run, after.signals[-1].span)}, from ending before {who_at(run, span)} "
                 "has seen the one before it. A warp that falls so far behind waits for ever."
             )
+            meant = following.get((barrier, after.end))
+            if meant and meant.end != NONE and _skips(run, order, span, after, meant):
+                message += (
+                    f" Or the wait is meant for phase {meant.number}, which has the same parity. "
+                    "Then it passed too early, and other timing makes this a wrong-phase error."
+                )
             yield finding_at(run, "missed-phase", span, message, "warning")
+
+
+def _skips(run: Run, order: Order, wait: int, after: Phase, meant: Phase) -> bool:
+    """Whether the two phases after a wait can end without it, and its warp sees neither."""
+    seen = run.spans["signal"][order.from_on(wait)]
+    needs_it = any(order.before(wait, signal.span) for signal in meant.signals)
+    return not needs_it and not np.isin((after.end, meant.end), seen).any()

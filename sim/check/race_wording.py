@@ -129,23 +129,16 @@ class _Pair:
             )
         return sentences
 
-    def _own_spans(self) -> list[int]:
-        """What the warp of the earlier access does from then on."""
-        span = self.earlier.span
-        return (
-            span + np.flatnonzero(self.run.spans["warp"][span:] == self.order.warp[span])
-        ).tolist()
-
     def _own_wait(self) -> int:
         """The span with which the warp of the earlier access sees it end."""
-        spans = pairwise(self._own_spans())
+        spans = pairwise(self.order.from_on(self.earlier.span))
         return next((a for a, b in spans if self.order.knows(b, self.earlier.done)), NONE)
 
     def _next_signal(self) -> int:
         """The last arrival that the later access follows, or else the first meant for it."""
         run, order, later = self.run, self.order, self.later.span
         arrivals = set(run.signals["span"][run.signals["kind"] == Signal.ARRIVE].tolist())
-        own = [span for span in self._own_spans()[1:] if span in arrivals]
+        own = [span for span in order.from_on(self.earlier.span)[1:] if span in arrivals]
         if order.warp[self.earlier.span] == order.warp[later]:
             own = [span for span in own if span < later]
         heard = [span for span in own if span < later and order.before(span, later)]

@@ -16,7 +16,7 @@ from warpsight.sim.errors import InputError
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import TENSOR_SHIFT, is_shared, parameter_map
 from warpsight.sim.ir.program import Program
-from warpsight.sim.launch import DEVICE_DTYPES, TensorMap
+from warpsight.sim.launch import DEVICE_DTYPES, TF32_TYPES, TensorMap
 from warpsight.sim.tables import NONE
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ Fields = dict[tuple[str, int], Any]  # by their names in tensormap.replace, and 
 Place = tuple[int, int]  # a block if it is in shared memory, and an address
 MAP_HANDLERS = Handlers()  # all that these operations do to the maps
 # A field with another value than this asks for a layout that Warpsight does not model.
-_ONLY = {"element_stride": 1, "interleave_layout": 0, "swizzle_atomicity": 0}
+_ONLY = {"element_stride": 1, "interleave_layout": 0}
 _WIDEST_SWIZZLE = 3
 
 
@@ -40,7 +40,11 @@ def fields_of(described: TensorMap, program: Program) -> Fields:
         "global_address": [start + described.offset],
         "rank": [len(described.dims) - 1],
         "dtype": [described.dtype],  # the host knows more of them than `elemtype` does
-        "swizzle_mode": [described.swizzle],
+        "swizzle_mode": [min(described.swizzle, _WIDEST_SWIZZLE)],
+        "swizzle_atomicity": [max(described.swizzle - _WIDEST_SWIZZLE, 0)],
+        "fill_mode": [int(described.fills_with_nan)],
+        "rounds_to_tf32": [described.rounds_to_tf32],
+        "is_dense": [described.is_dense],
         "l2_promotion": [described.l2_promotion],
         "global_dim": described.dims,
         "global_stride": described.strides,
@@ -66,15 +70,20 @@ def describe(fields: Fields, program: Program) -> TensorMap:
         if is_wide or (i < rank and value != _ONLY.get(name, value)):
             raise UnknownMap(f"has {value} as its {name}, which Warpsight does not model")
     typed = ("elemtype", 0) in fields or ("dtype", 0) not in fields
+    swizzle, atomicity = (fields.get((f"swizzle_{name}", 0), 0) for name in ("mode", "atomicity"))
+    rounds = values("elemtype")[0] in TF32_TYPES if typed else fields["rounds_to_tf32", 0]
     return TensorMap(
         list(program.tensors)[number - 1],
         DEVICE_DTYPES[values("elemtype")[0]] if typed else fields["dtype", 0],
         values("global_dim", rank),
         values("global_stride", rank - 1),
         values("box_dim", rank),
-        fields.get(("swizzle_mode", 0), 0),
+        swizzle + atomicity * (swizzle == _WIDEST_SWIZZLE),  # only that one has larger pieces
         fields.get(("l2_promotion", 0), 0),
         offset,
+        rounds,
+        bool(fields.get(("fill_mode", 0))),
+        fields.get(("is_dense", 0), True),
     )
 
 

@@ -9,10 +9,11 @@ from itertools import cycle
 from typing import NamedTuple
 
 from warpsight.sim.engine.recorder import Range
+from warpsight.sim.launch import Swizzle
 from warpsight.sim.tables import Space
 
 K_BYTES = 32  # one instruction's extent along K, whatever the data type
-_SWIZZLE_BYTES = {0: 16, 1: 128, 2: 128, 4: 64, 6: 32}
+_SWIZZLES = {1: Swizzle(128, 32), 2: Swizzle(128), 4: Swizzle(64), 6: Swizzle(32)}
 
 
 class MmaShape(NamedTuple):
@@ -64,26 +65,32 @@ class MatrixLayout(NamedTuple):
     address: int
     leading: int
     stride: int
-    width: int  # of a swizzle's rows. 16 is no swizzle
+    swizzle: Swizzle
+
+    @property
+    def atom_rows(self) -> int:
+        """The rows after which the stride is taken: 8, or 4 with pieces of 32 bytes."""
+        return 128 // self.swizzle.atomicity
 
 
 @lru_cache(1 << 12)
 def layout_of(descriptor: int) -> MatrixLayout:
     address, leading, stride = ((descriptor >> shift & 0x3FFF) * 16 for shift in (0, 16, 32))
-    return MatrixLayout(address, leading, stride, _SWIZZLE_BYTES.get(descriptor >> 61 & 7, 16))
+    return MatrixLayout(address, leading, stride, _SWIZZLES.get(descriptor >> 61 & 7, Swizzle()))
 
 
 def operand_bytes(
     descriptor: int, rows: int, k: int, transposed: int, size: int = K_BYTES
 ) -> list[tuple[int, int]]:
     """The ranges of shared memory that hold an operand, out to whole swizzle atoms."""
-    address, leading, stride, width = layout_of(descriptor)
+    address, leading, stride, (width, _) = layout = layout_of(descriptor)
+    atom_rows = layout.atom_rows if transposed else 8
     address -= address % width
-    # An atom is 8 rows of `width` bytes. Its rows run along K, or across it if transposed.
+    # An atom has rows of `width` bytes. They run along K, or across it if transposed.
     if not transposed:
         counts = {"stride": rows // 8, "leading": max(size // width, 1)}
     elif width > 16:
-        counts = {"stride": k // 8, "leading": max(rows * K_BYTES // k // width, 1)}
+        counts = {"stride": k // atom_rows, "leading": max(rows * K_BYTES // k // width, 1)}
     else:
         counts = {"stride": rows * K_BYTES // k // width, "leading": k // 8}
     starts = (
@@ -91,7 +98,7 @@ def operand_bytes(
         for i in range(counts["stride"])
         for j in range(counts["leading"])
     )
-    return [(start, start + 8 * width) for start in starts]
+    return [(start, start + atom_rows * width) for start in starts]
 
 
 def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:

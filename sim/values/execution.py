@@ -61,14 +61,7 @@ class Executable:
     def __init__(self, decoded: Program) -> None:
         for op in operations(decoded.body, ops.Op):
             masks_columns = op.has("ws") and any(each != 0 for each in op.extras)
-            fills_nan = (
-                isinstance(op, ops.TensorMapReplace) and op.field == "fill_mode" and op.value
-            )
-            if (
-                masks_columns
-                or fills_nan
-                or (not isinstance(op, ops.LdMatrix) and any(map(op.has, _NO_RULE)))
-            ):
+            if masks_columns or (not isinstance(op, ops.LdMatrix) and any(map(op.has, _NO_RULE))):
                 raise no_rule(op.spelling, decoded.sites.get(op.site))
         self.lowered = lower(decoded, NO_EFFECT)
         program = self.lowered.program

@@ -2,8 +2,6 @@
 
 from warpsight.sim.errors import InputError
 
-LARGE_PIECES = "a swizzle that moves pieces of more than 16 bytes"
-
 
 def no_rule(what: str, place: object) -> InputError:
     return InputError(f"Cannot compute {what} at {place}: Warpsight has no rule for its values.")

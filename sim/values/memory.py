@@ -14,6 +14,7 @@ from warpsight.sim.engine.lanes import Lanes, Pattern, Value
 from warpsight.sim.ir.array_operators import as_int64
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT, TENSOR_SHIFT
 from warpsight.sim.ir.program import Program
+from warpsight.sim.launch import Swizzle
 
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
@@ -39,9 +40,10 @@ def lane_flags(mask: int) -> NDArray[np.bool_]:
     return mask >> np.arange(32) & 1 == 1
 
 
-def swizzled(address: Ints, width: int) -> Ints:
+def swizzled(address: Ints, swizzle: Swizzle) -> Ints:
     """It acts on the absolute shared address, for TMA and for the tensor core alike."""
-    return address ^ (address >> 7 & width // CHUNK - 1) << 4
+    width, piece = swizzle
+    return address ^ (address >> 7 & width // piece - 1) * piece
 
 
 class Region:

@@ -1,6 +1,7 @@
 """An MMA's operands in shared memory, read through their descriptors as the hardware reads them.
 
-The layouts are the PTX ISA's canonical ones. An *atom* is 8 rows of one swizzle's width.
+The layouts are the PTX ISA's canonical ones. An *atom* is 8 rows of one swizzle's width, or 4 rows
+if the swizzle moves pieces of 32 bytes.
 """
 
 from functools import lru_cache
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from warpsight.sim.hardware.descriptors import K_BYTES, layout_of
 from warpsight.sim.values.arithmetic.formats import to_float
-from warpsight.sim.values.faults import LARGE_PIECES, no_rule
+from warpsight.sim.values.faults import no_rule
 from warpsight.sim.values.machine import ValueCta, ValueWarp
 from warpsight.sim.values.memory import CHUNK, Bytes, Ints, swizzled
 from warpsight.sim.values.provenance import Tile
@@ -30,9 +31,10 @@ def chunks_of(
     """
     tiles = []
     for descriptor in descriptors:
-        if descriptor >> 61 & 7 == 1:
-            raise no_rule(LARGE_PIECES, "an MMA's descriptor")
-        start, leading, stride, width = layout_of(descriptor)
+        start, leading, stride, swizzle = layout = layout_of(descriptor)
+        width, atom = swizzle.width, layout.atom_rows
+        if swizzle.atomicity > CHUNK and not transposed_size:  # the ISA gives it no layout
+            raise no_rule(f"a K-major operand with {swizzle}", "a matrix descriptor")
         if not transposed_size:
             row, byte = np.arange(rows)[:, None], np.arange(0, row_bytes, CHUNK)
             along = byte // CHUNK * leading if width == CHUNK else byte
@@ -41,8 +43,8 @@ def chunks_of(
             k = np.arange(row_bytes // transposed_size)[:, None]
             byte = np.arange(0, rows * transposed_size, CHUNK)
             across, down = (stride, leading) if width == CHUNK else (leading, stride)
-            offset = byte // width * across + byte % width + k // 8 * down + k % 8 * width
-        tiles.append(swizzled(start + offset, width) // CHUNK)
+            offset = byte // width * across + byte % width + k // atom * down + k % atom * width
+        tiles.append(swizzled(start + offset, swizzle) // CHUNK)
     return np.concatenate(tiles, axis=0 if transposed_size else 1)
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from warpsight.sim.analysis.wording import listed
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.ir.program import For, Program, While, walk
-from warpsight.sim.values.memory import CHUNK
 from warpsight.sim.values.provenance import GlobalStore, Sum, Tile
 
 Cause = tuple[int, str]  # the site to look at first, and why
@@ -93,12 +92,12 @@ def product_fault(
 
 
 def _swizzle_fault(program: Program, total: Sum, side: int, tile: Tile) -> Cause | None:
-    written, read = program.maps[tile.tensor_map].swizzle_bytes, total.swizzles[side]
+    written, read = program.maps[tile.tensor_map].swizzle_pattern, total.swizzles[side]
     if written == read:
         return None
     return total.site, (
-        f"TMA writes {box_of(program, tile)} with {_swizzle(written)} at "
-        f"{line_of(program, tile.site)}, and the MMA's descriptor reads it with {_swizzle(read)}. "
+        f"TMA writes {box_of(program, tile)} with {written} at "
+        f"{line_of(program, tile.site)}, and the MMA's descriptor reads it with {read}. "
         "The two must agree."
     )
 
@@ -262,7 +261,3 @@ class _Product:
 
 def _span(indices: range) -> str:
     return f"{indices.start}:{indices.stop}"
-
-
-def _swizzle(width: int) -> str:
-    return f"the {width}-byte swizzle" if width > CHUNK else "no swizzle"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from warpsight.sim.launch import Swizzle
 from warpsight.sim.values.memory import Ints
 
 
@@ -21,7 +22,7 @@ class Sum:
     site: int
     terms: list[tuple[Tile | None, Tile | None]] = field(default_factory=list)  # None: not by TMA
     columns: range = range(0)  # in TMEM
-    swizzles: tuple[int, int] = (0, 0)  # the bytes in a row, as A's and B's descriptors say
+    swizzles: tuple[Swizzle, Swizzle] = (Swizzle(), Swizzle())  # as A's and B's descriptors say
     ctas: int = 1  # that each hold a part of B
     read_site: int | None = None  # of the last load from its TMEM columns
 

@@ -237,8 +237,8 @@ def _note_terms(cta: ValueCta, group: list[ValueCta], product: Product, n: int) 
     column = product.form.d & 0xFFFF
     if not product.accumulates or column not in cta.sums:
         a, b, *_ = product.steps[0]
-        widths = layout_of(a).width, layout_of(b).width
-        cta.sums[column] = Sum(product.site, [], range(column, column + n), widths, len(group))
+        swizzles = layout_of(a).swizzle, layout_of(b).swizzle
+        cta.sums[column] = Sum(product.site, [], range(column, column + n), swizzles, len(group))
     terms = (
         (None if product.form.a_in_tmem else tile_at(cta, a), tile_at(each, b))
         for a, b, *_ in product.steps

@@ -15,10 +15,11 @@ from warpsight.sim.engine.faults import KernelFault
 from warpsight.sim.engine.lanes import active
 from warpsight.sim.ir import ops
 from warpsight.sim.ir.expr import OFFSET_MASK, RANK_SHIFT
-from warpsight.sim.launch import TensorMap
+from warpsight.sim.launch import Swizzle, TensorMap
 from warpsight.sim.values.accesses import note_store
 from warpsight.sim.values.arithmetic.formats import combine
-from warpsight.sim.values.faults import LARGE_PIECES, no_rule
+from warpsight.sim.values.arithmetic.rounding import rounded
+from warpsight.sim.values.faults import no_rule
 from warpsight.sim.values.handlers import deliver, handles
 from warpsight.sim.values.machine import ValueWarp
 from warpsight.sim.values.memory import CHUNK, Bytes, Ints, Region, Shared, swizzled
@@ -26,6 +27,7 @@ from warpsight.sim.values.provenance import Tile
 
 Coordinates = tuple[int, ...]
 _TYPES = {"f": "float", "bf": "bfloat", "s": "int", "u": "uint", "b": "uint"}
+_FLIPPED = 5  # the swizzle whose pattern the PTX ISA gives only in a picture
 
 
 class MappedTensor:
@@ -36,6 +38,10 @@ class MappedTensor:
 
     def __init__(self, described: TensorMap, cells: NDArray[Any], stores: bool = False) -> None:
         self.described, self.bits = described, bits_of(described.dtype)
+        if described.swizzle == _FLIPPED:
+            raise self._no_rule("the swizzle that flips 8 bytes")
+        if not described.is_dense:
+            raise self._no_rule("element strides or interleaving")
         self.box, self.dims = self._in_bytes(described.box), self._in_bytes(described.dims)
         if stores:  # an H100 writes the whole of the 16 bytes in which a row ends
             self.dims = *self.dims[:-1], self.dims[-1] + -self.dims[-1] % CHUNK
@@ -46,6 +52,9 @@ class MappedTensor:
         self.fits = self._reach(self.dims) <= len(cells)
         # Narrow types can be spread out in shared memory, 16 of them to 16 bytes.
         self.used = 2 * self.bits if described.dtype.endswith("padded") else CHUNK
+
+    def _no_rule(self, what: str) -> Exception:
+        return no_rule(what, f"the tensor map of {self.described.tensor}")
 
     def _in_bytes(self, sizes: Coordinates) -> Coordinates:
         return *sizes[:0:-1], sizes[0] * self.bits // 8
@@ -74,24 +83,27 @@ class MappedTensor:
         """A box. What is outside the tensor reads as zero."""
         box, within = self.clipped(coordinates)
         if box.size < self.size:
+            if self.described.fills_with_nan:
+                raise self._no_rule("a box that is filled up with NaN")
             part, box = box, np.zeros(self.box, np.uint8)
             box[within] = part
+        if self.described.rounds_to_tf32:
+            singles = np.ascontiguousarray(box).view(np.float32)
+            return rounded(singles, "tf32").astype(np.uint32).view(np.uint8)
         return box
 
     def chunks(self, shared: Shared, offset: int, boxes: int) -> Ints:
         """Where each 16 bytes of a copy lie. TMA pads rows to the swizzle's width, and swizzles."""
         rows, row = boxes * self.size // self.box[-1], self.box[-1] // self.used * CHUNK
-        width = self.described.swizzle_bytes
-        if self.described.swizzle > 3:
-            raise no_rule(LARGE_PIECES, f"the tensor map of {self.described.tensor}")
-        shared.require(offset, offset + rows * max(row, width))
-        return _chunks(offset, rows, row, width)
+        swizzle = self.described.swizzle_pattern
+        shared.require(offset, offset + rows * max(row, swizzle.width))
+        return _chunks(offset, rows, row, swizzle)
 
 
 @cache
-def _chunks(offset: int, rows: int, row: int, width: int) -> Ints:
-    starts = offset + max(row, width) * np.arange(rows)[:, None]
-    return swizzled(starts + np.arange(0, row, CHUNK), width).ravel() // CHUNK
+def _chunks(offset: int, rows: int, row: int, swizzle: Swizzle) -> Ints:
+    starts = offset + max(row, swizzle.width) * np.arange(rows)[:, None]
+    return swizzled(starts + np.arange(0, row, CHUNK), swizzle).ravel() // CHUNK
 
 
 def _mapped(warp: ValueWarp, tensor_map: int, stores: bool = False) -> tuple[MappedTensor, Region]:

@@ -98,8 +98,8 @@ def _multiply(warp: ValueWarp, chain: Chain) -> None:
     registers[results[-1]] = fragments.accumulator_registers(total, d_type)
     if warp.gpu.traces:
         if first is None or warp.sum is None:
-            widths = layout_of(a_at[0] if in_shared else 0).width, layout_of(b_at[0]).width
-            warp.sum = Sum(site, swizzles=widths)
+            swizzles = layout_of(a_at[0] if in_shared else 0).swizzle, layout_of(b_at[0]).swizzle
+            warp.sum = Sum(site, swizzles=swizzles)
         terms = ((tile_at(cta, a) if in_shared else None, tile_at(cta, b)) for a, b, _ in steps)
         warp.sum.terms.extend(dict.fromkeys(terms))
         cta.sum = warp.sum

@@ -36,15 +36,21 @@ def with_map(**changes):
 
 @pytest.mark.parametrize("dtype", sorted(set(MAP_DTYPES)))
 def test_every_field_of_a_tensor_map_reaches_the_encoder(dtype):
-    launch = with_map(dtype=dtype, swizzle=2, l2_promotion=1, offset=512)
+    modes = {"rounds_to_tf32": dtype == "float32", "fills_with_nan": True}
+    launch = with_map(dtype=dtype, swizzle=2, l2_promotion=1, offset=512, **modes)
     stated = launch.tensor_maps["source"]
     for field in msgspec.structs.fields(TensorMap):  # so that a new field cannot be overlooked
-        assert getattr(stated, field.name) != field.default
+        assert getattr(stated, field.name) != field.default or field.name in (*modes, "is_dense")
     (argument, _), _ = msgspec.json.decode(msgspec.json.encode(describe_arguments(launch)))
     named, rank, start, *numbers = encoder_arguments(argument, 4096)
     assert "padded" not in named  # TVM has no such type
     encoded = map_from_arguments(named, rank, *numbers)
     assert msgspec.structs.replace(encoded, tensor="X", offset=start.value - 4096) == stated
+
+
+def test_a_map_with_element_strides_is_not_encoded_without_them():
+    with pytest.raises(InputError, match="element strides"):
+        describe_arguments(with_map(is_dense=False))
 
 
 def test_a_map_may_point_into_a_tensor_of_the_signature():

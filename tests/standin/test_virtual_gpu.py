@@ -204,3 +204,9 @@ def test_torch_and_tvm_are_left_as_they_were_found():
     assert tvm.compile.__module__.startswith("tvm")
     with pytest.raises(warpsight.InputError, match="launched outside"):
         double(x, x)
+
+
+def test_tensors_are_aligned_as_torch_aligns_them_on_a_gpu():
+    with warpsight.virtual_gpu():
+        tensors = [torch.empty(size, device="cuda") for size in range(1, 40)]
+        assert {tensor.data_ptr() % 512 for tensor in tensors} == {0}

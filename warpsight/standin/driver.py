@@ -11,7 +11,7 @@ import numpy as np
 import tvm
 from numpy.typing import NDArray
 
-from warpsight.sim.launch import MAP_DTYPES, TensorMap, map_from_arguments
+from warpsight.sim.launch import TensorMap, map_from_arguments
 
 _MARK = 0x5741_5250 << 32  # an encoded map holds this, plus its number
 
@@ -53,7 +53,7 @@ class Driver:
         numbers = map(
             _number, (*dims[:rank], *strides[: rank - 1], *box[:rank], *steps[:rank], *modes)
         )
-        self._note(into, address, map_from_arguments(MAP_DTYPES[_number(dtype)], rank, *numbers))
+        self._note(into, address, map_from_arguments("", rank, *numbers, _number(dtype)))
         return 0
 
     def map_at(self, pointer: Any) -> Encoded | None:

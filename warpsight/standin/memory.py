@@ -65,7 +65,8 @@ class Memory:
         """The host is about to look at a tensor's values."""
 
     def base_of(self, storage: Any) -> int:
-        return int(storage.data_ptr())
+        """The CPU aligns to 64 bytes and torch's CUDA allocator to 512, so they are spread out."""
+        return int(storage.data_ptr()) * 8
 
     def address(self, tensor: torch.Tensor) -> int:
         storage = tensor.untyped_storage()

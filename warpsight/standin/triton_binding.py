@@ -163,6 +163,7 @@ class _Binder:
             tuple(reversed(layout["block_size"])),
             layout["swizzle"],
             l2_promotion=2,  # 128 bytes
+            rounds_to_tf32=getattr(given, "round_f32_to_tf32", False),
         )
         sizes = (Argument("bits", value=int(size)) for size in (*shape, *strides))
         self.arguments += [Argument("map", name), *sizes]

@@ -27,6 +27,7 @@ NARROW_MAP_TYPES = {
     "float4_padded": ("float4_e2m1fn", 14),
     "float6_padded": ("uint8", 15),
 }
+TF32_MAP_TYPE = 11
 
 
 def local_arch() -> str:
@@ -122,13 +123,14 @@ class Card:
 def encoder_arguments(tensor_map: dict[str, Any], tensor_address: int) -> tuple[Any, ...]:
     """What TVM's encoder takes after the map's own address, from a TensorMap's fields."""
     dtype, *forced = NARROW_MAP_TYPES.get(tensor_map["dtype"], [tensor_map["dtype"]])
-    rank = len(tensor_map["dims"])
+    forced = [TF32_MAP_TYPE] if tensor_map.get("rounds_to_tf32") else forced
+    rank, fill = len(tensor_map["dims"]), int(tensor_map.get("fills_with_nan", 0))
     start = ctypes.c_void_p(tensor_address + tensor_map.get("offset", 0))
     return (
         *(dtype, rank, start),
         *(*tensor_map["dims"], *tensor_map["strides"], *tensor_map["box"]),
         *[1] * rank,  # element strides
-        *(0, tensor_map["swizzle"], tensor_map["l2_promotion"], 0),  # no interleave, zero fill
+        *(0, tensor_map["swizzle"], tensor_map["l2_promotion"], fill),  # no interleave
         *forced,
     )
 

@@ -82,5 +82,6 @@ def _encode(described: dict[str, Any], address: int, into: c_uint64) -> None:
         *(byref(into), described["dtype"], rank, c_void_p(address + described["offset"])),
         *((c_uint64 * rank)(*described[name]) for name in ("dims", "strides")),
         *((c_uint32 * rank)(*sizes) for sizes in (described["box"], [1] * rank)),
-        *(0, described["swizzle"], described["l2_promotion"], 0),  # no interleave, zero fill
+        *(0, described["swizzle"], described["l2_promotion"]),  # no interleave
+        int(described.get("fills_with_nan", 0)),
     )

@@ -116,7 +116,7 @@ class _Lowering(Builder):
             self.emit(with_blocks(s, [self.block(inner) for inner in blocks_of(s)]))
 
     def _needs_own_line(self, s: Statement) -> bool:
-        has_registers = isinstance(s, Op) and any(True for _ in s.operands(*_READ, Role.RESULT))
+        has_registers = isinstance(s, Op) and bool(names_of(type(s), *_READ, Role.RESULT))
         moves = isinstance(s, Jump | MoveIndexed) or has_registers
         return moves or any(map(self.has_data, expressions_of(s)))
 

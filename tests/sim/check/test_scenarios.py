@@ -177,6 +177,16 @@ def test_a_wait_that_could_miss_its_phase():
     assert found(*body, warps=2) == [("warning", "missed-phase", 3)]
 
 
+def test_a_wait_that_skips_a_phase_is_reported_whichever_warp_is_late():
+    signals = on_warp(0, op(NanoSleep, 1000), one_lane(arrive(0), arrive(0)))
+    start = on_warp(0, init(0, 1)), SYNC, signals
+    (finding,) = check(*start, on_warp(1, wait(0, 1)), warps=2).findings
+    assert finding.code == "missed-phase" and "meant for phase 1" in finding.message
+    # A warp that goes on to wait for each phase has meant the one that it saw.
+    (finding, *_) = check(*start, on_warp(1, wait(0, 1), wait(0, 0)), warps=2).findings
+    assert "meant for" not in finding.message
+
+
 def test_a_named_barrier_that_is_too_small():
     assert found(op(BarSync, 1, 64, line=3), warps=4) == [("error", "wrong-phase", 3)]
     assert found(op(BarSync, 1, 48, line=3), warps=2) == [("error", "barrier-size", 3)]

@@ -15,6 +15,13 @@ SOURCES = np.array([9, -1, 3, 3, 15, 0, ROWS, 7], np.int32)  # two are outside t
 TARGETS = np.array([5, 0, 7, 2, 1, 6, 3, 4], np.int32)
 GATHER = "cp.async.bulk.tensor.2d.shared::cluster.global.tile::gather4.mbarrier::complete_tx::bytes"
 SCATTER = "cp.async.bulk.tensor.2d.global.shared::cta.tile::scatter4.bulk_group"
+# The PTX ISA's tables: which 16 bytes of a row lie at each place, for the rows in turn.
+PATTERNS = {
+    0: "01234567",
+    3: "01234567 10325476 23016745 32107654 45670123 54761032 67452301 76543210",
+    4: "01234567 23016745 45670123 67452301",
+    6: "01234567 45670123",
+}
 
 
 def shuffled_rows(swizzle):
@@ -64,7 +71,10 @@ def shuffled_rows(swizzle):
         inside = (SOURCES >= 0) & (SOURCES < ROWS)
         gathered = x[SOURCES % ROWS, COLUMN:] * inside[:, None]
         row, chunk = np.mgrid[:8, :8]
-        raw = gathered.reshape(8, 8, 8)[row, chunk ^ row if swizzle else chunk]
+        table = np.array(
+            [list(map(int, line)) for line in PATTERNS.get(swizzle, PATTERNS[4]).split()]
+        )
+        raw = gathered.reshape(8, 8, 8)[row, table[row % len(table), chunk]]
         return torch.tensor(raw.ravel()), torch.tensor(gathered[np.argsort(TARGETS)])
 
     return Launch(
@@ -80,7 +90,7 @@ def shuffled_rows(swizzle):
     )
 
 
-@pytest.mark.parametrize("swizzle", [0, 3])
+@pytest.mark.parametrize("swizzle", PATTERNS)
 def test_gathered_rows_lie_as_a_box_would_and_scatter_back(swizzle):
     run = warpsight.verify(shuffled_rows(swizzle))
     assert (run.verification.status, run.verification.relative_error) == ("right", 0)
@@ -97,7 +107,7 @@ def test_sparse_mla_passes_its_own_test(monkeypatch):
     assert len(gpu.runs) == 1
 
 
-def test_a_swizzle_in_larger_pieces_is_as_wide_as_the_plain_one_and_has_no_values():
-    assert not warpsight.check(shuffled_rows(4)).failed
-    with pytest.raises(warpsight.InputError, match="pieces of more than 16 bytes"):
-        warpsight.verify(shuffled_rows(4))
+def test_the_swizzle_that_flips_8_bytes_is_checked_and_has_no_values():
+    assert not warpsight.check(shuffled_rows(5)).failed
+    with pytest.raises(warpsight.InputError, match="flips 8 bytes"):
+        warpsight.verify(shuffled_rows(5))
