@@ -21,7 +21,7 @@ FAMILY = {"sm_100a": "Blackwell", "sm_90a": "Hopper"}
 MAX_FILE_BYTES = 2**20
 MAX_DOTS = 100  # in a line, because tomllib's memory grows with the square of a key's parts
 SET_BY_USER = "set by the user"
-_MAY_BE_ZERO = ("cycles", "µs", "factor")
+_MAY_BE_ZERO = ("cycles", "µs", "ns", "factor")
 _WHOLE = ("count", "bytes")
 _RANGE = {"count": (1, 2**17), "cycles": (0, 1e7), "factor": (0, 1e3)}
 Part = TypeVar("Part", bound=msgspec.Struct)

@@ -27,7 +27,9 @@ ROUND = {
     "l2_crowding": 0, "hbm_crowding": 0, "l2_reach": 1, "l2_dirty_share": 0,
     "l2_latency": 300, "hbm_latency": 800, "hbm_spread": 0, "hbm_head_start": 0,
     "alu_rate": 64, "fma_rate": 128, "convert_rate": 64, "ex2_rate": 16,
-    "clock_step": 0, "clock_droop": 0, "clock_droop_l2": 0, "clock_least_loss": 0, "cold_code": 0,
+    "clock_step": 0, "clock_droop": 0, "clock_droop_l2": 0, "clock_least_loss": 0,
+    "branch_latency": 0, "ex2_latency": 16, "shuffle_latency": 24, "tma_overhead": 0,
+    "hbm_write_delay": 0, "cta_dispatch": 0,
     "hbm_write_cost": 1, "l2_request_bytes": 1, "l2_miss_merging_sms": 1, "wgmma_shared_share": 0,
     "clock_max": 1000, "l2_bandwidth": 1000, "l2_store_bandwidth": 1000, "hbm_bandwidth": 1000,
 }  # fmt: skip

@@ -6,7 +6,7 @@ python benchmarks/accuracy --pages        # simulates no set again
 python benchmarks/accuracy --fit          # only prints the values for b200.toml's fitted parameters
 
 It keeps its results in data/simulated.csv. From those it rewrites the figures of docs/accuracy.md,
-its plot, and the errors that reports tell their readers to expect. The set `triton` needs Triton.
+its plot, and the errors that reports tell their readers to expect. Some sets need Triton.
 """
 
 import argparse
@@ -35,16 +35,18 @@ def write_expected_errors(by_gpu: dict[str, list[Row]]) -> None:
 
 
 def write_pages(rows: list[Row]) -> None:
-    corpus = [row for row in rows if row.set in ("corpus", "triton")]
+    aside = h100.of_sets(rows, "aside", "aside-triton")
     on_b200 = [row for group in b200.unfitted_kernels().values() for row in group]
-    on_h200 = [row for row in rows if row.set == "h200"]
-    write_expected_errors({"B200": on_b200, "H100": corpus, "H200": on_h200})
+    on_h200 = h100.of_sets(rows, "h200-aside", "h200-aside-triton")
+    write_expected_errors({"B200": on_b200, "H100": aside, "H200": on_h200})
+    corpus = aside + h100.of_sets(rows, "corpus", "triton")
     (ROOT / "docs/images/accuracy.svg").write_text(plot(corpus), encoding="utf-8")
 
     page = ROOT / "docs/accuracy.md"
     sections = page.read_text(encoding="utf-8").split(MARK)
-    tables = [b200.kernels_table(), b200.sizes_table(rows), b200.ladder_table(rows)]
-    tables += [h100.corpus_table(rows), h100.drawn_table(rows), h100.waiting_table()]
+    tables = [h100.aside_table(rows), b200.kernels_table(), b200.sizes_table(rows)]
+    tables += [b200.ladder_table(rows), h100.corpus_table(rows), h100.drawn_table(rows)]
+    tables += [h100.waiting_table(), h100.bottleneck_table(rows)]
     sections[1::2] = ["\n".join(["\n", *lines, "\n"]) for lines in tables]
     page.write_text(MARK.join(sections), encoding="utf-8")
     print(*sections[1::2])

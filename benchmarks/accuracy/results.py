@@ -15,6 +15,7 @@ import warpsight
 from warpsight.cli.options import parse_params
 from warpsight.kernels.published import TIMES
 from warpsight.kernels.upstream.registry import published_times, registry
+from warpsight.sim.analysis.stalls.diagnosis import diagnose
 from warpsight.sim.hardware.memory import size_of
 
 ROOT = Path(__file__).parents[2]
@@ -23,15 +24,21 @@ KEPT = DATA / "simulated.csv"
 CORPUS = runpy.run_path(str(ROOT / "benchmarks/corpus/configurations.py"))
 # By the name of each set: its GPU and its file.
 FILES = {
+    "aside": ("h100", DATA / "h100_corpus_set_aside.csv"),
+    "aside-triton": ("h100", DATA / "h100_triton_set_aside.csv"),
+    "h200-aside": ("h200", DATA / "h200_corpus_set_aside.csv"),
+    "h200-aside-triton": ("h200", DATA / "h200_triton_set_aside.csv"),
     "corpus": ("h100", DATA / "h100_corpus.csv"),
     "warm": ("h100", DATA / "h100_corpus.csv"),
     "triton": ("h100", DATA / "h100_triton.csv"),
     "drawn": ("h100", DATA / "h100_drawn.csv"),
+    "shapes": ("h100", DATA / "h100_shapes.csv"),
     "h200": ("h200", DATA / "h200_drawn.csv"),
     "b200": ("b200", TIMES),
     "ladder": ("b200", DATA / "b200_ladder.csv"),
 }
 SETS = (*FILES, "short")
+WITH_COUNTERS = ("aside", "aside-triton", "corpus", "triton")  # of Nsight Compute
 SHORT_US = 12  # the published configurations from which the cost of a launch is fitted
 LONGEST_WARM_US = 100  # in a longer kernel, what L2 holds at the start hardly matters
 
@@ -48,6 +55,7 @@ class Row(NamedTuple):
     cycles: int = 0
     roofline_us: float = 0  # the baseline: its FLOPs or its tensors' bytes, at the peak rate
     has_mmas: bool = False
+    bottleneck: str = ""
 
     @property
     def error(self) -> float:
@@ -55,9 +63,13 @@ class Row(NamedTuple):
 
     @property
     def target(self) -> str:
-        if self.set == "triton" and not self.kernel.startswith("triton-"):
+        if self.language == "Triton" and not self.kernel.startswith("triton-"):
             return f"{ROOT / 'examples/with_triton' / self.kernel}.py:main"
-        return CORPUS["target"](self.kernel) if self.set in ("corpus", "warm") else self.kernel
+        return self.kernel if self.gpu == "b200" else CORPUS["target"](self.kernel)
+
+    @property
+    def language(self) -> str:
+        return "Triton" if self.set.endswith("triton") else "TIRx"
 
 
 def read(path: Path) -> list[dict[str, str]]:
@@ -107,6 +119,7 @@ def simulated(row: Row, settings: Mapping[str, float]) -> Row:
         cycles=run.cycles,
         roofline_us=round(max(at_peak), 3),
         has_mmas=bool(run.flops),
+        bottleneck=(diagnose(run).bottleneck or "") if row.set in WITH_COUNTERS else "",
     )
 
 

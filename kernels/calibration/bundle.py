@@ -16,15 +16,17 @@ import tvm
 
 from warpsight.kernels.calibration import (
     barriers,
+    beside,
     blackwell,
     chase,
     copies,
     pipes,
     ring,
+    threads,
     waves,
     wgmma,
 )
-from warpsight.kernels.calibration.runner.layout import MANIFEST, ROW_BYTES, ROW_COLUMNS
+from warpsight.kernels.calibration.runner.layout import MANIFEST, PIPE_TESTS, ROW_BYTES, ROW_COLUMNS
 from warpsight.kernels.catalogue import CATALOGUE
 from warpsight.kernels.hardware.bundle import add_to_bundle
 from warpsight.kernels.hardware.compile import require_nvcc
@@ -47,12 +49,15 @@ def microbenchmarks(arch: str) -> dict[str, Callable[[], Any]]:
         "ring": partial(ring.ring, arch == HOPPER),
         "copies": copies.copies,
         "barriers": barriers.barriers,
-        "pipes": pipes.pipes,
+        **{f"pipes-{name}": partial(pipes.pipes, name) for name in PIPE_TESTS},
+        "stream": threads.stream,
+        "scatter": threads.scatter,
+        "short-ctas": threads.short_ctas,
         "chase": chase.chase,
         "waves": waves.waves,
     }
     if arch == HOPPER:
-        return common | {"wgmma": wgmma.wgmma}
+        return common | {"wgmma": wgmma.wgmma, "beside": beside.beside}
     return common | {
         "tcgen05-1": partial(blackwell.tcgen05, 1),
         "tcgen05-2": partial(blackwell.tcgen05, 2),
@@ -69,6 +74,10 @@ def clock_loads(arch: str) -> list[tuple[str, dict[str, Param]]]:
         {"dtype": "bf16"},
         {"dtype": "fp16", "stages": 2},
     ]
+    if arch == HOPPER:  # one whose tensor cores are mostly idle, and one that L2 holds up
+        few_rows: dict[str, Param] = {"M": 64, "tile_m": 64, "tile_n": 64, "cluster": 1}
+        changes = [{"dtype": "fp16"} | few_rows, *changes]
+        changes.append({"dtype": "fp16", "tile_n": 128, "stages": 6})
     return [(name, size | change) for change in changes]
 
 

@@ -197,7 +197,7 @@ class _Writer:
             case If():
                 self.branch(s, gone)
             case For(body=(Work() as work,)) if self.price and self.can_repeat(s, work):
-                self.repeated_work(s, work, self.price(work, True))
+                self.repeated_work(s, work, self.price(replace(work, branches=1), True))
             case For() | While():
                 self.loop(s, gone)
             case Jump():
@@ -207,7 +207,7 @@ class _Writer:
 
     def work(self, work: Work, price: Price) -> None:
         handler = self.name(self.handlers[Work].function)
-        costs = [price(work, self.in_plain_loop)]
+        costs = [price(work, self.in_plain_loop and not work.branches)]
         if "global" in work.needs and work.depth:
             # That wait is long, so other warps must get their turns before this one computes.
             rest = replace(work, needs=tuple(space for space in work.needs if space != "global"))
@@ -305,6 +305,8 @@ class _Writer:
             elif any(map(self.facts.varies, inputs_of(s))):
                 with self.under("if not (m := m & lanes):"):
                     self.line("break")
+            if self.price:
+                self.work(Work(s.site, branches=1), self.price)
             outer, self.in_plain_loop = self.in_plain_loop, _is_plain_loop(s)
             self.loops += 1
             self.block(s.body, ["returned", broke, skipped] if leaves else [])

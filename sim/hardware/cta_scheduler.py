@@ -46,9 +46,7 @@ def clc_response(program: Program, cluster: int) -> int:
 
 
 def with_start_costs(program: Program, gpu: GpuFile) -> GpuFile:
-    """The GPU as this launch finds it. Cold code, or a CTA that uses TMEM, starts more slowly."""
-    if not program.found.has_code:
-        gpu = gpu.with_values({"cold_start": gpu["cold_start"] + gpu["cold_code"]})
+    """The GPU as this launch finds it. A CTA that uses TMEM starts more slowly."""
     if not contains(program.body, Tcgen05Alloc):
         return gpu
     extras = {"cold_start": "tmem_cold_start", "cta_replacement": "tmem_cta_replacement"}
@@ -59,6 +57,9 @@ class CtaScheduler:
     def __init__(self, machine: Machine, clusters: Iterable[int]) -> None:
         self.machine, self.record = machine, machine.record
         self.unstarted = deque(clusters)
+        # The whole GPU starts its CTAs one after the other.
+        gpu, size = machine.gpu, machine.program.cluster_size
+        self.dispatch = gpu["cta_dispatch"] * gpu["clock_max"] / 1000 * size
         self.running: dict[Cluster, None] = {}  # a set that keeps its order
         self.assignments: list[Assignment] = []
 
@@ -76,6 +77,7 @@ class CtaScheduler:
     def _start_next(self, sms: list[Sm], start: int, stall: int) -> None:
         if self.unstarted:
             index = self.unstarted.popleft()
+            start = max(start, int(index * self.dispatch))
             cluster = Cluster(self.machine, index, sms, start)
             self.running[cluster] = None
             self.assignments.append(Assignment(index, cluster, start, stolen=False))

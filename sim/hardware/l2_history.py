@@ -24,7 +24,6 @@ class L2History:
         self.launches = 0
         self.last_use: dict[Hashable, tuple[int, float]] = {}  # the launch, and the bytes
         self.written = 0.0  # by the last launch
-        self.kernels: set[str] = set()
 
     def add(self, program: Program, outputs: Sequence[str]) -> None:
         """`outputs` are the tensors that it writes."""
@@ -32,7 +31,6 @@ class L2History:
         sizes = _sizes(program)
         self.last_use |= {key: (self.launches, size) for key, size in sizes.values()}
         self.written = sum(dict(sizes[name] for name in outputs).values())
-        self.kernels.add(program.name)
 
     def found_by(self, program: Program) -> L2Contents:
         if not self.launches:
@@ -47,7 +45,7 @@ class L2History:
         )
         from_flush = max(1 - self._used_since(0) / self.capacity, 0)
         dirty = min(from_flush + self.written / max(self.most_dirty, 1), 1)
-        return L2Contents(held, round(dirty, 2), program.name in self.kernels)
+        return L2Contents(held, round(dirty, 2))
 
     def _used_since(self, launch: int) -> float:
         return sum(size for used, size in self.last_use.values() if used >= launch)

@@ -102,6 +102,9 @@ class LoadStoreUnit:
         self.latency, self.slack = gpu.whole("shared_latency"), gpu.whole("load_store_queue")
         self.free_at = self.fill_free_at = 0.0
         self.fill_rate = gpu["tma_rate"]  # lines come in through the same link as tiles
+        self.sooner = gpu.whole("tma_overhead")  # the latencies are those of copies
+        self.sent_at = 0  # when the last store has left the SM
+        self.until_slow = 0  # bytes
         l1_bytes = gpu.whole("l1_size") - resident_ctas * machine.program.shared_bytes
         self.l1_lines = max(l1_bytes // LINE_BYTES, 1)
         self.l1: dict[int, tuple[int, int]] = {}  # line: (sectors held, when the last arrives)
@@ -196,9 +199,6 @@ class LoadStoreUnit:
             accesses = [_coalesced(*access, warp.lanes, width) for access in accesses]
         start = max(now, int(self.free_at))
         passes = sectors = requests = missed = end = 0
-        # The more that an SM asks for at once, the later its slowest line, as with a large tile.
-        asked_before = round(max(self.fill_free_at - now, 0) * self.fill_rate)
-        together = asked_before + width * warp.lanes.bit_count() * len(accesses)
         for base, pattern in accesses:
             lines, touched, needed, taken = coalesce(base % LINE_BYTES, pattern, warp.lanes, width)
             passes, sectors, requests = passes + taken, sectors + touched, requests + len(lines)
@@ -208,17 +208,16 @@ class LoadStoreUnit:
             key = base, pattern, warp.lanes, width
             if key not in self.recent:
                 first = base - base % LINE_BYTES
-                arrivals = [
-                    self._read_line(first + line, wanted, start, together, repeats)
-                    for line, wanted in lines
-                ]
+                arrivals = [self._read_line(first + at, part, start, repeats) for at, part in lines]
                 missed += sum(from_hbm for _, from_hbm in arrivals)
                 self.recent[key] = max(arrivals)[0]
             end = max(end, self.recent[key])
         counts.sectors += sectors
-        if writes:  # L1 passes them on, a sector in each cycle
-            passes = max(passes, sectors)
-            end = memory.write(accesses[0][0], sectors * SECTOR_BYTES, start, requests)
+        if writes:  # L1 passes them on: a cycle for each line's address, and one for each sector
+            leaves = max(start, self.sent_at)
+            self.sent_at = leaves + requests + sectors
+            end = memory.write(accesses[0][0], sectors * SECTOR_BYTES, leaves, requests)
+            end = max(end, self.sent_at + memory.l2_latency)
         done = self._occupy(passes, now)
         # A warp cannot run far ahead of stores that L2 has not taken yet.
         taken_at = max(done, end - memory.l2_latency) if writes else done
@@ -239,9 +238,7 @@ class LoadStoreUnit:
         warp.stall(action, Cause.MEMORY, taken_at - self.slack, op)
         return end, op
 
-    def _read_line(
-        self, line: int, wanted: int, now: int, together: int, repeats: float
-    ) -> tuple[int, int]:
+    def _read_line(self, line: int, wanted: int, now: int, repeats: float) -> tuple[int, int]:
         """When some sectors of a line are in L1, and how many bytes of them came from HBM."""
         held, arrival = self.l1.get(line, (0, 0))
         absent = wanted & ~held
@@ -252,7 +249,14 @@ class LoadStoreUnit:
         start = max(self.fill_free_at, now)
         self.fill_free_at = start + size * repeats / self.fill_rate
         memory = self.machine.memory
+        # One line in so many is as late as a large tile's slowest, so a wait for many meets one.
+        self.until_slow -= LINE_BYTES
+        together = LINE_BYTES
+        if self.until_slow < 0:
+            together = memory.spread_bytes
+            self.until_slow += together
         arrival, missed = memory.read(self.sm, first, size, int(start), together)
+        arrival -= self.sooner
         memory.line_bytes += size * repeats
         if repeats > 1:
             memory.read_again(size * (repeats - 1), int(start))

@@ -7,8 +7,9 @@ from typing import Any
 
 from warpsight.sim.dtypes import bits_of
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.channel import Channel
 from warpsight.sim.hardware.clock import Clock
-from warpsight.sim.hardware.write_back import WriteBack
+from warpsight.sim.hardware.hbm import Hbm
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.program import L2Contents
 from warpsight.sim.launch import Tensor
@@ -24,29 +25,6 @@ def size_of(tensor: Tensor) -> float:
 def draw(address: Any) -> Any:
     """A number from 0 to 1 that is fixed for an address, or for each of an array of them."""
     return (address % (1 << TENSOR_SHIFT) // 32) ** 0.5 * 1e3 % 1
-
-
-class Channel:
-    """A limit on the average rate. A transfer waits for earlier ones, and is not slowed itself."""
-
-    def __init__(self, gpu: GpuFile, bandwidth: str, crowding: str) -> None:
-        self.at_full_load, self.crowding, self.carried = gpu[crowding], 0, 0.0
-        self.bytes_per_cycle = gpu[bandwidth] * 1e6 / gpu["clock_max"]  # from TB/s and MHz
-        self.at_max_clock = self.bytes_per_cycle
-        self.free_at = self.busy = 0.0  # `busy` counts the cycles in which it has worked
-
-    def delay(self, size: float, now: int) -> int:
-        start = self.free_at if self.free_at > now else now
-        self.free_at = start + size / self.bytes_per_cycle
-        self.carried += size
-        self.busy += self.free_at - start
-        return int(start) - now
-
-    def review(self, cycles: int, slowdown: float) -> None:
-        """Requests meet at banks and links well below the limit, more so under load."""
-        load = min(self.carried / self.bytes_per_cycle / cycles, 1)
-        self.crowding, self.carried = int(self.at_full_load * load**2), 0.0
-        self.bytes_per_cycle = self.at_max_clock * slowdown
 
 
 @dataclass(slots=True)
@@ -65,14 +43,15 @@ class Memory:
     """
 
     def __init__(self, gpu: GpuFile, clock: Clock, found: L2Contents) -> None:
-        self.l2 = Channel(gpu, "l2_bandwidth", "l2_crowding")
-        self.stores = Channel(gpu, "l2_store_bandwidth", "l2_crowding")
-        self.hbm = Channel(gpu, "hbm_bandwidth", "hbm_crowding")
+        self.l2 = Channel(gpu["l2_bandwidth"], gpu["clock_max"], clock.slowdown)
+        self.stores = Channel(gpu["l2_store_bandwidth"], gpu["clock_max"], clock.slowdown)
+        self.hbm = Hbm(gpu, clock.slowdown, found.dirty)
+        self.at_full_load, self.crowding = gpu["l2_crowding"], 0
+        self.busy_before = 0.0  # L2's, at the last look
         self.l2_latency, self.hbm_latency = gpu.whole("l2_latency"), gpu.whole("hbm_latency")
-        self.spread, self.spread_bytes = gpu["hbm_spread"], gpu["hbm_spread_bytes"]
+        self.spread, self.spread_bytes = gpu["hbm_spread"], gpu.whole("hbm_spread_bytes")
         self.head_start = gpu.whole("hbm_head_start")
         self.room = round(gpu["l2_size"] * gpu["l2_reach"])
-        self.write_back = WriteBack(gpu, found.dirty)
         self.found = dict(enumerate(found.held, 1))  # by the top bits of an address
         self.held: OrderedDict[int, CachedTile] = OrderedDict()  # by address
         self.merging_sms = gpu.whole("l2_merging_sms")
@@ -80,8 +59,6 @@ class Memory:
         self.asked = self.served = 0.0  # bytes, before and after merging
         self.clock = clock
         self.request_bytes = gpu["l2_request_bytes"]
-        for channel in (self.l2, self.stores, self.hbm):
-            channel.review(1, clock.slowdown)
         self.crowd = 1.0  # how many transfers each simulated one stands for
         self.line_bytes = 0.0  # that the simulated threads loaded by themselves
         self.hbm_bytes = 0.0  # that the whole grid read
@@ -93,12 +70,11 @@ class Memory:
         """
         if now > self.clock.set_at + CLOCK_PERIOD:
             self._follow_clock(now)
-        idle = self.hbm_latency + self.spread * min(1, together / self.spread_bytes)
-        latency = int((idle + self.hbm.crowding) / self.clock.slowdown) + self.l2.crowding
-        filled, cost = self.look_up(sm, address, size, now, latency)
+        tail = min(1, together / self.spread_bytes)
+        filled, cost = self.look_up(sm, address, size, now, tail)
         self.asked += size
         self.served += size * cost
-        hit = now + self.l2_latency + self.l2.crowding
+        hit = now + self.l2_latency + self.crowding
         queued = hit + self.l2.delay(size * cost * self.crowd, now)
         return filled if filled > queued else queued, filled > hit
 
@@ -107,11 +83,12 @@ class Memory:
         self.l2.delay(size * self.crowd, now)
 
     def _follow_clock(self, now: int) -> None:
-        """L2 and HBM have clocks of their own, so they do more in each cycle of a slower SM."""
-        cycles = now - self.clock.set_at
+        """Requests also meet at L2's banks and links well below the limit, more so under load."""
+        load = min((self.l2.busy - self.busy_before) / (now - self.clock.set_at), 1)
+        self.crowding, self.busy_before = int(self.at_full_load * load**2), self.l2.busy
         self.clock.update(now, self.crowd, self.l2.busy)
         for channel in (self.l2, self.stores, self.hbm):
-            channel.review(cycles, self.clock.slowdown)
+            channel.follow_clock(self.clock.slowdown)
 
     def write(self, address: int, size: int, now: int, lines: int = 0) -> int:
         """When L2 has the data. Each of its `lines` is a request, however little it holds."""
@@ -127,16 +104,19 @@ class Memory:
     def queue_store(self, size: float, new: float, cost: float, now: int) -> tuple[int, int]:
         """How long it waits for older data to be written back, and for its turn at L2."""
         self.l2.delay(size, now)  # loads and stores use the same slices
-        return self.hbm.delay(self.write_back.after_store(new), now), self.stores.delay(cost, now)
+        return self.hbm.make_room(new, now), self.stores.delay(cost, now)
 
-    def fetch(self, size: float, now: int) -> int:
-        """How long a read of HBM queues. The dirty bytes that it evicts take their turn too."""
-        self.l2.delay(size, now)  # filling a line takes a slice as long as reading it
-        return self.hbm.delay(size + self.write_back.after_fetch(size), now)
+    def miss_latency(self, tail: float, queue: int = 0) -> int:
+        """A request of many lines meets the whole `tail` of slow ones, and a small one a share.
 
-    def look_up(
-        self, sm: int, address: int, size: int, now: int, latency: int
-    ) -> tuple[int, float]:
+        Of what a load adds it meets more: about a third for 4 lines, and two thirds for 16.
+        `queue` is the wait at HBM's limit, which takes the place of its crowding if it is longer.
+        """
+        hbm, slowdown, met = self.hbm, self.clock.slowdown, math.sqrt(tail)
+        unqueued = self.hbm_latency + tail * self.spread + met * hbm.write_delay
+        return int(unqueued / slowdown + max(met * hbm.crowding / slowdown, queue)) + self.crowding
+
+    def look_up(self, sm: int, address: int, size: int, now: int, tail: float) -> tuple[int, float]:
         """When L2 has a tile, and the share of its bytes that this request costs L2.
 
         A tile that is on its way for another SM is no hit: this one waits for it too. And when
@@ -149,8 +129,8 @@ class Memory:
             held = self.hold(address, size, now)
         else:
             self.hbm_bytes += size
-            held = self.hold(address, size, now + latency + self.fetch(size, now))
-        if now > held.wanted_at + latency:
+            held = self.hold(address, size, now + self.miss_latency(tail, self.hbm.read(size, now)))
+        if now > held.wanted_at + self.miss_latency(tail):
             held.wanted_at, held.askers = now, 0
         before, held.askers = held.askers, held.askers | 1 << sm
         most = self.miss_merging_sms if held.filled_at > now else self.merging_sms

@@ -9,6 +9,7 @@ from warpsight.sim.ir.program import Work
 # A Work this short with nothing to wait for is just added to its warp's time: were it an event
 # of its own, every address calculation would be one.
 SHORT_WORK = 24
+LATENCIES = "arithmetic_latency", "ex2_latency", "shuffle_latency", "branch_latency"
 PIPES = 5  # the issue slot, then the ALU, FMA, special and shuffle pipes
 
 
@@ -36,8 +37,10 @@ def price(gpu: GpuFile, work: Work, repeats: bool) -> Demand | int:
     )
     # The rates are a whole SM's, but each scheduler has its own share of every pipe.
     cycles = [issue, *(math.ceil(each * gpu["schedulers"]) for each in held[1:])]
-    chain = work.depth * gpu.whole("arithmetic_latency")
-    if not (work.needs or repeats) and max(chain, *cycles) <= SHORT_WORK:
+    steps = (work.depth - sum(work.slow), *work.slow, work.branches)
+    chain = sum(count * gpu.whole(latency) for count, latency in zip(steps, LATENCIES, strict=True))
+    is_short = max(chain, *cycles) <= SHORT_WORK or not issue
+    if is_short and not (work.needs or repeats):
         return max(chain, *cycles)
     return Demand(tuple((pipe, n) for pipe, n in enumerate(cycles) if n), chain, work.needs)
 

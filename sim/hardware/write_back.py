@@ -19,8 +19,14 @@ class WriteBack:
         self.dirty = self.most_dirty * dirty_share
 
     def after_fetch(self, size: float) -> float:
-        """The bytes to write back. A new line is as likely to evict any one as any other."""
-        evicted = -self.dirty * math.expm1(-size / self.capacity)
+        """The bytes to write back. Old lines tend to go first, but not strictly.
+
+        On the H100, none is left once twice L2's size has been read, and a quarter half way there.
+        """
+        if not self.dirty:
+            return 0
+        left = math.sqrt(self.dirty / self.most_dirty) - size / (2 * self.capacity)
+        evicted = self.dirty - self.most_dirty * max(left, 0) ** 2
         self.dirty -= evicted
         return evicted
 

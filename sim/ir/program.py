@@ -53,6 +53,8 @@ class Work(Located, frozen=True):
     depth: int = 0  # the longest chain of dependent instructions
     needs: tuple[str, ...] = ()  # it reads loads from these: "shared", "global", "tmem", "mma"
     shuffles: int = 0  # those of `alu` that move a value between lanes
+    slow: tuple[int, int] = (0, 0)  # the special functions and the shuffles in that chain
+    branches: int = 0
 
 
 class If(Located, frozen=True):
@@ -95,7 +97,6 @@ class L2Contents(msgspec.Struct, frozen=True):
 
     held: tuple[float, ...] = ()  # the share of each tensor
     dirty: float = 1.0  # the share of the most that can be dirty
-    has_code: bool = False
 
 
 class Program(msgspec.Struct, kw_only=True):

@@ -39,11 +39,9 @@ class GatheredMemory(SampledMemory):
             low, high = (window, high) if fits else (low, window)
         return high
 
-    def look_up(
-        self, sm: int, address: int, size: int, now: int, latency: int
-    ) -> tuple[int, float]:
+    def look_up(self, sm: int, address: int, size: int, now: int, tail: float) -> tuple[int, float]:
         if not self.gathers.tensors << 1 >> (address >> TENSOR_SHIFT) & 1:
-            return super().look_up(sm, address, size, now, latency)
+            return super().look_up(sm, address, size, now, tail)
         drawn, filled = self.rows.get(address, (-math.inf, now))
         if self.drawn - drawn > self.stay:
             # The chances add up, and each whole one is a miss: the same share, with no dice.
@@ -51,6 +49,6 @@ class GatheredMemory(SampledMemory):
             self.drawn += size * self.crowd
             if self.misses >= 1:
                 self.misses -= 1
-                filled = now + latency + self.fetch(size * self.crowd, now)
+                filled = now + self.miss_latency(tail, self.hbm.read(size * self.crowd, now))
         self.rows[address] = self.drawn, filled
         return filled, 1.0

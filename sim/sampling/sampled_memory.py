@@ -13,9 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpsight.sim.gpu import GpuFile
+from warpsight.sim.hardware.channel import Channel
 from warpsight.sim.hardware.clock import Clock
 from warpsight.sim.hardware.load_store import SECTOR_BYTES
-from warpsight.sim.hardware.memory import Channel, Memory, draw, size_of
+from warpsight.sim.hardware.memory import Memory, draw, size_of
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.program import L2Contents, Program
 from warpsight.sim.launch import Tensor
@@ -95,19 +96,19 @@ class SampledMemory(Memory):
     def merged(self) -> float:
         return self.merged_in_schedule
 
-    def look_up(
-        self, sm: int, address: int, size: int, now: int, latency: int
-    ) -> tuple[int, float]:
+    def look_up(self, sm: int, address: int, size: int, now: int, tail: float) -> tuple[int, float]:
         tensor = address >> TENSOR_SHIFT
         # A load with no outlook of its own fares like the one before it.
         if outlooks := self.outlooks.get(address - address % SECTOR_BYTES):
             self.latest[tensor] = outlooks.popleft()
         share, from_hbm, from_l2, self.crowd = self.latest.get(tensor, self.unplanned)
         self.opening &= not self.asked or self.hbm.free_at > now
-        queue = self.fetch(size * from_hbm, now)
+        if not self.opening:  # SMs drift apart, so others have used the time when this one did not
+            self.hbm.leeway = self.hbm.window
+        queue = self.hbm.read(size * from_hbm, now)
         if self.opening:
             queue = self._served_last(self.hbm, now, queue)
-        filled = now + latency + queue - round(self.head_start * (1 - share))
+        filled = now + self.miss_latency(tail, queue) - round(self.head_start * (1 - share))
         return filled if share else now, from_l2 / self.crowd
 
     def wait_to_store(self, size: float, new: float, cost: float, now: int) -> int:
@@ -123,7 +124,7 @@ class SampledMemory(Memory):
 
     def _served_last(self, channel: Channel, now: int, queue: int) -> int:
         """SMs in step start and store at once, and the last to finish is the last to be served."""
-        return queue + int((channel.free_at - now - queue) * (1 - 1 / self.crowd))
+        return queue + int(max(channel.free_at - now - queue, 0) * (1 - 1 / self.crowd))
 
 
 def _all_loads(prepass: Prepass, schedule: Schedule) -> tuple[np.ndarray, ...]:

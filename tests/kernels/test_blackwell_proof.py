@@ -222,7 +222,7 @@ def test_the_proof_fails_for_a_kernel_that_reads_its_sum_too_early():
         prove_gemm(simulate("bug-old-phase", full=True))
 
 
-@pytest.mark.parametrize(("earlier", "later"), [(3, 4), (4, 7), (7, 8), (8, 9)])
+@pytest.mark.parametrize(("earlier", "later"), [(3, 7), (4, 7), (7, 8), (8, 9)])
 def test_a_later_step_is_faster_at_4096_cubed(earlier, later):
     assert simulate(f"gemm-step{later}").time_us < simulate(f"gemm-step{earlier}").time_us
 

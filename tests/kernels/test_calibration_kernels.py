@@ -12,7 +12,10 @@ from warpsight.kernels.hardware.compile import compile_kernel, cuda_source, find
     [
         ("copies", "cp.async.bulk.tensor.2d.global.shared::cta"),
         ("barriers", "mbarrier.arrive.shared::cluster"),
-        ("pipes", "ex2.approx"),
+        ("pipes-ex2", "ex2.approx"),
+        ("pipes-mma", "m16n8k16"),
+        ("stream", "st.global.v4.u32"),
+        ("scatter", "st.global.u32"),
         ("chase", "ld.global.u64"),
         ("waves", "mbarrier.init"),
         ("wgmma", "m64n256k16"),
@@ -35,6 +38,7 @@ def test_cuda_source(name, instruction):
         ("sm_100a", "tcgen05-2", "tcgen05.mma.cta_group::2"),
         ("sm_100a", "tmem", "tcgen05.st"),
         ("sm_90a", "ring", "wgmma.mma_async"),
+        ("sm_90a", "beside", "ld.volatile.shared"),
     ],
 )
 def test_cubin(arch, name, instruction):

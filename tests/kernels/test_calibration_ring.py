@@ -49,4 +49,5 @@ def test_the_summary_leaves_out_the_start():
         "issue": 40,
         "period": 1000,
         "bytes_per_cycle": 32,
+        "slowest_pace": 32,
     }

@@ -31,7 +31,10 @@ def small_card(bundle, arch):
     return {
         "device": lambda: [{"name": 'NVIDIA H100 "PCIe"', "sms": 114, "l2_bytes": 2**25}],
         "pipes": illegal_access,
-        "loads": lambda: [{"source": "shared", "cycles": np.float64(23.2)}],
+        "loads": lambda: [
+            {"source": "shared", "cycles": np.float64(23.2)},
+            {"source": "l2", "cycles": 280},
+        ],
     }
 
 
@@ -62,7 +65,7 @@ def test_the_file_has_what_was_measured_and_takes_the_rest_from_the_shipped_one(
     assert calibrate(bundle, bundle / "mine.toml", True, small_card) == 1
     report = json.loads(capsys.readouterr().out)
     assert report["failures"] == ["pipes: CUDA error: an illegal memory access"]
-    assert set(report["parameters"]) == {"sm_count", "l2_size", "shared_latency"}
+    assert set(report["parameters"]) == {"sm_count", "l2_size", "shared_latency", "tma_overhead"}
 
     gpu = load_gpu(bundle / "mine.toml")
     assert (gpu.name, gpu["sm_count"], gpu["shared_latency"]) == ('H100 "PCIe"', 114, 23)

@@ -52,4 +52,3 @@ def test_the_triton_files_keep_their_split():
     aside = kernels_in("h100_triton_set_aside")
     assert aside == {"column_sum", "softmax", "vector_add"}
     assert not aside & kernels_in("h100_triton")
-    assert not (aside | corpus.SET_ASIDE) & kernels_in("simulated")

@@ -88,3 +88,12 @@ def test_a_huge_file_is_refused(tmp_path):
 def test_a_rate_must_be_a_positive_number(value):
     with pytest.raises(InputError, match="tma_rate must be"):
         load_gpu("b200").with_values({"tma_rate": value})
+
+
+def test_what_the_b200_takes_from_the_h100_is_what_was_measured_there():
+    source = "as measured on the H100"
+    h100 = load_gpu("h100").parameters
+    taken = {n: p for n, p in load_gpu("b200").parameters.items() if p.source == source}
+    assert len(taken) > 20
+    for name, parameter in taken.items():
+        assert (h100[name].value, h100[name].status) == (parameter.value, "measured"), name

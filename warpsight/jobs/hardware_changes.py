@@ -36,7 +36,7 @@ L1_RATE = Hardware("L1 rate × 2", _LOADS, "shared_rate")  # the two are one mem
 LAUNCH_COST = Hardware(
     "launch cost ÷ 2",
     (FIXED_COSTS,),
-    halved="launch_overhead cold_start cold_code tmem_cold_start cta_replacement "
+    halved="launch_overhead cold_start cta_dispatch tmem_cold_start cta_replacement "
     "tmem_cta_replacement tma_map_miss",
     is_always_tried=False,
 )
@@ -52,7 +52,7 @@ HARDWARE = (
         "arithmetic rate × 2",
         ("arithmetic", "epilogue"),
         "alu_rate fma_rate convert_rate ex2_rate shuffle_rate tmem_load_rate tmem_store_rate",
-        "arithmetic_latency",
+        "arithmetic_latency ex2_latency shuffle_latency",
         is_always_tried=False,
     ),
     Hardware(

@@ -14,7 +14,7 @@ from warpsight.kernels.hardware.runner.layout import CONFIGURATIONS, STAMP
 
 Row = dict[str, Any]  # one case of a benchmark: its settings and what was measured
 POOL_BYTES = 2**29
-LAUNCHES = 5
+LAUNCHES = 11
 SWIZZLE_128B, PROMOTE_128B = 3, 2
 
 
@@ -71,6 +71,19 @@ class Bench:
             return np.median(tables, axis=0)
 
         return run
+
+    def time_us(self, launches: list[Callable[[], None]]) -> list[float]:
+        """The profiler's median time of each, with L2 flushed before every launch."""
+
+        def launch_all() -> None:
+            for launch in launches * LAUNCHES:
+                self.empty_l2()
+                launch()
+            self.card.synchronize()
+
+        launch_all()  # the first launch loads the code
+        times = self.card.time(launch_all, len(launches) * LAUNCHES)
+        return [*np.median(np.reshape(times, (LAUNCHES, -1)), axis=0)]
 
     def stamps(self, ctas: int) -> Any:
         """A table whose address is the last argument of a stamped kernel."""

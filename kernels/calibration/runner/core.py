@@ -7,6 +7,7 @@ from typing import Any
 from warpsight.kernels.calibration.runner.bench import Bench, Row
 from warpsight.kernels.calibration.runner.layout import (
     BARRIER_TESTS,
+    BESIDE_TESTS,
     CHAINS,
     MMAS_A_ROUND,
     PIPE_TESTS,
@@ -39,11 +40,13 @@ def barriers(bench: Bench) -> list[Row]:
 
 def pipes(bench: Bench) -> list[Row]:
     """`cycles` is a warp's time for one instruction."""
-    run, rows = bench.timed("pipes"), []
-    for number, test in enumerate(PIPE_TESTS):
-        for warps in (1, 32):
-            cycles = per_round(partial(run, warps, number))[0, 0] / (UNROLL * CHAINS)
-            rows.append({"test": test, "warps": warps, "cycles": cycles})
+    rows = []
+    for test in PIPE_TESTS:
+        run = bench.timed(f"pipes-{test}")
+        for warps, chains in ((1, 1), (1, CHAINS), (32, CHAINS)):
+            count = 1 if test == "branch" else UNROLL * CHAINS
+            cycles = per_round(partial(run, warps, chains))[0, 0] / count
+            rows.append({"test": test, "warps": warps, "chains": chains, "cycles": cycles})
     return rows
 
 
@@ -63,6 +66,16 @@ def wgmma(bench: Bench) -> list[Row]:
         for width in WGMMA_WIDTHS
         for row in _bursts(run, groups, width, issuers=groups, width=width)
     ]
+
+
+def beside(bench: Bench) -> list[Row]:
+    """A warp's time for one instruction, alone and beside MMAs that outlast it."""
+    run, rows = bench.timed("beside"), []
+    for number, test in enumerate(BESIDE_TESTS):
+        alone, busy = (per_round(partial(run, number, mmas))[0, 0] for mmas in (0, 2**14))
+        count = UNROLL * CHAINS
+        rows.append({"test": test, "alone": alone / count, "beside": busy / count})
+    return rows
 
 
 def tcgen05(bench: Bench) -> list[Row]:

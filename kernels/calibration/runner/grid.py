@@ -41,7 +41,7 @@ def waves(bench: Bench) -> list[Row]:
 
 
 def _turnover(launches: list[Clocks]) -> Row:
-    """The medians of how long an SM's first CTA and its later ones last, and of the gap between."""
+    """The medians of the cycles, the clock, and the gap from one CTA of an SM to its next."""
     samples: dict[str, list[float]] = defaultdict(list)
     for launch in launches:
         samples["cycles"].append(launch.cycles)
@@ -49,10 +49,14 @@ def _turnover(launches: list[Clocks]) -> Row:
         for sm in np.unique(launch.stamps["sm"]):
             here = launch.stamps["sm"] == sm
             start, end = np.sort(launch.start[here]), np.sort(launch.end[here])
-            samples["first_cta"].append(end[0] - start[0])
-            samples["later_cta"].extend(end[1:] - start[1:])
             samples["gap"].extend(start[1:] - end[:-1])
     return {name: np.median(values) for name, values in samples.items() if values}
+
+
+def short_ctas(bench: Bench) -> list[Row]:
+    launch, counts = bench.load("short-ctas", bench.zeros("uint32", *CLOCKS)), (1, 2**14, 2**15)
+    times = bench.time_us([partial(launch, ctas, -1) for ctas in counts])
+    return [{"ctas": ctas, "time_us": us} for ctas, us in zip(counts, times, strict=True)]
 
 
 def clock(bench: Bench) -> list[Row]:

@@ -17,6 +17,9 @@ MMA_K = 16
 MMAS_A_ROUND = ROW_COLUMNS // MMA_K
 WGMMA_WIDTHS = (64, 128, 256)
 TCGEN05_ROWS, TCGEN05_WIDTH = 128, 256  # of each CTA's accumulator
+BESIDE_WIDTH = 128
+STREAM_THREADS, STREAM_DEPTH = 256, 4  # of a CTA; the loads that each has in flight
+SCATTER_LINES = 2**16
 TMEM_WIDE = 32  # columns in one wide load or store
 
 # What a kernel's `test` argument chooses from.
@@ -30,5 +33,6 @@ BARRIER_TESTS = (
     "cluster",
     "fence",
 )
-PIPE_TESTS = ("dependent", "fma", "alu", "convert", "ex2")
+PIPE_TESTS = ("fma", "alu", "convert", "ex2", "shuffle", "mma", "branch")
+BESIDE_TESTS = ("alu", "ex2", "load")
 TMEM_TESTS = ("narrow load", "load", "store")

@@ -1,13 +1,31 @@
 """The benchmarks of TMA, L2 and HBM."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 
-from warpsight.kernels.calibration.runner.bench import LAUNCHES, Bench, Row, box_map, upload
-from warpsight.kernels.calibration.runner.layout import ASKED, LANDED, ROW_BYTES, UNROLL
+from warpsight.kernels.calibration.runner.bench import (
+    LAUNCHES,
+    POOL_BYTES,
+    Bench,
+    Row,
+    box_map,
+    upload,
+)
+from warpsight.kernels.calibration.runner.layout import (
+    ASKED,
+    CLOCKS,
+    LANDED,
+    ROW_BYTES,
+    STREAM_DEPTH,
+    STREAM_THREADS,
+    UNROLL,
+)
 from warpsight.kernels.calibration.runner.ring import RingBenchmark, Shape
 from warpsight.kernels.calibration.runner.tiles import fresh, resident, spread_over
 
-BOX_ROWS = (8, 16, 32, 64, 128, 256)
+BOX_ROWS = (1, 2, 4, 8, 16, 32, 64, 128, 256)
 FEW_SMS = 4  # enough to average over near and far ones, and too few to queue
 
 
@@ -34,12 +52,35 @@ def bandwidth(bench: Bench) -> list[Row]:
 def write_back(bench: Bench) -> list[Row]:
     """How much longer the whole card takes to read far more than L2, if L2 is found dirty."""
     ring, deep, rows = RingBenchmark(bench), Shape(128, 256, stages=4), []
-    tiles = fresh(range(bench.sms))
+    tiles = fresh(range(bench.sms), steps=3 * bench.l2_bytes // bench.sms // deep.stage_bytes)
     for l2 in ("clean", "dirty"):
         launches = [(ring.run(deep, tiles, l2), ring.mhz) for _ in range(LAUNCHES)]
         us = [(c[..., LANDED].max() - c[..., ASKED].min()) / mhz for c, mhz in launches]
         rows.append({"l2": l2, "us": float(np.median(us))})
     return rows
+
+
+def stream(bench: Bench) -> list[Row]:
+    """Threads read, or copy, far more than L2 holds."""
+    launch, ctas = bench.load("stream", bench.zeros("uint32", *CLOCKS)), 4 * bench.sms
+    source, target = (pool.data_ptr() for pool in bench.pools.values())
+    a_trip = ctas * STREAM_THREADS * STREAM_DEPTH * 16
+    cases = list(product((False, True), (POOL_BYTES // a_trip // part for part in (2, 1))))
+    times = bench.time_us([partial(launch, source, target * copy, ctas, n) for copy, n in cases])
+    return [
+        {"copy": copy, "bytes": trips * a_trip, "time_us": us}
+        for (copy, trips), us in zip(cases, times, strict=True)
+    ]
+
+
+def scatter(bench: Bench) -> list[Row]:
+    launch, ctas = bench.load("scatter", bench.zeros("uint32", *CLOCKS)), 4 * bench.sms
+    target, trips = bench.pools["b"].data_ptr(), (64, 128)
+    times = bench.time_us([partial(launch, target, ctas, each) for each in trips])
+    return [
+        {"lines": each * ctas * STREAM_THREADS, "time_us": us}
+        for each, us in zip(trips, times, strict=True)
+    ]
 
 
 def copies(bench: Bench) -> list[Row]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from warpsight.kernels.calibration.runner.bench import (
+    LAUNCHES,
     POOL_BYTES,
     PROMOTE_128B,
     Bench,
@@ -99,7 +100,8 @@ class RingBenchmark:
         return (clocks[sms, : lengths.max()] - zero[sms, None, None]).astype(np.int64)
 
     def measure(self, shape: Shape, tiles: Tiles, l2: str, **labels: Any) -> Row:
-        summary = summarize(self.run(shape, tiles, l2), shape.stage_bytes)
+        runs = [summarize(self.run(shape, tiles, l2), shape.stage_bytes) for _ in range(LAUNCHES)]
+        summary = {name: float(np.median([run[name] for run in runs])) for name in runs[0]}
         settings = labels | asdict(shape) | {"bytes": shape.stage_bytes, "sms": len(tiles)}
         return settings | {"l2": l2, "mhz": round(self.mhz)} | summary
 
@@ -128,5 +130,6 @@ def summarize(clocks: Any, stage_bytes: int) -> Row:
         "issue": np.median(steady[..., ISSUED] - steady[..., ASKED]),
         "period": periods.mean(),
         "bytes_per_cycle": (stage_bytes / periods).sum(),
+        "slowest_pace": stage_bytes / periods.max() * len(periods),
     }
     return {name: round(float(value), 1) for name, value in figures.items()}

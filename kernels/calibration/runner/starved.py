@@ -19,16 +19,26 @@ STAGE = Shape(128, 256)  # that of a GEMM with 128×256 tiles
 
 
 def under_load(bench: Bench) -> list[Row]:
-    """Latency against the traffic of all SMs, which a longer hold on each stage thins out."""
+    """A hit's latency against all SMs' traffic, which a longer hold on each stage thins out."""
     ring, sms, rows = RingBenchmark(bench), range(bench.sms), []
     for shape in (Shape(128), STAGE):
         for think in (16000, 8000, 4000, 2000, 1000, 500, 0):
             held = replace(shape, think=think)
             rows.append(ring.measure(held, resident(sms, held), "warm", case="hit"))
-            rows += [ring.measure(held, fresh(sms), l2, case="miss") for l2 in ("clean", "dirty")]
         for count in (8, 16, bench.sms // 4, bench.sms // 2):
             some = spread_over(bench.sms, count)
             rows.append(ring.measure(shape, resident(some, shape), "warm", case="hit"))
+    return rows
+
+
+def hbm_load(bench: Bench) -> list[Row]:
+    """A miss's latency against the bytes in flight, while twice L2's size is read."""
+    ring, rows = RingBenchmark(bench), []
+    for sixths, stages in ((1, 1), (2, 1), (3, 1), (4, 1), (6, 1), (3, 2), (4, 2), (5, 2)):
+        shape, sms = Shape(128, stages=stages), spread_over(bench.sms, bench.sms * sixths // 6)
+        steps = 2 * bench.l2_bytes // shape.stage_bytes // len(sms)
+        tiles = fresh(sms, steps=steps)
+        rows += [ring.measure(shape, tiles, l2, steps=steps) for l2 in ("clean", "dirty")]
     return rows
 
 

@@ -24,8 +24,9 @@ def open_suite(bundle: Path, arch: str) -> dict[str, Callable[[], list[Row]]]:
         )
     bench = Bench(bundle)
     benchmarks = [device, core.pipes, core.barriers]
-    benchmarks += [core.wgmma] if arch == HOPPER else [core.tcgen05, core.tmem]
+    benchmarks += [core.wgmma, core.beside] if arch == HOPPER else [core.tcgen05, core.tmem]
     benchmarks += [memory.loads, memory.tma, memory.copies, memory.bandwidth, memory.write_back]
-    benchmarks += [starved.under_load, starved.sharing, starved.capacity, starved.gemm_loads]
-    benchmarks += [grid.waves, grid.clock]
+    benchmarks += [memory.stream, memory.scatter, starved.under_load, starved.hbm_load]
+    benchmarks += [starved.sharing, starved.capacity, starved.gemm_loads]
+    benchmarks += [grid.waves, grid.short_ctas, grid.clock]
     return {benchmark.__name__: partial(benchmark, bench) for benchmark in benchmarks}

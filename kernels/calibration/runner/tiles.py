@@ -22,9 +22,9 @@ def resident(sms: Sequence[int], shape: Shape, sharers: int = 1) -> Tiles:
     return {sm: i // sharers * own + np.arange(2 * STEPS) % own for i, sm in enumerate(sms)}
 
 
-def fresh(sms: Sequence[int], sharers: int = 1) -> Tiles:
+def fresh(sms: Sequence[int], sharers: int = 1, steps: int = STEPS) -> Tiles:
     """Tiles that are never read again, so that they miss."""
-    return {sm: i // sharers * STEPS + np.arange(STEPS) for i, sm in enumerate(sms)}
+    return {sm: i // sharers * steps + np.arange(steps) for i, sm in enumerate(sms)}
 
 
 def in_laps(sms: Sequence[int], count: int, sharers: int) -> Tiles:

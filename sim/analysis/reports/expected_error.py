@@ -12,8 +12,8 @@ from warpsight.sim.run import Run
 ERRORS = SHIPPED / "errors.csv"  # written by benchmarks/accuracy
 _EVIDENCE = {
     "B200": "published B200 times",
-    "H100": "H100 measurements, which the model was tuned on",
-    "H200": "H200 measurements of two kernels that the model was built on",
+    "H100": "H100 measurements of kernels that the model had not seen",
+    "H200": "H200 measurements of kernels that the model had not seen",
 }
 
 

@@ -31,8 +31,12 @@ from warpsight.sim.ir.program import (
 
 SPACES = ("shared", "global", "tmem", "mma")
 MAX_PREDICATED = 8  # a branch with so few assignments becomes predicated instructions
-# Dependent steps that an instruction's latency is worth, where that is more than one.
-_STEPS = {"special": 4, "shuffle": 6}
+Chain = tuple[int, int, int]  # dependent instructions; the special ones and the shuffles of those
+
+
+def rank(chain: Chain) -> int:
+    """Roughly how slow it is, only to choose the slowest. The GPU file says what that one takes."""
+    return chain[0] + 3 * chain[1] + 5 * chain[2]
 
 
 @dataclass(eq=False)
@@ -165,7 +169,7 @@ class Costing:
 
     def _place(self, wanted: list[Value], site: int) -> list[Work]:
         """The Work that computes `wanted` and all that it needs, less what is already done."""
-        depths: dict[Value, int] = {}
+        depths: dict[Value, Chain] = {}
         units: Counter[str] = Counter()
         weights: Counter[int] = Counter()
         stack = list(wanted)
@@ -177,13 +181,16 @@ class Costing:
             stack.pop()
             if value.placed or value in depths:
                 continue
-            steps = 0 if value.unit in ("", "tensor", *SPACES) else _STEPS.get(value.unit, 1)
-            depths[value] = steps + max((depths.get(v, 0) for v in value.inputs), default=0)
-            units[value.unit] += 1
-            weights[value.site] += steps
+            unit = value.unit
+            own = int(unit not in ("", "tensor", *SPACES)), unit == "special", unit == "shuffle"
+            before = _slowest(depths[v] for v in value.inputs if v in depths)
+            depths[value] = before[0] + own[0], before[1] + own[1], before[2] + own[2]
+            units[unit] += 1
+            weights[value.site] += rank(own)
         for value in depths:
             value.placed = True
         self.pending = [value for value in self.pending if not value.placed]
+        depth, special, shuffles = _slowest(depths.values())
         work = Work(
             self._busiest(weights) if weights.total() else site,
             alu=units["alu"] + units["shuffle"],
@@ -191,7 +198,8 @@ class Costing:
             packed=units["packed"],
             convert=units["convert"] + (units["half convert"] + 1) // 2,
             special=units["special"],
-            depth=max(depths.values(), default=0),
+            depth=depth,
+            slow=(special, shuffles),
             needs=tuple(space for space in SPACES if units[space]),
             shuffles=units["shuffle"],
         )
@@ -204,6 +212,10 @@ class Costing:
             by_line[self.sites.get(site)] += weight
         line = by_line.most_common(1)[0][0]
         return min(site for site in weights if self.sites.get(site) == line)
+
+
+def _slowest(chains: Iterable[Chain]) -> Chain:
+    return max(chains, key=rank, default=(0, 0, 0))
 
 
 def _read_before_written(block: Block) -> set[int]:

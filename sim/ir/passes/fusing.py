@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from warpsight.sim.ir.expr import Apply, Expr, Ref, parts, variables
 from warpsight.sim.ir.ops import Load, Op, PlainAccess, Read, RegisterUse, Store
 from warpsight.sim.ir.ops.op import TIMED, Fusable, Role, names_of
+from warpsight.sim.ir.passes.costing import rank
 from warpsight.sim.ir.program import (
     Assign,
     Block,
@@ -128,7 +129,8 @@ def _sum(a: Work | None, b: Work | None) -> Work | None:
     larger = max(a, b, key=lambda work: sum(getattr(work, name) for name in counts))
     totals = {name: getattr(a, name) + getattr(b, name) for name in counts}
     needs = tuple(sorted({*a.needs, *b.needs}))
-    return replace(larger, **totals, depth=max(a.depth, b.depth), needs=needs)
+    depth, *slow = max((a.depth, *a.slow), (b.depth, *b.slow), key=rank)
+    return replace(larger, **totals, depth=depth, slow=(slow[0], slow[1]), needs=needs)
 
 
 def fuse(block: Block, sites: dict[int, Site], new_variable: Callable[[], int]) -> Block:

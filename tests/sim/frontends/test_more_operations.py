@@ -140,7 +140,7 @@ def test_neighbouring_shared_loads_are_joined_across_lines():
 
 def test_two_equal_launches_have_the_rate_and_the_breakdown_of_one(tmp_path):
     kernel = more_samples.warp_level()
-    alike = {"cold_code": 0, "l2_dirty_share": 0}  # so that the second launch is no warmer
+    alike = {"l2_dirty_share": 0}  # so that the second launch is no warmer
     one = warpsight.simulate(kernel, settings=alike)
     on_other_tensors = Launch(kernel, allocations={name: i for i, name in enumerate(one.tensors)})
     two = warpsight.simulate(Launch(kernel, then=[on_other_tensors]), settings=alike)

@@ -1,4 +1,4 @@
-"""Scattered stores, cp.async's costs, the clock, and what L2 keeps between launches."""
+"""HBM under load, scattered stores, fixed costs, the clock, and what L2 keeps between launches."""
 
 import pytest
 from msgspec.structs import replace
@@ -21,13 +21,23 @@ from tests.programs import (
 from warpsight.jobs.workloads import simulate_workload
 from warpsight.sim.analysis.reports import expected_error
 from warpsight.sim.analysis.wording import three_digits
-from warpsight.sim.hardware.clock import clock_mhz
+from warpsight.sim.hardware.clock import Clock, clock_mhz
+from warpsight.sim.hardware.hbm import Hbm
 from warpsight.sim.hardware.l2_history import L2History
+from warpsight.sim.hardware.memory import Memory
 from warpsight.sim.hardware.write_back import WriteBack
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import apply
-from warpsight.sim.ir.ops import CpAsync, MbarrierArrive, MbarrierWait, Store, TmaStore
-from warpsight.sim.ir.program import L2Contents
+from warpsight.sim.ir.ops import (
+    CpAsync,
+    Load,
+    MbarrierArrive,
+    MbarrierWait,
+    NanoSleep,
+    Store,
+    TmaStore,
+)
+from warpsight.sim.ir.program import For, L2Contents, Work
 from warpsight.sim.launch import Tensor
 from warpsight.sim.tables import Action
 
@@ -51,13 +61,57 @@ def test_a_store_takes_l2_for_each_line_that_it_touches_and_holds_the_next_up(st
     gpu = round_gpu(l2_store_bandwidth=0.001, l2_request_bytes=64)  # a byte in a cycle
     store = op(Store, 4, (lanes(1 << TENSOR_SHIFT, step),))
     run = play(store, store, gpu=gpu)
-    assert ops(run, Action.GLOBAL_STORE, "end") == [(300,), (300 + cycles,)]
+    sent = 5 if step == 4 else 64  # a cycle for each line, and one for each sector
+    assert ops(run, Action.GLOBAL_STORE, "end") == [(300 + sent,), (300 + cycles,)]
     assert run.cycles == cycles - 32
 
 
 def test_a_written_byte_takes_hbm_longer_than_a_read_one():
     gpu = round_gpu(l2_dirty_share=0, hbm_write_cost=1.5)
     assert WriteBack(gpu).after_store(1000) == 1500
+
+
+def test_a_miss_waits_with_the_cube_of_hbms_load_and_with_its_writes():
+    gpu = round_gpu(hbm_bandwidth=0.1, hbm_crowding=800, hbm_write_delay=1000, l2_size=2**39)
+    hbm = Hbm(gpu, slowdown=1, dirty_share=0)
+    for now in range(0, 20_000, 10):  # of 1,000 bytes in this time, 400 are read and 100 written
+        hbm.make_room(100, now)
+        assert hbm.read(400, now) <= 1
+    assert (hbm.crowding, hbm.write_delay) == pytest.approx((100, 100), rel=0.01)
+    hbm.read(1, 40_000)
+    assert hbm.crowding + hbm.write_delay < 1
+
+
+def test_l2_at_half_load_adds_a_quarter_of_its_crowding():
+    gpu = round_gpu(l2_bandwidth=0.1, l2_crowding=200)
+    memory = Memory(gpu, Clock(gpu), L2Contents())
+    memory.hold(0, 1, 0)
+    memory.l2.delay(500_000, 0)  # at 100 bytes a cycle
+    assert memory.read(0, 0, 1, 10_000, 1) == (10_000 + 300 + 50, False)
+
+
+def test_a_threads_load_is_spared_what_tma_adds():
+    load = op(Load, 4, (lanes(1 << TENSOR_SHIFT, 4),))
+    assert ops(play(load, gpu=round_gpu(tma_overhead=70)), Action.GLOBAL_LOAD, "end") == [(730,)]
+
+
+@pytest.mark.parametrize("full", [True, False])
+def test_ctas_start_no_faster_than_the_gpu_hands_them_out(full):
+    gpu = round_gpu(sm_count=4, cta_dispatch=50, cta_replacement=10)
+    assert play(op(NanoSleep, 20), ctas=400, gpu=gpu, full=full).cycles == pytest.approx(
+        399 * 50 + 20, rel=0.01
+    )
+
+
+@pytest.mark.parametrize("body", [op(NanoSleep, 8), Work(0, fma=2, depth=2)])
+def test_each_trip_of_a_loop_pays_for_its_branch(body):
+    run = play(For(0, 0, 0, 10, 1, (body,)), gpu=round_gpu(branch_latency=25))
+    assert run.cycles == 10 * (8 + 25)
+
+
+def test_a_chain_takes_each_instructions_own_latency():
+    chain = Work(0, alu=2, special=1, shuffles=1, depth=3, slow=(1, 1))
+    assert play(chain, gpu=round_gpu(ex2_latency=30, shuffle_latency=100)).cycles == 4 + 30 + 100
 
 
 @pytest.mark.parametrize(("to", "fetched"), [(1024, 512), (1040, 1024)])
@@ -91,13 +145,12 @@ def test_the_clock_falls_with_any_tensor_work_and_with_a_busy_l2():
 
 
 @pytest.mark.parametrize("full", [True, False])
-def test_a_warm_launch_finds_its_tensors_and_its_code(full):
+def test_a_warm_launch_finds_its_tensors(full):
     cold, warm = (
-        play(*OWN_TILE, ctas=8, gpu=round_gpu(l2_warm=each, cold_code=77), full=full)
-        for each in (0, 1)
+        play(*OWN_TILE, ctas=8, gpu=round_gpu(l2_warm=each), full=full) for each in (0, 1)
     )
     assert (cold.traffic.from_hbm, warm.traffic.from_hbm) == (8 * TILE_BYTES, 0)
-    assert cold.cycles - warm.cycles == 800 - 300 + 77
+    assert cold.cycles - warm.cycles == 800 - 300
     assert (cold.origin.method[-7:], warm.origin.method[-7:]) == ("cold L2", "warm L2")
 
 

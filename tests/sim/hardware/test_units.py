@@ -23,7 +23,6 @@ from tests.programs import (
     when,
 )
 from warpsight.sim.hardware.clock import clock_mhz, time_us
-from warpsight.sim.hardware.memory import Channel
 from warpsight.sim.hardware.write_back import WriteBack
 from warpsight.sim.ir.expr import TENSOR_SHIFT
 from warpsight.sim.ir.operators import apply
@@ -115,7 +114,8 @@ def test_those_who_share_a_miss_gain_from_the_first_ones_head_start():
 def test_fetches_evict_dirty_bytes_by_their_share_of_l2():
     dirty = WriteBack(round_gpu(l2_size=1_000_000, l2_dirty_share=0.5))
     assert dirty.after_fetch(1000) == pytest.approx(500, abs=1)
-    assert dirty.after_fetch(10**9) == pytest.approx(499_500, abs=1)
+    assert dirty.after_fetch(999_000) == pytest.approx(374_500, abs=1)
+    assert dirty.after_fetch(10**6) == pytest.approx(125_000)
     assert dirty.after_store(400_000) == 0  # they stay in L2
     assert dirty.after_store(10**7) == pytest.approx(10**7 - 100_000)
 
@@ -141,13 +141,6 @@ def test_each_tensor_map_is_fetched_once_unless_it_was_prefetched():
     ]
     early = play(op(PrefetchTensorMap, 0), op(NanoSleep, 998), init(0, 1), fetch(*tiles), gpu=gpu)
     assert ops(early, Action.TMA_LOAD, "start")[0] == (1010,)
-
-
-def test_a_channel_at_half_load_adds_a_quarter_of_its_crowding():
-    channel = Channel(round_gpu(l2_bandwidth=0.1, l2_crowding=200), "l2_bandwidth", "l2_crowding")
-    channel.delay(50_000, 0)  # 100 bytes a cycle
-    channel.review(1000, slowdown=1.5)
-    assert (channel.crowding, channel.bytes_per_cycle) == (50, 150)
 
 
 def test_one_multicast_load_fills_both_ctas():
@@ -345,11 +338,11 @@ def test_a_second_load_of_a_line_hits_l1():
     assert (first, second) == ((0, 800), (800, 800 + 1 + 30))
 
 
-def test_the_slowest_line_is_later_the_more_that_the_sm_has_asked_for():
+def test_one_line_in_so_many_is_as_late_as_a_large_tile():
     rows = strided(16, 1 << TENSOR_SHIFT)
     gpu = round_gpu(hbm_spread=400, hbm_spread_bytes=1024)
     ends = sorted(ops(play(op(Load, 16, (rows,)), warps=2, gpu=gpu), Action.GLOBAL_LOAD, "end"))
-    assert ends == [(3 + 800 + 200,), (7 + 800 + 400,)]  # a line comes in every cycle
+    assert ends == [(7 + 800 + 50,), (800 + 400,)]  # the first of the eight is the slow one
 
 
 def test_warps_queue_for_the_banks():

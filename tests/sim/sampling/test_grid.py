@@ -131,7 +131,8 @@ def test_one_sm_sees_the_hits_and_queues_that_all_of_them_cause(row, l2_tiles):
     gpu = round_gpu(sm_count=8, hbm_bandwidth=0.064, l2_size=l2_tiles * TILE_BYTES)
     sample, whole = (play(*streaming(row), ctas=32, gpu=gpu, full=full) for full in (False, True))
     assert len(set(sample.ctas["sm"])) == 1
-    assert sample.cycles == pytest.approx(whole.cycles, rel=0.04)
+    # A sample takes the SMs to drift apart. In this whole run they stay in step, and queue more.
+    assert sample.cycles == pytest.approx(whole.cycles, rel=0.06)
     assert np.mean(sample.ops["missed"]) == np.mean(whole.ops["missed"])
 
 

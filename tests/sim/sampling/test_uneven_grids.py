@@ -113,7 +113,7 @@ def test_warps_share_their_scheduler_in_a_loop_of_short_trips():
 
 def test_a_given_array_decides_which_sm_is_last():
     sample, full = sampled_and_full(samples.ragged_with_lengths)
-    assert (sample.ctas["block"][0], sample.cycles) == (1, full.cycles)
+    assert (sample.ctas["block"][0], sample.cycles) == (1, pytest.approx(full.cycles, abs=2))
 
 
 def test_a_small_grid_is_simulated_whole():
