@@ -25,15 +25,15 @@ class Hbm(Channel):
         # What the load, and the writes in it, added to the latest read. In cycles at `clock_max`.
         self.crowding = self.write_delay = 0.0
 
-    def read(self, size: float, now: int) -> int:
+    def read(self, size: float, now: int, leeway: float = 0) -> int:
         """How long it queues. The dirty bytes that it evicts take their turn too."""
-        return self._carry(size, self.write_back.after_fetch(size), now)
+        return self._carry(size, self.write_back.after_fetch(size), now, leeway)
 
     def make_room(self, size: float, now: int) -> int:
         """How long a store of bytes that are new to L2 waits for older ones to be written back."""
-        return self._carry(0, self.write_back.after_store(size), now)
+        return self._carry(0, self.write_back.after_store(size), now, 0)
 
-    def _carry(self, read: float, written: float, now: int) -> int:
+    def _carry(self, read: float, written: float, now: int, leeway: float) -> int:
         if now > self.seen_at:
             left = math.exp((self.seen_at - now) / self.window)
             self.load, self.write_load, self.seen_at = self.load * left, self.write_load * left, now
@@ -47,4 +47,4 @@ class Hbm(Channel):
         self.write_delay = self.behind_writes * write_load
         self.load += own
         self.write_load += own_writes
-        return self.delay(read + written, now)
+        return self.delay(read + written, now, leeway)

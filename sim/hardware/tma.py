@@ -30,6 +30,7 @@ class GlobalPart(NamedTuple):
     size: int
     tile: tuple[int, ...] = NO_TILE
     rows: list[int] | None = None  # the addresses of a gather's or a scatter's
+    outside: int = 0  # its bytes that lie beyond the tensor, and so cause no traffic
 
 
 class Boxes:
@@ -48,6 +49,11 @@ class Boxes:
         self._number, self._rows = number, range(described.dims[-1])
         self._base = list(program.tensors).index(described.tensor) + 1 << TENSOR_SHIFT
         self._base += described.offset
+        self._edges = [  # along the axes on which a box can stick out
+            (axis, box, length)
+            for axis, (box, length) in enumerate(zip(described.box, described.dims, strict=True))
+            if box > 1 and length % box
+        ]
         self._bits = (bits, *(8 * stride for stride in described.strides))
 
     def address(self, coordinates: tuple[int, ...]) -> int:
@@ -65,7 +71,10 @@ class Boxes:
     def copy_at(self, coordinates: tuple[int, ...], four_rows: bool) -> GlobalPart:
         if not four_rows:
             tile = self._number, *coordinates, *self.unused
-            return GlobalPart(self.address(coordinates), self.size, tile)
+            inside = self.size
+            for axis, box, length in self._edges:
+                inside = inside * min(max(length - coordinates[axis], 0), box) // box
+            return GlobalPart(self.address(coordinates), self.size, tile, None, self.size - inside)
         rows, tile = self.addresses(coordinates, True), (self._number, *coordinates)
         return GlobalPart(rows[0] if rows else self._base, GATHERED_ROWS * self.size, tile, rows)
 
@@ -125,14 +134,15 @@ class Tma:
 
         A gather is assumed to cost the warp and the engine what a box of its size does.
         """
-        address, size, tile, rows = of
+        address, size, tile, rows, outside = of
         machine, record, extent = self.machine, self.record, self._extent(size, tile)
         place = record.footprint(_shared_ranges, destination, multicast, extent, True)
         span, row = record.spans.count, barriers[0].row
         issued, start, after = self._begin(warp.now, size / self.load_rate, tile[0])
         if rows is None:
-            arrival, from_hbm = machine.memory.read(self.sm, address, size, start, size)
-            missed = size * from_hbm
+            inside = size - outside
+            arrival, from_hbm = machine.memory.read(self.sm, address, inside, start, inside)
+            missed = inside * from_hbm
         else:
             arrival, missed = self._gather(rows, size, start)
         end = arrival + self.free_at - start
@@ -154,11 +164,13 @@ class Tma:
         return arrival, missed
 
     def store(self, warp: Warp, source: int, to: GlobalPart) -> Completion:
-        address, size, tile, rows = to
+        address, size, tile, rows, outside = to
         place = self.record.footprint(_shared_ranges, source, 0, self._extent(size, tile), False)
         issued, start, after = self._begin(warp.now, size / self.store_rate, tile[0])
         memory = self.machine.memory
-        parts = [(address, size)] if rows is None else [(a, size // GATHERED_ROWS) for a in rows]
+        parts = [(a, size // GATHERED_ROWS) for a in rows or ()]
+        if rows is None and outside < size:
+            parts = [(address, size - outside)]
         written = [memory.write(*part, start) for part in parts]
         end = max(written, default=start + memory.l2_latency) + self.free_at - start
         self.last_op = op = self.record.ops.add(

@@ -103,9 +103,8 @@ class SampledMemory(Memory):
             self.latest[tensor] = outlooks.popleft()
         share, from_hbm, from_l2, self.crowd = self.latest.get(tensor, self.unplanned)
         self.opening &= not self.asked or self.hbm.free_at > now
-        if not self.opening:  # SMs drift apart, so others have used the time when this one did not
-            self.hbm.leeway = self.hbm.window
-        queue = self.hbm.read(size * from_hbm, now)
+        # Later the SMs drift apart, so others have loaded while this one did not.
+        queue = self.hbm.read(size * from_hbm, now, 0 if self.opening else self.hbm.window)
         if self.opening:
             queue = self._served_last(self.hbm, now, queue)
         filled = now + self.miss_latency(tail, queue) - round(self.head_start * (1 - share))
@@ -124,7 +123,7 @@ class SampledMemory(Memory):
 
     def _served_last(self, channel: Channel, now: int, queue: int) -> int:
         """SMs in step start and store at once, and the last to finish is the last to be served."""
-        return queue + int(max(channel.free_at - now - queue, 0) * (1 - 1 / self.crowd))
+        return queue + int((channel.free_at - now - queue) * (1 - 1 / self.crowd))
 
 
 def _all_loads(prepass: Prepass, schedule: Schedule) -> tuple[np.ndarray, ...]:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tests.programs import (
     BLOCK,
+    MAPS,
     THREAD,
     TILE_BYTES,
     init,
@@ -129,6 +130,18 @@ def test_cp_async_shares_the_banks_with_a_running_wgmma():
         return free - issued
 
     assert (takes(), takes(wgmma())) == (8, 16)  # four passes to read, and four to write
+
+
+@pytest.mark.parametrize("full", [True, False])
+def test_the_part_of_a_box_outside_its_tensor_comes_from_nowhere(full):
+    short = {
+        "tensors": {"A": Tensor((32, 4096), "float16")},
+        "maps": [replace(MAPS[0], dims=(4096, 32))],
+    }
+    own = one_lane(load_tile(1024, 0, k=apply("mul", BLOCK, 64)))
+    run = play(init(0, 1), own, ctas=8, full=full, **short)
+    assert set(ops(run, Action.TMA_LOAD, "bytes", "missed")) == {(TILE_BYTES, TILE_BYTES // 4)}
+    assert run.traffic.from_hbm == 8 * TILE_BYTES // 4
 
 
 def test_more_neighbours_merge_while_a_tile_is_on_its_way():
