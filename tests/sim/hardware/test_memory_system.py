@@ -139,9 +139,9 @@ def test_the_part_of_a_box_outside_its_tensor_comes_from_nowhere(full):
         "maps": [replace(MAPS[0], dims=(4096, 32))],
     }
     own = one_lane(load_tile(1024, 0, k=apply("mul", BLOCK, 64)))
-    run = play(init(0, 1), own, ctas=8, full=full, **short)
+    run = play(init(0, 1), own, ctas=64, full=full, **short)
     assert set(ops(run, Action.TMA_LOAD, "bytes", "missed")) == {(TILE_BYTES, TILE_BYTES // 4)}
-    assert run.traffic.from_hbm == 8 * TILE_BYTES // 4
+    assert run.traffic.from_hbm == 64 * TILE_BYTES // 4
 
 
 def test_more_neighbours_merge_while_a_tile_is_on_its_way():
