@@ -17,8 +17,8 @@ MAX_KEPT = 32  # the ladder alone has 17
 
 
 def simulate(kernel: str, params: Mapping[str, Param], manner: Manner = "usual") -> Run:
-    job = prepare(kernel, params)
-    return checked_run(job) if manner == "checked" else job.simulate(full=manner == "every SM")
+    job = prepare(kernel, params, settings={"l2_dirty_share": 0} if "clean L2" in manner else {})
+    return checked_run(job) if manner == "checked" else job.simulate(full="every SM" in manner)
 
 
 # Every tab shares these runs, so nothing may change them.

@@ -23,9 +23,12 @@ def drawn_ctas(run: Run, sm: int) -> list[int]:
     end = run.ctas["end"]
     first = np.array(end)
     np.minimum.at(first, run.warps["cta"][run.spans["warp"][issued["span"]]], issued["issue"])
-    first = np.where(first == end, run.ctas["start"], first)
+    works = first != end
+    first = np.where(works, first, run.ctas["start"])
     here = np.flatnonzero(run.ctas["sm"] == sm)
     faulty = np.isin(leaders(run)[here], leaders(run)[ctas_at_fault(run)[:1]])
+    if works[here].any() and not faulty.any():  # one that exits at once must not hide them
+        here, faulty = here[works[here]], faulty[works[here]]
     for cta in here[faulty][:1]:  # it is drawn, whichever others it rules out
         apart = (end[here] <= first[cta]) & (end[here] < end[cta]) | (first[here] > end[cta])
         here = here[apart | (here == cta)]

@@ -88,11 +88,11 @@ def ending(source: str, in_flight: int) -> Ending:
         example(max(IN_FLIGHT) if in_flight == 1 else 1),
         "On every SM, one thread keeps these slots loading. The run pays for things that the "
         "picture leaves out. A tile takes about 70 cycles to pass through TMA into its SM, and "
-        "the thread needs about 100 more to notice it and ask again. And the run starts with "
-        "L2 full of an earlier kernel's results, whose way back to HBM takes some bandwidth.",
+        "the thread needs about 100 more to notice it and ask again. As in the picture, no "
+        "results of an earlier kernel wait in L2 to be written back. They would slow the loads.",
         _evidence,
         {name: figures[name] for name in (LATENCY, RATE)},
-        manner="every SM",
+        manner="every SM, clean L2",
     )
 
 

@@ -10,7 +10,7 @@ from warpsight.sim.run import Run
 from warpsight.viz.app.drawing import Drawing
 
 Figures = Mapping[str, str]  # by name
-Manner = Literal["usual", "every SM", "checked"]
+Manner = Literal["usual", "every SM", "every SM, clean L2", "checked"]
 
 
 class Control(NamedTuple):
