@@ -59,12 +59,8 @@ class Machine:
         self, kernel: Kernel, new_memory: NewMemory, groups: Iterable[int], clusters: Iterable[int]
     ) -> None:
         program, gpu = kernel.program, kernel.gpu
-        self.program, self.gpu, self.code, self.handlers = (
-            program,
-            gpu,
-            kernel.code,
-            kernel.handlers,
-        )
+        self.program, self.gpu = program, gpu
+        self.code, self.handlers = kernel.code, kernel.handlers
         self.clock, self.branches = Clock(gpu, kernel.has_mmas), kernel.branches
         self.memory = new_memory(gpu, self.clock, program.found)
         self.queue, self.record = EventQueue(), Recorder()

@@ -41,7 +41,11 @@ LAUNCH_COST = Hardware(
     is_always_tried=False,
 )
 HARDWARE = (
-    Hardware("load latency ÷ 2", ("load latency",), halved="l2_latency hbm_latency hbm_spread"),
+    Hardware(
+        "load latency ÷ 2",
+        ("load latency",),
+        halved="l2_latency tma_overhead hbm_latency hbm_spread hbm_write_delay",
+    ),
     Hardware("load bandwidth × 2", _LOADS, "tma_rate l2_bandwidth hbm_bandwidth"),
     Hardware("HBM bandwidth × 2", _LOADS, "hbm_bandwidth"),
     SHARED_RATE,
