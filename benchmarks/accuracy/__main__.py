@@ -37,7 +37,7 @@ def write_expected_errors(by_gpu: dict[str, list[Row]]) -> None:
 def write_pages(rows: list[Row]) -> None:
     aside = h100.of_sets(rows, "aside", "aside-triton")
     on_b200 = [row for group in b200.unfitted_kernels().values() for row in group]
-    on_h200 = h100.of_sets(rows, "h200")
+    on_h200 = h100.of_sets(rows, "h200-aside", "h200-aside-triton")
     write_expected_errors({"B200": on_b200, "H100": aside, "H200": on_h200})
     corpus = aside + h100.of_sets(rows, "corpus", "triton")
     (ROOT / "docs/images/accuracy.svg").write_text(plot(corpus), encoding="utf-8")

@@ -67,7 +67,8 @@ def _by_kernel(rows: list[Row], *more: str) -> list[str]:
 
 
 def aside_table(rows: list[Row]) -> list[str]:
-    return _by_kernel(of_sets(rows, "aside", "aside-triton"))
+    on_h200 = of_sets(rows, "h200-aside", "h200-aside-triton")
+    return _by_kernel(of_sets(rows, "aside", "aside-triton"), _line("All, on an H200", on_h200))
 
 
 def corpus_table(rows: list[Row]) -> list[str]:

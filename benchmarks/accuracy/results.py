@@ -26,6 +26,8 @@ CORPUS = runpy.run_path(str(ROOT / "benchmarks/corpus/configurations.py"))
 FILES = {
     "aside": ("h100", DATA / "h100_corpus_set_aside.csv"),
     "aside-triton": ("h100", DATA / "h100_triton_set_aside.csv"),
+    "h200-aside": ("h200", DATA / "h200_corpus_set_aside.csv"),
+    "h200-aside-triton": ("h200", DATA / "h200_triton_set_aside.csv"),
     "corpus": ("h100", DATA / "h100_corpus.csv"),
     "warm": ("h100", DATA / "h100_corpus.csv"),
     "triton": ("h100", DATA / "h100_triton.csv"),

@@ -23,7 +23,9 @@ class Profile:
 
 
 def read_profiles(results: Path) -> dict[str, Profile]:
-    """By the configuration's name in the bundle."""
+    """By the configuration's name in the bundle. There are none if Nsight Compute was not run."""
+    if not (results / "ncu_order.json").exists():
+        return {}
     names = json.loads((results / "ncu_order.json").read_bytes())
     _units, *launches = csv.DictReader((results / "ncu_raw.csv").read_text().splitlines())
     _, *listings = (results / "ncu_source.csv").read_text().split('"Kernel Name"')

@@ -21,9 +21,10 @@ def write_tables(corpus: ModuleType, results: Path, stem: Path) -> None:
     profiles = read_profiles(results)
     for suffix, aside in {"": False, "_set_aside": True}.items():
         rows, instructions = [], []
-        for kernel in (
-            name for name in corpus.CONFIGURATIONS if (name in corpus.SET_ASIDE) == aside
-        ):
+        kernels = [name for name in corpus.CONFIGURATIONS if (name in corpus.SET_ASIDE) == aside]
+        if not any(run.kernel in kernels for run in runs.values()):
+            continue
+        for kernel in kernels:
             for params in corpus.CONFIGURATIONS[kernel]:
                 wanted = kernel, look_up(corpus.target(kernel), params).params
                 name = next(
@@ -34,11 +35,14 @@ def write_tables(corpus: ModuleType, results: Path, stem: Path) -> None:
                 key: Row = {"kernel": kernel, "params": spelt(params)}
                 in_a_row = results / f"{name}.warm.json"
                 warm = json.loads(in_a_row.read_bytes()) if in_a_row.exists() else {}
-                run, profile = runs[name], profiles[name]
-                rows.append(key | _timing(run) | warm | profile.totals | _origin(run))
-                instructions += [key | line for line in profile.instructions]
+                run, profile = runs[name], profiles.get(name)
+                totals = profile.totals if profile else {}
+                rows.append(key | _timing(run) | warm | totals | _origin(run))
+                instructions += [key | line for line in profile.instructions] if profile else []
         Path(f"{stem}{suffix}.csv").write_bytes(_as_csv(rows))
-        Path(f"{stem}{suffix}_stalls.csv.xz").write_bytes(lzma.compress(_as_csv(instructions)))
+        if instructions:
+            packed = lzma.compress(_as_csv(instructions))
+            Path(f"{stem}{suffix}_stalls.csv.xz").write_bytes(packed)
 
 
 def _timing(run: Run) -> Row:

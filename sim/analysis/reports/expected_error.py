@@ -13,7 +13,7 @@ ERRORS = SHIPPED / "errors.csv"  # written by benchmarks/accuracy
 _EVIDENCE = {
     "B200": "published B200 times",
     "H100": "H100 measurements of kernels that the model had not seen",
-    "H200": "H200 measurements of two kernels that the model was built on",
+    "H200": "H200 measurements of kernels that the model had not seen",
 }
 
 
