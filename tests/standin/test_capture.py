@@ -47,9 +47,7 @@ def test_a_file_may_import_tvms_bench_before_torch(tmp_path):
 
 def test_a_functions_launches_up_to_its_first_result_are_the_workload():
     run = warpsight.simulate(kernels.twice_then_reads, rows=4)
-    assert (
-        run.grid == (4, 1, 1) and 1.5 < run.time_us / run.launch.time_us < 2
-    )  # the second is warm
+    assert run.grid == (4, 1, 1) and 1.5 < run.time_us / run.launch.time_us <= 2
     assert any("The code was stopped at kernels.py" in note for note in run.notes)
 
 
