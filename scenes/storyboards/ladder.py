@@ -167,9 +167,7 @@ def _factor(gain: float) -> str:
 def _caption(say: Script, rung: Rung) -> str:
     if rung.idea == "one_tile":
         return say("one_tile")
-    result = (
-        say("no_gain") if abs(rung.gain - 1) < NOTICEABLE else say("gain", gain=_factor(rung.gain))
-    )
+    result = say("no_gain") if rung.gain < 1 + NOTICEABLE else say("gain", gain=_factor(rung.gain))
     return say(rung.idea, step=rung.step, result=result)
 
 

@@ -66,8 +66,9 @@ CHANGES: dict[int, tuple[Change, ...]] = {
     4: (
         Change("TMA loads",
                "One thread asks for a tile, in place of 128 that carry it through their registers. "
-               "The tensor core still waits for every load, so little is gained yet. But the "
-               "thread is now free to ask for the next tile early.",
+               "The tensor core still waits for every load, and a copy's trip is a little "
+               "longer than a thread's, so nothing is gained yet. But the thread is now free to "
+               "ask for the next tile early.",
                Variant(4, {"tma_store": False})),
         Change("TMA stores",
                "The result goes out through shared memory in one copy, which fills whole sectors. "

@@ -53,9 +53,11 @@ def pipe_loads(run: Run, asked: Table) -> Table:
     ends, followed = np.sort(finishing_times(run)), len(np.unique(run.ctas["sm"]))
     at_work = len(ends) - np.searchsorted(ends, loads["issue"])
 
+    simulated = min(run.ctas["end"].max() / max(ends[-1], 1), 1)  # a long run is cut short
+
     def shared_out(whole_grid: int, sizes: Table) -> Table:
         weights = sizes * at_work
-        return weights * (whole_grid * followed / max(weights.sum(), 1))
+        return weights * (whole_grid * simulated * followed / max(weights.sum(), 1))
 
     grid = run.traffic or Traffic(0, 0, 0)
     through_hbm = grid.from_hbm + grid.stored  # loads queue behind what is written back

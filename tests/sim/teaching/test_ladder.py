@@ -61,10 +61,12 @@ def test_the_eighth_steps_gain_is_mostly_its_stages():
 def test_every_step_gains_what_its_words_say(step):
     found = {gain.change.name: gain.speed_up for gain in gains(step, run_of)}
     whole = run_of(Variant(step)).tflops / run_of(Variant(step - 1)).tflops
-    assert 1 < whole == pytest.approx(math.prod(found.values()))
+    assert whole == pytest.approx(math.prod(found.values()))
     for name, speed_up in found.items():
         if name in ("TMA stores", "Tiles in groups"):  # which say that they gain nothing here
             assert speed_up == pytest.approx(1, abs=0.02)
+        elif name == "TMA loads":  # which says that its trip is a little longer
+            assert 0.9 < speed_up < 1.02
         else:
             assert speed_up > 1.02
 

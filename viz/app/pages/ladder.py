@@ -19,7 +19,7 @@ FIRST_SHOWN = 7
 IDEA = (
     "Nine kernels for the same GEMM, D = A·Bᵀ, each built on the one before. From step 3 on, the "
     "matrices are 4,096 × 4,096. The green part of a bar is the multiplying, which stays the same. "
-    "The rest is time in which the tensor cores wait, and each step takes some of it away."
+    "The rest is time in which the tensor cores wait, and the steps take more and more of it away."
 )
 DIFF = (
     "Green lines with + are new in step {step}, and red lines with − were in step {before}. "
