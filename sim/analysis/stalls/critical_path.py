@@ -9,6 +9,7 @@ places. They take work from one queue, so all of them set the pace, and which on
 last is chance. Each then counts for an equal share.
 """
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -170,7 +171,9 @@ def _launch_edges(run: Run, last_spans: Table, last_ctas: Table) -> tuple[Table,
     before, begins = np.full(len(leaders), NONE), np.zeros(len(leaders), np.int64)
     for sm in np.unique(leaders["sm"]):
         here = np.flatnonzero(leaders["sm"] == sm)
-        later = here[leaders["start"][here] > 0]
-        replaced = here[np.argsort(ends[here], kind="stable")][: len(later)]
-        before[later], begins[later] = last_span[replaced], ends[replaced]
+        leaving = deque(here[np.argsort(ends[here], kind="stable")].tolist())
+        for each, start in zip(here.tolist(), leaders["start"][here].tolist(), strict=True):
+            if leaving and 0 < ends[leaving[0]] <= start:  # the first wave starts late too
+                replaced = leaving.popleft()
+                before[each], begins[each] = last_span[replaced], ends[replaced]
     return before, begins

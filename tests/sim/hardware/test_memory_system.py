@@ -1,5 +1,6 @@
 """HBM under load, scattered stores, fixed costs, the clock, and what L2 keeps between launches."""
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from tests.programs import (
 )
 from warpsight.jobs.workloads import simulate_workload
 from warpsight.sim.analysis.reports import expected_error
+from warpsight.sim.analysis.stalls.critical_path import critical_paths
 from warpsight.sim.analysis.wording import three_digits
 from warpsight.sim.hardware.clock import Clock, clock_mhz
 from warpsight.sim.hardware.hbm import Hbm
@@ -102,6 +104,14 @@ def test_ctas_start_no_faster_than_the_gpu_hands_them_out(full):
     assert play(op(NanoSleep, 20), ctas=400, gpu=gpu, full=full).cycles == pytest.approx(
         399 * 50 + 20, rel=0.01
     )
+
+
+def test_a_first_wave_that_starts_late_replaces_no_cta():
+    run = play(
+        op(NanoSleep, 500), ctas=4, shared_bytes=1024, gpu=round_gpu(sm_count=2, cta_dispatch=10)
+    )
+    paths = critical_paths(run, np.array([1]))
+    assert list(zip(paths.start, paths.end, strict=True)) == [(0, 30), (30, 530)]
 
 
 @pytest.mark.parametrize("body", [op(NanoSleep, 8), Work(0, fma=2, depth=2)])
